@@ -1,4 +1,4 @@
-"""Prints each count and size beside its target. `make bench` builds what it runs. See docs/performance.md."""
+"""Prints each count and size beside its target. `make bench` builds what it runs. See docs/evidence/performance.md."""
 
 import argparse
 import json

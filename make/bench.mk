@@ -1,4 +1,4 @@
-# Counts and sizes, against their targets or against benches/figures.json. See docs/performance.md.
+# Counts and sizes, against their targets or against benches/figures.json. See docs/evidence/performance.md.
 
 BENCH := $(BUILD)/bench
 ON_M4 := benches/m4.c examples/firmware/c/startup.c

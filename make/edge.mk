@@ -1,4 +1,4 @@
-# The library for Cortex-M4 and aarch64 Linux, and the example firmware. See docs/edge.md.
+# The library for Cortex-M4 and aarch64 Linux, and the example firmware. See docs/guide/edge.md.
 
 M4_TARGET ?= thumbv7em-none-eabihf
 M4_FEATURES ?= full

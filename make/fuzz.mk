@@ -1,4 +1,4 @@
-# Fuzzing with libFuzzer on stable Rust. It needs a C++ compiler. docs/assurance.md says what is checked.
+# Fuzzing with libFuzzer on stable Rust. It needs a C++ compiler. docs/evidence/assurance.md says what is checked.
 
 FUZZ := $(BUILD)/fuzz
 FUZZ_TARGETS := policy snapshot log calls

@@ -1,4 +1,4 @@
-# The C and C++ package. See docs/packaging.md.
+# The C and C++ package. See docs/guide/packaging.md.
 
 PREFIX ?= /usr/local
 # LIBDIR, INCLUDEDIR and DESTDIR reach the script by themselves, from the command line or the environment.

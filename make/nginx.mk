@@ -1,4 +1,4 @@
-# The nginx module, built against Debian's nginx-dev unless NGINX_SOURCE names another tree. See docs/nginx.md.
+# The nginx module, built against Debian's nginx-dev unless NGINX_SOURCE names another tree. See docs/guide/nginx.md.
 
 NGINX_SOURCE ?= /usr/share/nginx/src
 NGINX_MODULE := $(BUILD)/ngx_http_trimtab_module.so

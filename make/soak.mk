@@ -1,4 +1,4 @@
-# Ten simulated years of every example policy. docs/assurance.md says what is checked.
+# Ten simulated years of every example policy. docs/evidence/assurance.md says what is checked.
 
 SOAKED := $(patsubst examples/policies/%.yaml,$(BUILD)/soak/%.bin,$(wildcard examples/policies/*.yaml))
 

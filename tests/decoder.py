@@ -1,4 +1,4 @@
-"""The stored formats, read and written as docs/formats.md specifies them, with none of the product's code."""
+"""The stored formats, read and written as docs/reference/formats.md specifies them, with none of the product's code."""
 
 import struct
 import zlib

@@ -10,7 +10,7 @@ import trimtab
 from programs import ROOT
 from trimtab._policy.keys import KEYS
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # An example that needs a server or a file of the reader's own has this on the line before it.
 NOT_RUN = "<!-- needs your own data -->"
 
@@ -28,7 +28,7 @@ def commands(language, code):
     return code if language in ("sh", "console") and set(starts) <= {"trimtab", "echo", "for"} else ""
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_examples_run(page, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
@@ -62,7 +62,7 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in PAGES[0].read_text()] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in PAGES[0].read_text()] == []
 
 
 def test_the_manual_names_every_native_key_and_python_name():

@@ -67,5 +67,5 @@ pub mod host {
 const fn rarely() {}
 
 #[cfg(all(doctest, feature = "full"))]
-#[doc = include_str!("../../docs/rust.md")]
+#[doc = include_str!("../../docs/reference/rust.md")]
 struct Manual;

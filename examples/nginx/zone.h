@@ -1,4 +1,4 @@
-/* A zone is one workload: its policy, its meter and its state. See docs/nginx.md.
+/* A zone is one workload: its policy, its meter and its state. See docs/guide/nginx.md.
  *
  * Every worker meters its own requests without a lock. Worker 0 also ticks, on a controller in its own memory, and
  * leaves a snapshot in shared memory after each step. Its successor, after a reload or a crash, restores that. */

@@ -1,4 +1,4 @@
-# A VerticalPodAutoscaler and the workload that it sizes. See docs/vertical.md.
+# A VerticalPodAutoscaler and the workload that it sizes. See docs/guide/vertical.md.
 apiVersion: autoscaling.k8s.io/v1
 kind: VerticalPodAutoscaler
 metadata: {name: web}

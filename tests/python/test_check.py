@@ -183,7 +183,7 @@ def test_a_finding_fires_where_it_should_and_not_elsewhere(check, code, fires, q
 
 
 def test_every_code_is_tested_and_in_the_manual():
-    manual = (ROOT / "docs/check.md").read_text()
+    manual = (ROOT / "docs/guide/check.md").read_text()
     assert {case[0] for case in CASES} == set(CODES)
     assert [code for code in CODES if f"`{code}`" not in manual] == []
 

@@ -1,4 +1,4 @@
-//! Policies, snapshots and logs as bytes. `docs/formats.md` specifies them.
+//! Policies, snapshots and logs as bytes. `docs/reference/formats.md` specifies them.
 
 #[cfg(feature = "stored")]
 pub(crate) mod frame;

@@ -1,4 +1,4 @@
-"""An independent decoder finds in the stored bytes what docs/formats.md says is there."""
+"""An independent decoder finds in the stored bytes what docs/reference/formats.md says is there."""
 
 import io
 import re
@@ -24,7 +24,7 @@ def test_a_policy_is_its_settings():
 
 
 def test_the_manuals_example_is_that_policy():
-    example = (ROOT / "docs" / "formats.md").read_text().split("```text\n")[1].split("```")[0]
+    example = (ROOT / "docs/reference/formats.md").read_text().split("```text\n")[1].split("```")[0]
     assert bytes.fromhex("".join(line.split("  ")[0] for line in example.splitlines())) == POLICY.to_bytes()
 
 

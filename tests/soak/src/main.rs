@@ -1,4 +1,4 @@
-//! Runs each stored policy that is named for ten simulated years. `docs/assurance.md` says what must hold.
+//! Runs each stored policy that is named for ten simulated years. `docs/evidence/assurance.md` says what must hold.
 
 mod calendar;
 mod service;

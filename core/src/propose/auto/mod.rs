@@ -1,4 +1,4 @@
-//! The `auto` rule: holds a loss budget with no settings to tune. `docs/auto.md` explains the method.
+//! The `auto` rule: holds a loss budget with no settings to tune. `docs/reference/auto.md` explains the method.
 //!
 //! Inside, time is in seconds, demand in replicas and work in replica-seconds, all at the stated capacity.
 //!
