@@ -12,6 +12,9 @@
 // The stages keep a few things that only some features' rules use. A build with every feature checks them all.
 #![cfg_attr(not(feature = "full"), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "alloc")]
+extern crate alloc;
+
 mod bound;
 mod calendar;
 mod combine;
@@ -27,6 +30,8 @@ pub mod meter;
 mod named;
 mod number;
 mod observation;
+#[cfg(feature = "alloc")]
+mod owned;
 mod policy;
 mod propose;
 mod signal;
@@ -44,6 +49,8 @@ pub use decide::{Alert, Alerts, Condition, ConditionReason, Conditions};
 pub use decision::{Basis, Decision, Proposal, Reason, Workload};
 pub use error::{Error, ErrorKind};
 pub use observation::{Observation, Phase, Pod, Reading};
+#[cfg(feature = "alloc")]
+pub use owned::{Heap, OwnedPolicy};
 pub use policy::{Policy, Setting, set};
 #[cfg(feature = "forecast")]
 pub use propose::forecast::Forecast;

@@ -4,11 +4,10 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple, PyType};
-use trimtab::{Observation, Policy};
+use trimtab::{Heap, Observation, Policy};
 
 use crate::convert::{bytes, count, millis, number, refused, resume, written, wrong};
 use crate::decision::Decision;
-use crate::heap::{self, Heap};
 use crate::log::{self, Log};
 use crate::observation::{self, Readings};
 
@@ -42,8 +41,8 @@ impl Controller {
         let checked = Policy::from_bytes(stored.as_bytes()).map_err(refused)?;
         let controller = Self {
             policy: policy.clone().unbind(),
-            core: heap::controller(&checked).map_err(refused)?,
-            reference: Arc::new(heap::controller(&checked).map_err(refused)?),
+            core: trimtab::Controller::on_heap(&checked).map_err(refused)?,
+            reference: Arc::new(trimtab::Controller::on_heap(&checked).map_err(refused)?),
             readings: Readings::new(policy.py(), checked.metrics()),
             log: None,
         };

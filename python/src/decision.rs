@@ -4,9 +4,7 @@ use std::sync::Arc;
 
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
-use trimtab::{Alert, Condition, Controller};
-
-use crate::heap::Heap;
+use trimtab::{Alert, Condition, Controller, Heap};
 
 /// The outcome of one step.
 #[pyclass(module = "trimtab", frozen, eq)]

@@ -5,9 +5,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use crate::convert::{count, millis, number, refused, wrong};
-use crate::heap::Heap;
 
-type Core = trimtab::Controller<Heap>;
+type Core = trimtab::Controller<trimtab::Heap>;
 
 pub fn prime(core: &mut Core, history: &Bound<PyAny>, rule: Option<&Bound<PyAny>>) -> PyResult<()> {
     let not_pairs = |_| wrong("history", "a trace, a series or pairs of Unix milliseconds and a reading", history);

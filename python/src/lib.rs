@@ -4,7 +4,6 @@ mod controller;
 mod convert;
 mod decision;
 mod forecast;
-mod heap;
 mod log;
 mod observation;
 mod policy;

@@ -5,12 +5,11 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict};
 use trimtab::host::ForeignReadings;
 use trimtab::log::{self, Entry, Event, Reader, Step};
-use trimtab::{Decision, Observation, Reading};
+use trimtab::{Decision, Heap, Observation, Reading};
 
 use crate::controller::Controller;
 use crate::convert::{count, millis, refused, written, wrong};
 use crate::decision::condition_reasons;
-use crate::heap::Heap;
 
 type Core = trimtab::Controller<Heap>;
 

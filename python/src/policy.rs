@@ -8,7 +8,6 @@ use trimtab::host::{KEY_DOCS, KEYS, Kind};
 use trimtab::{Policy, Setting};
 
 use crate::convert::{refused, written, wrong};
-use crate::heap;
 
 /// Each key's tag, path, kind, the scopes it may stand in, the scope it opens, and its documentation.
 #[pyfunction]
@@ -49,7 +48,8 @@ pub fn policy_settings(stored: &[u8]) -> PyResult<Vec<(u16, f64, String)>> {
 /// A stored policy's metrics, and its main settings with defaults filled in.
 #[pyfunction]
 pub fn policy_outline(stored: &[u8]) -> PyResult<(Vec<String>, HashMap<&'static str, f64>)> {
-    let controller = Policy::from_bytes(stored).and_then(|policy| heap::controller(&policy)).map_err(refused)?;
+    let controller =
+        Policy::from_bytes(stored).and_then(|policy| trimtab::Controller::on_heap(&policy)).map_err(refused)?;
     let settings = controller.settings();
     let outline = [
         ("min", settings.min.into()),

@@ -8,11 +8,10 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
 use trimtab::sim::{Feed, Fleet, Signal, Simulation, Tick};
-use trimtab::{Alert, Policy, Reason};
+use trimtab::{Alert, Heap, Policy, Reason};
 
 use crate::convert::refused;
 use crate::decision::Decision;
-use crate::heap::{self, Heap};
 
 /// 128 MiB of scratch memory.
 const MOST_SCRATCH: usize = 1 << 24;
@@ -86,7 +85,7 @@ impl Run {
 }
 
 fn controller(stored: &[u8]) -> PyResult<trimtab::Controller<Heap>> {
-    Policy::from_bytes(stored).and_then(|policy| heap::controller(&policy)).map_err(refused)
+    Policy::from_bytes(stored).and_then(|policy| trimtab::Controller::on_heap(&policy)).map_err(refused)
 }
 
 #[pymethods]

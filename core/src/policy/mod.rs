@@ -44,7 +44,7 @@ pub struct Needs {
 #[derive(Clone, Copy)]
 pub struct Policy<'a> {
     pub(crate) source: Source<'a>,
-    needs: Needs,
+    pub(crate) needs: Needs,
 }
 
 impl<'a> Policy<'a> {
