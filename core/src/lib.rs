@@ -22,6 +22,8 @@ mod controller;
 mod decide;
 mod decision;
 mod error;
+#[cfg(feature = "auto")]
+mod estimate;
 mod explain;
 mod history;
 mod limit;

@@ -4,21 +4,12 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Moment;
 use super::budget::Budget;
-use super::numbers::{TINY, at_least, at_most, round_up, within};
+use super::constants::{
+    CATCH_UPS_PER_HORIZON, CONTINUING, LEAST_GROWTH, LEAST_MARGIN, MARGIN_PER_FACTOR, MOST_MARGIN, NEGLIGIBLE_NEED,
+    SHRINK_PRICE,
+};
 use super::queue::Queue;
-
-/// Deadlines move forward by this share of the time to spare for each unit of the safety factor.
-const MARGIN_PER_FACTOR: f64 = 0.1;
-const LEAST_MARGIN: f64 = 0.1;
-const MOST_MARGIN: f64 = 0.5;
-/// A large fleet grows by at least this ratio, rather than by one replica every step.
-const LEAST_GROWTH: f64 = 1.1;
-/// When shrinking, the share of recent demand that is assumed to go on.
-const CONTINUING: f64 = 0.5;
-/// The fraction of a replica not worth keeping one for, when no deadline asks for it.
-const SPARE: f64 = 0.3;
-/// The price of shrinking in replica-horizons, times the root of the fleet's size.
-const SHRINK_PRICE: f64 = 0.15;
+use crate::estimate::arithmetic::{TINY, at_least, at_most, round_up, within};
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -31,38 +22,39 @@ pub(super) struct Deadlines {
 }
 
 /// The least time in which new replicas are asked to make up a shortfall.
-fn shortest_sprint(moment: &Moment) -> f64 {
-    at_least(moment.interval, moment.horizon / 3.0)
+fn shortest_catch_up(moment: &Moment) -> f64 {
+    at_least(moment.time.interval, moment.time.horizon / CATCH_UPS_PER_HORIZON)
 }
 
 impl Deadlines {
-    pub(super) fn apply_to(moment: &Moment) -> bool {
-        moment.backlog.is_some() && moment.max_wait >= moment.startup + shortest_sprint(moment)
+    pub fn apply_to(moment: &Moment) -> bool {
+        moment.backlog.is_some() && moment.max_wait >= moment.time.startup + shortest_catch_up(moment)
     }
 
     #[cfg_attr(target_os = "none", inline(never))]
-    pub(super) fn count(&mut self, moment: &Moment, queue: &Queue, backlog: f64, recent: f64, budget: &Budget) -> f64 {
+    pub fn count(&mut self, moment: &Moment, queue: &Queue, backlog: f64, recent: f64, budget: &Budget) -> f64 {
         let pending = at_least(moment.requested - moment.ready, 0.0);
         let added = at_least(moment.requested - self.requested, 0.0);
-        let starting = self.starting + added * moment.startup - pending * moment.elapsed;
-        self.starting = within(starting, 0.0, pending * moment.startup);
+        let starting = self.starting + added * moment.time.startup - pending * moment.time.elapsed;
+        self.starting = within(starting, 0.0, pending * moment.time.startup);
         self.requested = moment.requested;
 
         let needed = self.needed(moment, queue, backlog, budget.safety_factor());
-        let needed = at_least(needed, recent * budget.caution() - SPARE);
+        let needed = at_least(needed, recent * budget.prior_weight() - NEGLIGIBLE_NEED);
         if round_up(needed) > moment.requested {
             self.surplus = 0.0;
             return at_least(round_up(needed), libm::floor(moment.requested * LEAST_GROWTH));
         }
-        let comfortable = (backlog / (moment.max_wait - moment.startup) + CONTINUING * recent) / queue.efficiency();
+        let comfortable =
+            (backlog / (moment.max_wait - moment.time.startup) + CONTINUING * recent) / queue.efficiency();
         let least = at_least(round_up(needed), if backlog > 0.0 || moment.demand > 0.0 { 1.0 } else { 0.0 });
-        let enough = at_least(round_up(comfortable - SPARE), least);
+        let enough = at_least(round_up(comfortable - NEGLIGIBLE_NEED), least);
         if enough >= moment.requested {
             self.surplus = 0.0;
             return at_least(moment.requested, least);
         }
-        self.surplus += (moment.requested - at_least(comfortable, needed)) * moment.elapsed;
-        if self.surplus <= SHRINK_PRICE * moment.horizon * libm::sqrt(moment.requested) {
+        self.surplus += (moment.requested - at_least(comfortable, needed)) * moment.time.elapsed;
+        if self.surplus <= SHRINK_PRICE * moment.time.horizon * libm::sqrt(moment.requested) {
             return moment.requested;
         }
         self.surplus = 0.0;
@@ -71,7 +63,7 @@ impl Deadlines {
 
     /// The fewest replicas that serve every part of the backlog before it expires.
     fn needed(&self, moment: &Moment, queue: &Queue, backlog: f64, factor: f64) -> f64 {
-        let to_spare = moment.max_wait - moment.startup - shortest_sprint(moment);
+        let to_spare = moment.max_wait - moment.time.startup - shortest_catch_up(moment);
         let mut left = moment.max_wait - to_spare * within(factor * MARGIN_PER_FACTOR, LEAST_MARGIN, MOST_MARGIN);
         let mut needed = self.count_for(moment, backlog / queue.efficiency(), left);
         let mut older = at_most(queue.carried(moment), backlog);
@@ -81,7 +73,7 @@ impl Deadlines {
             }
             // A batch falls due with its first reading.
             left -= batch.seconds;
-            let due_in = left - moment.elapsed + at_most(moment.interval, batch.seconds);
+            let due_in = left - moment.time.elapsed + at_most(moment.time.interval, batch.seconds);
             needed = at_least(needed, self.count_for(moment, older / queue.efficiency(), due_in));
             older -= batch.work;
         }
@@ -94,13 +86,13 @@ impl Deadlines {
             return 0.0;
         }
         let work = work + self.starting;
-        let left = seconds - moment.startup;
-        let sprint = if left < 0.0 { moment.horizon } else { at_least(left, shortest_sprint(moment)) };
-        let short = work - moment.requested * (moment.startup + sprint);
+        let left = seconds - moment.time.startup;
+        let catch_up = if left < 0.0 { moment.time.horizon } else { at_least(left, shortest_catch_up(moment)) };
+        let short = work - moment.requested * (moment.time.startup + catch_up);
         if short > 0.0 {
-            moment.requested + short / sprint
+            moment.requested + short / catch_up
         } else {
-            at_most(work / at_least(seconds, moment.interval), moment.requested)
+            at_most(work / at_least(seconds, moment.time.interval), moment.requested)
         }
     }
 }

@@ -8,40 +8,21 @@
 //! On microcontrollers the larger parts stay out of line, so that their stack frames do not add up.
 
 mod budget;
-mod damping;
+mod constants;
 mod deadlines;
-mod forecast;
-mod numbers;
 mod queue;
-mod risk;
 pub(crate) mod rule;
 #[cfg(test)]
 mod tests;
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::estimate::arithmetic::{DAY, TINY, at_least, scrub, within};
+use crate::estimate::{Clock, Damping, Demand, Timing};
 use budget::Budget;
-use damping::Damping;
+use constants::{DRAIN_TIME, MOST_REPLICAS, PRIOR_HEADROOM, SURGE_COVER};
 use deadlines::Deadlines;
-use forecast::Forecast;
-use numbers::{TINY, at_least, at_most, push_front, scrub, within};
 use queue::Queue;
-use risk::Risk;
-
-/// Looking less far ahead than this would only chase noise.
-const SHORTEST_HORIZON: f64 = 60.0;
-/// After this many intervals without a reading, nothing is assumed about the time in between.
-const LONGEST_GAP: f64 = 10.0;
-/// No fleet is larger, so readings saturate here.
-const MOST_REPLICAS: f64 = 4_294_967_295.0;
-/// The fleet does not shrink until it has been watched for this many seconds, at the start or after a gap.
-const SETTLING: f64 = 300.0;
-/// Extra headroom at the first reading, as a share of demand.
-const FIRST_HEADROOM: f64 = 0.5;
-/// The share of the demand just seen that the fleet must cover, whatever the forecast says.
-const SURGE_COVER: f64 = 0.95;
-/// A backlog that is not yet late is worked off over this many horizons.
-const DRAIN_HORIZONS: f64 = 4.0;
 
 /// What the user asks for.
 pub(crate) struct Goal {
@@ -81,48 +62,22 @@ pub(crate) struct Advice {
 }
 
 /// Everything the rule remembers. All zeros is a fresh start, and any finite values are safe.
+///
+/// Snapshots hold these doubles in this order, so new ones go at the end.
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(crate) struct Learned {
-    /// When the rate was last read.
-    read_at: f64,
-    /// Seconds of readings so far.
-    age: f64,
-    /// When the present unbroken run of readings began.
-    resumed_at: f64,
-    /// Newest first, at least a quarter of a horizon apart.
-    predictions: [Prediction; 5],
-    forecast: Forecast,
-    risk: Risk,
+    clock: Clock,
+    demand: Demand,
     budget: Budget,
     queue: Queue,
     deadlines: Deadlines,
     damping: Damping,
 }
 
-/// What was expected at one time, kept until it can be compared with what came.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Prediction {
-    made_at: f64,
-    demand: f64,
-    levels: [f64; forecast::LEVELS],
-    patterns: [f64; risk::PATTERNS],
-}
-
 /// One step's inputs in the rule's own units.
 struct Moment {
-    now: f64,
-    /// The time this reading stands for: 0 when the clock has not moved.
-    elapsed: f64,
-    /// Seconds of readings, this one included.
-    age: f64,
-    /// Whether this is the first reading, or the first after a gap.
-    resumed: bool,
-    interval: f64,
-    startup: f64,
-    /// How far ahead a decision must look: until the next one can take effect.
-    horizon: f64,
+    time: Timing,
     max_wait: f64,
     requested: f64,
     ready: f64,
@@ -133,34 +88,15 @@ struct Moment {
 
 impl Moment {
     fn new(goal: &Goal, learned: &Learned, tick: &Tick) -> Self {
-        let now = tick.now_ms as f64 / 1e3;
-        let interval = at_least(f64::from(tick.interval_ms), 1.0) / 1e3;
-        let startup = f64::from(tick.startup_ms) / 1e3;
-        let horizon = at_least(startup + interval, SHORTEST_HORIZON);
-        let gap = now - learned.read_at;
-        let resumed = learned.age <= 0.0 || gap < 0.0 || gap > at_least(LONGEST_GAP * interval, horizon);
-        let elapsed = if resumed { interval } else { gap };
         Self {
-            now,
-            elapsed,
-            age: at_least(learned.age, 0.0) + elapsed,
-            resumed,
-            interval,
-            startup,
-            horizon,
+            time: learned.clock.timing(tick.now_ms, tick.interval_ms, tick.startup_ms),
             max_wait: f64::from(goal.max_wait_ms) / 1e3,
             requested: f64::from(tick.requested),
             ready: f64::from(tick.ready),
             at_max: tick.ready >= tick.max,
             demand: within(tick.rate.unwrap_or(0.0) / goal.capacity, 0.0, MOST_REPLICAS),
-            backlog: tick.backlog.map(|work| within(work / goal.capacity, 0.0, MOST_REPLICAS * numbers::DAY)),
+            backlog: tick.backlog.map(|work| within(work / goal.capacity, 0.0, MOST_REPLICAS * DAY)),
         }
-    }
-
-    /// Updates a long-run average. While it is young, it is the plain mean of all readings.
-    #[cfg_attr(target_os = "none", inline(never))]
-    fn average(&self, average: &mut f64, value: f64, memory: f64) {
-        numbers::follow(average, value, self.elapsed, at_most(memory, self.age));
     }
 }
 
@@ -171,9 +107,9 @@ pub(crate) fn step(goal: &Goal, learned: &mut Learned, tick: &Tick) -> Advice {
         let (count, expected, wanted) = learned.advance(&moment, loss, tick.min == 0);
         (Some(count), expected, wanted)
     } else {
-        (learned.queue.rescue(&moment), learned.predictions[0].demand, 0.0)
+        (learned.queue.count_for_backlog(&moment), learned.demand.last_expected(), 0.0)
     };
-    bytemuck::must_cast_slice_mut(core::slice::from_mut(learned)).iter_mut().for_each(scrub);
+    scrub(learned);
     Advice {
         count: count.map(|count| count as u32),
         expected: within(expected * goal.capacity, 0.0, f64::MAX),
@@ -187,16 +123,11 @@ pub(crate) fn step(goal: &Goal, learned: &mut Learned, tick: &Tick) -> Advice {
 impl Learned {
     /// Returns the count, the expected demand and the capacity wanted for it.
     fn advance(&mut self, moment: &Moment, loss: f64, may_sleep: bool) -> (f64, f64, f64) {
-        self.read_at = moment.now;
-        self.age = moment.age;
-        let usual = self.budget.usual_demand();
-        let demand = self.forecast.observe(moment, usual);
-        let patterns = self.risk.patterns_ahead(moment);
-        let prediction = Prediction { made_at: moment.now, demand, levels: self.forecast.levels(), patterns };
-        if moment.resumed {
-            self.resumed_at = moment.now;
-            self.predictions.fill(prediction);
-        }
+        let (time, mean) = (&moment.time, self.budget.mean_demand());
+        self.clock.advance(time);
+        // The queue smooths out whatever is shorter than `max_wait`.
+        let prediction = self.demand.predict(time, moment.demand, moment.max_wait, mean);
+        let (expected, forecast) = (prediction.demand, &self.demand.forecast);
 
         let efficiency = self.queue.efficiency();
         let modelled = self.queue.modelled(moment);
@@ -204,38 +135,25 @@ impl Learned {
         let (count, wanted) = if Deadlines::apply_to(moment) {
             // A queue's depth is often reported later than its arrivals.
             let waiting = at_least(backlog, modelled);
-            let count = self.deadlines.count(moment, &self.queue, waiting, self.forecast.recent(), &self.budget);
+            let count = self.deadlines.count(moment, &self.queue, waiting, forecast.recent(), &self.budget);
             (count, count * efficiency)
         } else {
-            let headroom = self.risk.headroom(&prediction, usual, self.budget.safety_factor())
-                + FIRST_HEADROOM * self.budget.caution() * demand;
+            let headroom = self.demand.headroom(&prediction, mean, self.budget.safety_factor())
+                + PRIOR_HEADROOM * self.budget.prior_weight() * expected;
             let late = at_least(backlog - moment.max_wait * moment.ready * efficiency, 0.0);
-            let drain = (backlog / DRAIN_HORIZONS + late) / moment.horizon;
-            let wanted = at_least(demand + headroom, self.forecast.surge(moment) * SURGE_COVER) + drain;
-            let least = self.forecast.sustained();
+            let drain = (backlog / DRAIN_TIME + late) / time.horizon;
+            let wanted = at_least(expected + headroom, forecast.present(moment.demand) * SURGE_COVER) + drain;
+            let least = forecast.sustained();
             let busy = !may_sleep || moment.demand > 0.0 || backlog > 0.0;
-            let count = self.damping.count(moment, wanted / efficiency, least / efficiency, busy);
-            self.damping.set_slack(self.risk.spread(&prediction, usual), headroom);
+            let count = self.damping.count(time, moment.requested, wanted / efficiency, least / efficiency, busy);
+            self.damping.tolerate(self.demand.typical_error(&prediction, mean), headroom);
             (count, wanted)
         };
-        let count = if moment.now - self.resumed_at < SETTLING { at_least(count, moment.requested) } else { count };
+        let count = if self.clock.is_settling(time) { at_least(count, moment.requested) } else { count };
 
         let lost = self.queue.learn(moment, backlog);
         self.budget.learn(moment, loss, lost, count);
-        self.score(moment, &prediction, usual);
-        (count, demand, wanted)
-    }
-
-    /// Compares the demand with what was predicted a horizon ago, and files the new prediction.
-    fn score(&mut self, moment: &Moment, prediction: &Prediction, usual: f64) {
-        let due = moment.now - moment.horizon + moment.interval / 2.0;
-        let [newest, .., oldest] = &self.predictions;
-        let earlier = self.predictions.iter().find(|earlier| earlier.made_at <= due).unwrap_or(oldest);
-        let yardstick = self.risk.yardstick(earlier.demand, usual);
-        self.forecast.learn(moment, earlier, &yardstick);
-        self.risk.learn(moment, self.forecast.felt(), earlier, &yardstick);
-        if moment.now - newest.made_at >= moment.horizon / 4.0 {
-            push_front(&mut self.predictions, *prediction);
-        }
+        self.demand.learn(time, moment.demand, &prediction, mean);
+        (count, expected, wanted)
     }
 }

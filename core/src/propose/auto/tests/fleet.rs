@@ -7,8 +7,8 @@ use std::vec::Vec;
 
 use bytemuck::Zeroable;
 
-use super::super::numbers::DAY;
 use super::super::{Advice, Goal, Learned, Tick, step};
+use crate::estimate::arithmetic::DAY;
 
 /// The stated work per second per replica. Everything else here is in replicas and replica-seconds.
 pub const CAPACITY: f64 = 10.0;

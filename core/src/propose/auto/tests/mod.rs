@@ -3,7 +3,7 @@
 mod fleet;
 mod properties;
 
-use super::numbers::{DAY, HOUR};
+use crate::estimate::arithmetic::{DAY, HOUR};
 use fleet::{CAPACITY, Fleet, bursts, steady, wave};
 
 fn settled(mut fleet: Fleet, days: f64) -> Fleet {
