@@ -19,6 +19,7 @@ test: test-rust test-python
 
 test-rust:
 	$(CARGO) test -p trimtab --features alloc,sim
+	$(CARGO) test -p trimtab-config
 
 # These also build and run the C programs, against the library as it ships.
 test-python: lib python-test

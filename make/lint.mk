@@ -11,6 +11,7 @@ lint-rust:
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	$(CARGO) clippy -p trimtab-c --no-default-features -- -D warnings
+	$(CARGO) clippy -p trimtab-config --features serde --all-targets -- -D warnings
 	$(CARGO) clippy -p trimtab --features defmt -- -D warnings
 	$(CARGO) fmt --manifest-path tests/fuzz/Cargo.toml --check
 	$(CARGO) clippy --manifest-path tests/fuzz/Cargo.toml --target-dir target/fuzz -- -D warnings

@@ -1,0 +1,68 @@
+//! Why a document was refused.
+
+use std::fmt;
+
+/// A refusal. It reads `line 7: rules[0].total.metric: is required`, less whatever is not known.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    line: Option<u32>,
+    field: Option<String>,
+    problem: String,
+}
+
+impl Error {
+    pub(crate) fn new(problem: impl Into<String>) -> Self {
+        Self { line: None, field: None, problem: problem.into() }
+    }
+
+    pub(crate) fn at(self, line: Option<u32>) -> Self {
+        Self { line, ..self }
+    }
+
+    pub(crate) fn of(self, field: &str) -> Self {
+        Self { field: (!field.is_empty()).then(|| field.to_owned()), ..self }
+    }
+
+    /// The line of the field, counted from 1. For a field that is missing, it is the line of what should hold it.
+    pub fn line(&self) -> Option<u32> {
+        self.line
+    }
+
+    /// The path of the field, such as `rules[0].total.metric`.
+    pub fn field(&self) -> Option<&str> {
+        self.field.as_deref()
+    }
+
+    /// What is wrong, without the line and the field.
+    pub fn problem(&self) -> &str {
+        &self.problem
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(line) = self.line {
+            write!(formatter, "line {line}: ")?;
+        }
+        if let Some(field) = &self.field {
+            write!(formatter, "{field}: ")?;
+        }
+        formatter.write_str(&self.problem)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// A user's text as a message may hold it: short, and on one line.
+pub(crate) fn brief(text: &str) -> String {
+    const MOST_CHARACTERS: usize = 60;
+    let mut characters = text.chars();
+    let mut shown = String::new();
+    for character in characters.by_ref().take(MOST_CHARACTERS) {
+        match character {
+            '\'' | '"' | '\\' => shown.push(character),
+            _ => shown.extend(character.escape_debug()),
+        }
+    }
+    if characters.next().is_some() { shown + "..." } else { shown }
+}
