@@ -1091,6 +1091,12 @@ trimtab_status trimtab_forecast_hour(const struct trimtab_controller *controller
                                      struct trimtab_forecast *forecast,
                                      struct trimtab_message *message);
 
+// Writes what `status` means.
+//
+// Like every function that writes text, it writes as much as fits and a NUL, returns `TRIMTAB_TOO_SMALL` if that
+// was not all, and sets `*needed`, unless that is null, to the capacity that holds it all.
+trimtab_status trimtab_status_describe(trimtab_status status, char *buffer, size_t capacity, size_t *needed);
+
 // Gives the bytes of memory that a meter needs. Each thread or worker process needs a slot of its own.
 trimtab_status trimtab_meter_size(uint32_t slots, size_t *bytes);
 
@@ -1133,12 +1139,6 @@ trimtab_status trimtab_meter_collect(struct trimtab_meter *meter, uint64_t now_u
 // Gives the duration that `share` of the requests last collected kept within: 0.99 gives the 99th percentile.
 // Returns `TRIMTAB_ABSENT` if none was served.
 trimtab_status trimtab_meter_latency(const struct trimtab_meter *meter, double share, double *seconds);
-
-// Writes what `status` means.
-//
-// Like every function that writes text, it writes as much as fits and a NUL, returns `TRIMTAB_TOO_SMALL` if that
-// was not all, and sets `*needed`, unless that is null, to the capacity that holds it all.
-trimtab_status trimtab_status_describe(trimtab_status status, char *buffer, size_t capacity, size_t *needed);
 
 // `trimtab_storage_size` for a policy that `trimtab export` stored.
 trimtab_status trimtab_storage_size_stored(const void *policy,

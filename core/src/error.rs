@@ -1,7 +1,7 @@
 //! Why a call was refused.
 
-use crate::policy::Key;
-use crate::text::Text;
+use crate::keys::{Key, NOT_A_CHOICE};
+use crate::text::{Text, display};
 
 /// The sort of thing that was wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,19 +86,15 @@ impl Error {
         text.put(if separator.is_empty() { "" } else { ": " }).put(self.problem);
         if let Some(number) = self.number {
             text.put(" ").whole(number);
-        } else if let Some(choices) = self.key.and_then(Key::choices).filter(|_| self.problem == Self::NOT_A_CHOICE) {
+        } else if let Some(choices) = self.key.and_then(Key::choices).filter(|_| self.problem == NOT_A_CHOICE) {
             text.put(" ").put(choices);
         }
     }
-
-    pub(crate) const NOT_A_CHOICE: &str = "must be one of";
 }
 
 impl core::fmt::Display for Error {
     fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        let mut result = Ok(());
-        self.describe(&mut |piece| result = result.and_then(|()| formatter.write_str(piece)));
-        result
+        display(formatter, |write| self.describe(write))
     }
 }
 

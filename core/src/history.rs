@@ -40,6 +40,23 @@ pub struct Entry {
 /// A ring of any compiled size.
 pub type Ring = DequeView<Entry>;
 
+/// A controller's rings.
+pub(crate) struct History<'a> {
+    /// Proposals in the down window, falling from front to back.
+    pub highs: &'a mut Ring,
+    /// Proposals in the up window, rising from front to back.
+    pub lows: &'a mut Ring,
+    /// Changes of count, for the rate limits.
+    pub events: &'a mut Ring,
+    pub ready_counts: &'a mut Ring,
+}
+
+impl<'a> From<[&'a mut Ring; 4]> for History<'a> {
+    fn from([highs, lows, events, ready_counts]: [&'a mut Ring; 4]) -> Self {
+        Self { highs, lows, events, ready_counts }
+    }
+}
+
 /// How many entries `span_ms` of history needs if every step leaves one.
 pub(crate) fn entries_for(span_ms: i64, interval_ms: u32) -> usize {
     let steps = span_ms.checked_div(i64::from(interval_ms)).unwrap_or(0);
@@ -56,13 +73,11 @@ pub(crate) fn ring_size(span_ms: i64, entries: usize) -> u16 {
 }
 
 /// Whether `ring` has no room under the policy's `size`, which keeps decisions the same in roomier memory.
-#[inline]
 pub(crate) fn is_full(ring: &Ring, size: u16) -> bool {
     ring.is_full() || ring.storage_len() >= usize::from(size)
 }
 
 /// Drops entries from the front that are `span_ms` old or older.
-#[inline]
 pub(crate) fn expire(ring: &mut Ring, now: i64, span_ms: u32) {
     let oldest = now - i64::from(span_ms);
     while ring.front().is_some_and(|entry| entry.at <= oldest) {

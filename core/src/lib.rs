@@ -7,7 +7,7 @@
 //! Cargo features drop code. Without any, the crate holds the pipeline and the `hpa` rule.
 #![no_std]
 #![forbid(unsafe_code)]
-#![warn(missing_docs)]
+#![warn(missing_docs, missing_debug_implementations)]
 #![cfg_attr(not(test), warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 // The stages keep a few things that only some features' rules use. A build with every feature checks them all.
 #![cfg_attr(not(feature = "full"), allow(dead_code, unused_imports))]
@@ -15,65 +15,76 @@
 #[cfg(feature = "alloc")]
 extern crate alloc;
 
-mod bound;
-mod calendar;
-mod combine;
-mod controller;
-mod decide;
-mod decision;
-mod error;
-#[cfg(feature = "auto")]
-mod estimate;
-mod explain;
-mod history;
-mod limit;
-#[cfg(feature = "meter")]
-pub mod meter;
+// The layers, from the bottom. A module uses none from a later group.
 mod named;
 mod number;
-mod observation;
+mod text;
+
+mod history;
+mod keys;
+
+mod error;
+mod record;
+
+mod calendar;
+mod settings;
+
+mod model;
+
+#[cfg(feature = "auto")]
+mod estimate;
+mod signal;
+
+mod rules;
+
+mod peers;
+
+mod stages;
+
+mod policy;
+
+mod controller;
+
+#[cfg(feature = "meter")]
+pub mod meter;
 #[cfg(feature = "alloc")]
 mod owned;
-mod policy;
-mod propose;
-mod signal;
 #[cfg(feature = "sim")]
 pub mod sim;
-mod stabilize;
+#[cfg(feature = "stored")]
 mod stored;
-mod text;
 #[cfg(feature = "vertical")]
 pub mod vertical;
 
-pub use controller::Controller;
+#[cfg(feature = "forecast")]
+pub use controller::Forecast;
 pub use controller::memory::{Inline, Memory};
-pub use decide::{Alert, Alerts, Condition, ConditionReason, Conditions};
-pub use decision::{Basis, Decision, Proposal, Reason, Workload};
+pub use controller::{Controller, Explanation};
 pub use error::{Error, ErrorKind};
-pub use observation::{Observation, Phase, Pod, Reading};
+pub use keys::{Setting, set};
+pub use model::{
+    Alert, Alerts, Basis, Condition, ConditionReason, Conditions, Decision, Observation, Phase, Pod, Reading, Reason,
+    Workload,
+};
 #[cfg(feature = "alloc")]
 pub use owned::{Heap, OwnedPolicy};
-pub use policy::{Policy, Setting, set};
-#[cfg(feature = "forecast")]
-pub use propose::forecast::Forecast;
+pub use policy::Policy;
+pub use rules::Proposal;
 #[cfg(feature = "stored")]
 pub use stored::{log, snapshot::Resume};
 
 /// What trimtab's own bindings are built on. It is not part of the API, and may change in any release.
 #[doc(hidden)]
 pub mod host {
+    pub use crate::controller::Settings;
     pub use crate::controller::memory::{Core, Parts, PartsMut};
-    pub use crate::explain::{Explanation, Settings};
     pub use crate::history::{Entry, RING_SIZES, Ring};
-    pub use crate::observation::ForeignReadings;
-    pub use crate::policy::{ForeignSettings, KEY_DOCS, KEYS, KeyInfo, Kind, Needs};
-    pub use crate::propose::Rule;
+    pub use crate::keys::{KEY_DOCS, KEYS, KeyInfo, Kind};
+    pub use crate::model::ForeignReadings;
+    pub use crate::policy::Needs;
+    pub use crate::rules::Rule;
+    pub use crate::settings::ForeignSettings;
 }
-
-/// Tells the compiler to keep the branch that calls it out of the usual step's way.
-#[cold]
-#[inline(always)]
-const fn rarely() {}
 
 #[cfg(all(doctest, feature = "full"))]
 #[doc = include_str!("../../docs/reference/rust.md")]

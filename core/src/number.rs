@@ -10,19 +10,16 @@ pub(crate) const NOISE: f64 = 1e-9;
 const ROUNDER: f64 = (1u64 << 52) as f64;
 
 /// Whether a reading can be used: finite and not negative.
-#[inline]
 pub(crate) fn usable(value: f64) -> bool {
     (0.0..=f64::MAX).contains(&value)
 }
 
 /// `value` with infinities saturated and NaN as 0, so that it can be stored.
-#[inline]
 pub(crate) fn finite(value: f64) -> f64 {
     if value.is_nan() { 0.0 } else { value.clamp(f64::MIN, f64::MAX) }
 }
 
 /// Rounds up, exactly as IEEE `ceil` does.
-#[inline]
 pub(crate) fn ceil_exact(value: f64) -> u32 {
     if value.to_bits() >= f64::from(MAX_COUNT).to_bits() {
         return if value > 0.0 { MAX_COUNT } else { 0 };
@@ -32,7 +29,6 @@ pub(crate) fn ceil_exact(value: f64) -> u32 {
 }
 
 /// Rounds up, but takes a value within [`NOISE`] of a whole number as that number.
-#[inline]
 pub(crate) fn ceil_count(value: f64) -> u32 {
     let whole = (value as i32).max(0);
     let below = f64::from(whole);
@@ -40,13 +36,11 @@ pub(crate) fn ceil_count(value: f64) -> u32 {
 }
 
 /// A reading in thousandths, rounded up as Kubernetes rounds, without picking up float noise.
-#[inline]
 pub(crate) fn thousandths(value: f64) -> Option<u64> {
     fine_thousandths(value).or_else(|| coarse_thousandths(value))
 }
 
 /// [`thousandths`] of a usable reading that is not enormous.
-#[inline]
 pub(crate) fn fine_thousandths(value: f64) -> Option<u64> {
     const FINE_BELOW: f64 = 1e10;
     const SHRINK: f64 = 1000.0 * (1.0 - 4.0 * f64::EPSILON);

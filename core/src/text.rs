@@ -1,5 +1,15 @@
 //! Writes words and numbers without `core::fmt`, which costs flash and has panic paths.
 
+/// Formats whatever `describe` gives in pieces.
+pub(crate) fn display(
+    formatter: &mut core::fmt::Formatter<'_>,
+    describe: impl FnOnce(&mut dyn FnMut(&str)),
+) -> core::fmt::Result {
+    let mut result = Ok(());
+    describe(&mut |piece| result = result.and_then(|()| formatter.write_str(piece)));
+    result
+}
+
 /// Passes text, piece by piece, to whatever keeps it.
 pub(crate) struct Text<'a>(pub &'a mut dyn FnMut(&str));
 
@@ -51,6 +61,15 @@ impl Text<'_> {
             (fraction, places) = (fraction / 10, places - 1);
         }
         self.put(".").digits(fraction, places)
+    }
+
+    pub fn percent(&mut self, share: f64) -> &mut Self {
+        self.number(100.0 * share).put("%")
+    }
+
+    /// How long something will last, unless that is 0 for "no end in sight".
+    pub fn for_another(&mut self, seconds: i64) -> &mut Self {
+        if seconds > 0 { self.put(" for another ").duration(seconds.saturating_mul(1000)) } else { self }
     }
 
     pub fn duration(&mut self, ms: i64) -> &mut Self {

@@ -6,8 +6,9 @@ use heapless::Deque;
 use trimtab::host::{Core, Entry, Needs, Parts, PartsMut, Ring, Rule};
 use trimtab::{Controller, Decision, Memory, Policy, with_ring_size};
 
+use crate::message::Refusal;
 use crate::pointer;
-use crate::status::{Refusal, TRIMTAB_MISALIGNED, TRIMTAB_TOO_SMALL, TRIMTAB_UNINITIALISED, trimtab_status};
+use crate::status::{TRIMTAB_MISALIGNED, TRIMTAB_TOO_SMALL, TRIMTAB_UNINITIALISED, trimtab_status};
 
 /// The alignment that a controller's memory needs.
 pub const TRIMTAB_ALIGN: u32 = 8;

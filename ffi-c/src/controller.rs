@@ -6,12 +6,11 @@ use trimtab::{Alert, Policy};
 
 use crate::arena::{self, Arena, trimtab_controller};
 use crate::decision::{or_none, trimtab_decision, trimtab_proposal};
+use crate::message::{quietly, report, trimtab_message, write_text};
 use crate::observation::{Checked, trimtab_observation};
 use crate::pointer;
 use crate::settings::{Settings, trimtab_setting};
-use crate::status::{
-    TRIMTAB_ABSENT, TRIMTAB_OK, TRIMTAB_UNKNOWN_VALUE, quietly, report, trimtab_message, trimtab_status, write_text,
-};
+use crate::status::{TRIMTAB_ABSENT, TRIMTAB_UNKNOWN_VALUE, trimtab_status};
 
 /// Checks a policy, and gives the bytes of memory that a controller for it needs.
 #[unsafe(no_mangle)]
@@ -70,30 +69,6 @@ pub unsafe extern "C" fn trimtab_attach(
 /// Decides. A call that is refused changes nothing.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn trimtab_step(
-    controller: *mut trimtab_controller,
-    observation: *const trimtab_observation,
-    decision: *mut trimtab_decision,
-    message: *mut trimtab_message,
-) -> trimtab_status {
-    // SAFETY: the caller's pointers are null or valid.
-    unsafe {
-        if let Ok(mut arena) = Arena::open(controller)
-            && arena.controller().is_lone_hpa()
-            && let Ok(size) = pointer::stated_size(decision)
-            && let Some((checked, reading)) = Checked::with_one_number(observation)
-            && let Ok(decided) = arena.controller().step_lone_hpa(&checked.with(&[reading]))
-        {
-            decision.write(trimtab_decision::of(size, &decided));
-            arena.remember(Some(decided));
-            return TRIMTAB_OK;
-        }
-        // A refusal has changed nothing, so it is left to this to find again and describe.
-        step_any(controller, observation, decision, message)
-    }
-}
-
-#[inline(never)]
-unsafe fn step_any(
     controller: *mut trimtab_controller,
     observation: *const trimtab_observation,
     decision: *mut trimtab_decision,

@@ -1,8 +1,9 @@
 //! Priming a `forecast` rule, and asking it about the hours ahead.
 
 use crate::arena::{Arena, trimtab_controller};
+use crate::message::{report, trimtab_message};
 use crate::pointer;
-use crate::status::{report, trimtab_message, trimtab_status};
+use crate::status::trimtab_status;
 
 /// What a `forecast` rule expects of one hour. Start from `TRIMTAB_FORECAST_INIT`.
 #[repr(C)]

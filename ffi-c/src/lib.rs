@@ -15,6 +15,7 @@ pub mod controller;
 pub mod decision;
 #[cfg(feature = "forecast")]
 pub mod forecast;
+pub mod message;
 #[cfg(feature = "meter")]
 pub mod meter;
 pub mod observation;

@@ -5,10 +5,11 @@ use core::ffi::c_void;
 use trimtab::meter::{Collector, Gate, Slot};
 
 use crate::decision::TRIMTAB_NONE;
+use crate::message::quietly;
 use crate::pointer;
 use crate::status::{
     TRIMTAB_ABSENT, TRIMTAB_BAD_SIZE, TRIMTAB_OK, TRIMTAB_SHED, TRIMTAB_TOO_SMALL, TRIMTAB_UNINITIALISED,
-    TRIMTAB_UNKNOWN_VALUE, quietly, trimtab_status,
+    TRIMTAB_UNKNOWN_VALUE, trimtab_status,
 };
 
 /// The alignment that a meter's memory needs.

@@ -132,22 +132,6 @@ impl<'a> Checked<'a> {
         }
     }
 
-    /// [`Self::new`] for the usual case: one number, no pods, no shedding and this release's sizes.
-    #[inline(always)]
-    pub unsafe fn with_one_number(observation: *const trimtab_observation) -> Option<(Self, Reading<'a>)> {
-        pointer::check(observation).ok()?;
-        // SAFETY: as in `new`. Each struct is read only once its size is known.
-        unsafe {
-            let raw = ((*observation).size as usize == size_of::<trimtab_observation>()).then(|| &*observation)?;
-            (raw.reading_count == 1 && raw.reading_stride as usize == size_of::<trimtab_reading>()).then_some(())?;
-            (raw.flags < TRIMTAB_HAS_ADMITTED).then_some(())?;
-            pointer::check(raw.readings).ok()?;
-            let reading = &*raw.readings;
-            let is_number = reading.kind == TRIMTAB_READING_VALUE && reading.flags <= TRIMTAB_HAS_TIME;
-            is_number.then(|| (Self { raw, pods: None }, translate(reading)))
-        }
-    }
-
     #[inline]
     pub const fn is_readable(&self) -> bool {
         self.raw.reading_count <= MOST_READINGS
@@ -165,17 +149,7 @@ impl<'a> Checked<'a> {
 
     #[inline]
     pub fn observation(&'a self) -> Observation<'a> {
-        self.complete(Observation::foreign(self.raw.t_ms, self.raw.replicas, self))
-    }
-
-    /// The observation, with its readings already translated.
-    #[inline(always)]
-    pub fn with(&self, readings: &'a [Reading<'a>]) -> Observation<'a> {
-        self.complete(Observation::new(self.raw.t_ms, self.raw.replicas, readings))
-    }
-
-    #[inline(always)]
-    fn complete(&self, mut observation: Observation<'a>) -> Observation<'a> {
+        let mut observation = Observation::foreign(self.raw.t_ms, self.raw.replicas, self);
         let (raw, has) = (self.raw, |flag| self.raw.flags & flag != 0);
         observation.ready = raw.ready;
         observation.status_replicas = has(TRIMTAB_HAS_STATUS_REPLICAS).then_some(raw.status_replicas);

@@ -5,12 +5,10 @@ use core::ffi::c_void;
 use trimtab::{Error, Policy, Resume, log};
 
 use crate::arena::{self, Arena, trimtab_controller};
+use crate::message::{Refusal, quietly, report, trimtab_message};
 use crate::observation::{Checked, trimtab_observation};
 use crate::pointer;
-use crate::status::{
-    Refusal, TRIMTAB_ABSENT, TRIMTAB_BAD_OBSERVATION, TRIMTAB_UNKNOWN_VALUE, quietly, report, trimtab_message,
-    trimtab_status,
-};
+use crate::status::{TRIMTAB_ABSENT, TRIMTAB_BAD_OBSERVATION, TRIMTAB_UNKNOWN_VALUE, trimtab_status};
 
 /// Sets `length` to what is `needed`, whether or not that fits, and has `write` fill the buffer.
 pub unsafe fn write_bytes(

@@ -10,10 +10,10 @@ use self::structs::{
     trimtab_container, trimtab_recommendation, trimtab_update, trimtab_vertical_pod, trimtab_vertical_setting,
 };
 use crate::arena::{STAMP, aligned};
+use crate::message::{Refusal, quietly, report, trimtab_message};
 use crate::pointer;
 use crate::status::{
-    Refusal, TRIMTAB_ABSENT, TRIMTAB_BAD_SIZE, TRIMTAB_TOO_SMALL, TRIMTAB_UNINITIALISED, TRIMTAB_UNKNOWN_VALUE,
-    quietly, report, trimtab_message, trimtab_status,
+    TRIMTAB_ABSENT, TRIMTAB_BAD_SIZE, TRIMTAB_TOO_SMALL, TRIMTAB_UNINITIALISED, TRIMTAB_UNKNOWN_VALUE, trimtab_status,
 };
 
 /// A recommender for one container name, at the start of the memory that it was initialised in.

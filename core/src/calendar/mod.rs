@@ -17,7 +17,8 @@ pub(crate) use cron_text::Dialect;
 pub(crate) use zone::Zone;
 
 use crate::error::Error;
-use crate::policy::{Key, Section};
+use crate::keys::Key;
+use crate::settings::Section;
 
 impl Zone {
     /// The zone that `key` gives, or UTC.

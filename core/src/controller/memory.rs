@@ -2,21 +2,20 @@
 
 use heapless::Deque;
 
-use super::state::State;
 use crate::history::{Entry, Ring};
-use crate::policy::Plan;
-use crate::propose::Rule;
+use crate::model::State;
+use crate::policy::Compiled;
+use crate::rules::Rule;
 
 /// The part of a controller whose size does not depend on the policy.
 #[derive(Clone, Debug, Default)]
 pub struct Core {
-    pub(crate) plan: Plan,
+    pub(crate) policy: Compiled,
     pub(crate) state: State,
-    pub(crate) rule_count: usize,
-    pub(crate) source_bytes: usize,
 }
 
 /// A controller's memory, to read.
+#[derive(Clone, Copy, Debug)]
 pub struct Parts<'a> {
     /// The fixed part.
     pub core: &'a Core,
@@ -30,6 +29,7 @@ pub struct Parts<'a> {
 
 /// A controller's memory, to change. The fields are those of [`Parts`].
 #[allow(missing_docs)]
+#[derive(Debug)]
 pub struct PartsMut<'a> {
     pub core: &'a mut Core,
     pub rules: &'a mut [Rule],
@@ -67,6 +67,12 @@ impl<const WORDS: usize, const HISTORY: usize, const RULES: usize> Default for I
     }
 }
 
+impl<const WORDS: usize, const HISTORY: usize, const RULES: usize> core::fmt::Debug for Inline<WORDS, HISTORY, RULES> {
+    fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        write!(formatter, "Inline<{WORDS}, {HISTORY}, {RULES}>")
+    }
+}
+
 impl<const WORDS: usize, const HISTORY: usize, const RULES: usize> Memory for Inline<WORDS, HISTORY, RULES> {
     fn parts(&self) -> Parts<'_> {
         let rings = self.rings.each_ref().map(|ring| ring.as_view());
@@ -91,11 +97,11 @@ impl<M: Memory> Memory for &mut M {
 
 impl<'a> Parts<'a> {
     pub(crate) fn active_rules(&self) -> &'a [Rule] {
-        self.rules.get(..self.core.rule_count).unwrap_or_default()
+        self.rules.get(..self.core.policy.rule_count).unwrap_or_default()
     }
 
     /// The records of the policy's settings.
     pub(crate) fn source(&self) -> &'a [u8] {
-        bytemuck::must_cast_slice(self.words).get(..self.core.source_bytes).unwrap_or_default()
+        bytemuck::must_cast_slice(self.words).get(..self.core.policy.source_bytes).unwrap_or_default()
     }
 }

@@ -1,18 +1,21 @@
 //! The controller: a compiled policy and its state.
 
-pub(crate) mod clock;
+mod explain;
+#[cfg(feature = "forecast")]
+mod forecast;
 pub(crate) mod memory;
-pub(crate) mod state;
-pub(crate) mod step;
+mod step;
 
+pub use explain::Explanation;
+#[cfg(feature = "forecast")]
+pub use forecast::Forecast;
 use memory::{Core, Inline, Memory, PartsMut};
 
-use crate::decide::Alert;
-use crate::decision::{Decision, Proposal};
 use crate::error::{Error, ErrorKind};
-use crate::explain::{Explanation, Settings};
-use crate::observation::Observation;
-use crate::policy::{self, Policy, Source};
+use crate::model::{Alert, Decision, Observation, Plan};
+use crate::policy::Policy;
+use crate::rules::{Proposal, Rule};
+use crate::settings::Source;
 
 /// Decides how many replicas one workload needs.
 ///
@@ -61,69 +64,81 @@ impl<M: Memory> Controller<M> {
 
     /// Decides. An observation that is refused changes nothing.
     pub fn step(&mut self, observation: &Observation) -> Result<Decision, Error> {
-        #[inline(never)]
-        fn step<const LONE_HPA: bool>(parts: PartsMut, observation: &Observation) -> Result<Decision, Error> {
-            step::step::<LONE_HPA>(parts, observation)
-        }
-        if self.is_lone_hpa() {
-            step::<true>(self.memory.parts_mut(), observation)
-        } else {
-            step::<false>(self.memory.parts_mut(), observation)
-        }
-    }
-
-    /// Whether [`step_lone_hpa`](Self::step_lone_hpa) may stand in for `step`.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn is_lone_hpa(&self) -> bool {
-        step::is_specialised(&self.memory.parts().core.plan)
-    }
-
-    /// Compiles into its caller, so that the observation and the decision need not be copied.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn step_lone_hpa(&mut self, observation: &Observation) -> Result<Decision, Error> {
-        step::step::<true>(self.memory.parts_mut(), observation)
+        step::step(self.memory.parts_mut(), observation)
     }
 
     /// The names of the metrics, in the order in which an observation gives their readings.
     pub fn metrics(&self) -> impl Iterator<Item = &str> {
-        policy::metric_names(Source::Records(self.memory.parts().source()))
+        Source::Records(self.memory.parts().source()).metric_names()
     }
 
     /// How often the policy expects a step.
     pub fn interval_ms(&self) -> u32 {
-        self.memory.parts().core.plan.interval_ms
+        self.memory.parts().core.policy.plan.interval_ms
     }
 
     /// What each rule asked for at the latest step.
     pub fn proposals(&self) -> impl Iterator<Item = Proposal> {
-        self.memory.parts().active_rules().iter().map(|rule| rule.proposal)
+        self.memory.parts().active_rules().iter().map(Rule::proposal)
     }
 
     /// When `alert` began, on the host's clock, if the latest decision carries it.
     pub fn alert_since(&self, alert: Alert) -> Option<i64> {
-        let state = &self.memory.parts().core.state;
-        let since = *state.alert_since.get(alert as usize)?;
-        (since != 0).then(|| state.host_time(since))
+        self.memory.parts().core.state.alert_since(alert)
     }
 
     /// Gives an account of the latest decision to `write` in pieces: what each rule asked for, which stage bound
     /// the count, and what would change it.
     pub fn explain(&self, decision: &Decision, write: &mut dyn FnMut(&str)) {
-        self.explanation(decision).write(&mut self.proposals(), &|alert| self.alert_since(alert), write);
+        self.explanation(decision).describe(write);
     }
 
-    #[doc(hidden)]
+    /// The same account of the latest decision, to print.
     pub fn explanation<'a>(&'a self, decision: &'a Decision) -> Explanation<'a> {
-        let parts = self.memory.parts();
-        Explanation { plan: &parts.core.plan, source: Source::Records(parts.source()), decision }
+        Explanation { parts: self.memory.parts(), decision }
     }
 
     /// The policy's main settings, with defaults filled in.
     #[doc(hidden)]
     pub fn settings(&self) -> Settings {
-        Settings::of(&self.memory.parts().core.plan)
+        Settings::of(&self.memory.parts().core.policy.plan)
+    }
+}
+
+impl<M: Memory> core::fmt::Debug for Controller<M> {
+    fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        let parts = self.memory.parts();
+        let mut fields = formatter.debug_struct("Controller");
+        fields.field("settings", &self.settings()).field("last", &parts.core.state.last).finish_non_exhaustive()
+    }
+}
+
+/// A policy's main settings, with defaults filled in.
+#[derive(Clone, Copy, Debug)]
+#[allow(missing_docs)]
+pub struct Settings {
+    pub min: u32,
+    pub max: u32,
+    pub interval_ms: u32,
+    pub startup_ms: u32,
+    pub up_window_ms: u32,
+    pub down_window_ms: u32,
+    pub up_tolerance: f64,
+    pub down_tolerance: f64,
+}
+
+impl Settings {
+    pub(crate) const fn of(plan: &Plan) -> Self {
+        Self {
+            min: plan.min,
+            max: plan.max,
+            interval_ms: plan.interval_ms,
+            startup_ms: plan.startup_ms,
+            up_window_ms: plan.up.window_ms,
+            down_window_ms: plan.down.window_ms,
+            up_tolerance: plan.up.tolerance,
+            down_tolerance: plan.down.tolerance,
+        }
     }
 }
 
@@ -135,9 +150,8 @@ fn install(policy: &Policy, parts: PartsMut) -> Result<(), Error> {
     let Some(words) = parts.words.get_mut(..needs.words) else {
         return Err(Error::new(ErrorKind::TooSmall, "the memory's WORDS must be at least").with(needs.words));
     };
-    let compiled = policy::compile(policy.source, parts.rules, words)?;
-    *parts.core =
-        Core { plan: compiled.plan, rule_count: needs.rules, source_bytes: compiled.source_bytes, ..Core::default() };
+    *parts.core = Core::default();
+    parts.core.policy.compile(policy.source, parts.rules, words)?;
     for ring in parts.rings {
         ring.clear();
     }

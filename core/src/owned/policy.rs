@@ -6,8 +6,8 @@ use core::fmt;
 
 use crate::Policy;
 use crate::host::Needs;
-use crate::policy::Source;
-use crate::stored::record::Writer;
+use crate::record::Writer;
+use crate::settings::Source;
 
 /// A checked policy that owns its settings, so it can be kept, sent to another thread and compared.
 ///

@@ -1,23 +1,14 @@
 //! A policy is a list of settings. This module checks one, once, and compiles it for the stages.
 
-mod keys;
 mod plan;
-mod section;
-mod setting;
-mod source;
-
-pub(crate) use keys::key;
-pub use keys::{KEY_DOCS, KEYS, set};
-pub(crate) use plan::{Aws, Demands, Direction, Kubernetes, Plan};
-pub(crate) use section::Section;
-pub(crate) use setting::Key;
-pub use setting::{KeyInfo, Kind, Setting};
-pub use source::ForeignSettings;
-pub(crate) use source::Source;
 
 use crate::error::Error;
-use crate::propose::{Build, Rule};
-use crate::stored::record::Writer;
+use crate::keys::Setting;
+use crate::model::{Build, Plan};
+use crate::peers::PeerLoop;
+use crate::record::Writer;
+use crate::rules::Rule;
+use crate::settings::{ForeignSettings, Section, Source};
 
 /// The most rules in one policy.
 pub(crate) const MAX_RULES: usize = 32;
@@ -60,12 +51,12 @@ impl<'a> Policy<'a> {
 
     pub(crate) fn check(source: Source<'a>) -> Result<Self, Error> {
         source.check()?;
-        compile(source, &mut [], &mut []).map(|compiled| Self { source, needs: compiled.needs })
+        Compiled::default().compile(source, &mut [], &mut []).map(|needs| Self { source, needs })
     }
 
     /// The names of the metrics, in the order in which an observation gives their readings.
     pub fn metrics(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        metric_names(self.source)
+        self.source.metric_names()
     }
 
     /// The `WORDS` that an [`Inline`](crate::Inline) memory needs for this policy.
@@ -84,55 +75,48 @@ impl<'a> Policy<'a> {
     }
 }
 
-pub(crate) fn metric_names(source: Source<'_>) -> impl Iterator<Item = &str> {
-    source.metrics().map(|(_, name)| core::str::from_utf8(name).unwrap_or_default())
+impl core::fmt::Debug for Policy<'_> {
+    fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        formatter.write_str("Policy ")?;
+        formatter.debug_list().entries(self.settings()).finish()
+    }
 }
 
+/// A policy as the stages use it, apart from its rules.
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Compiled {
     pub plan: Plan,
-    pub needs: Needs,
+    pub peer: PeerLoop,
+    pub rule_count: usize,
     /// The length of the settings' records, which stand at the start of the words.
     pub source_bytes: usize,
 }
 
-/// Compiles into as much of `rules` and `words` as there is, so empty ones check and measure.
-pub(crate) fn compile(source: Source, rules: &mut [Rule], words: &mut [u64]) -> Result<Compiled, Error> {
-    let top = Section::top(source);
-    let mut plan = Plan::compile(&top)?;
-    let count = Section::rules(source).count();
-    if count == 0 {
-        return Err(top.invalid("rules: at least one is required"));
-    }
-    if count > MAX_RULES {
-        return Err(top.invalid("rules: may number at most").with(MAX_RULES));
-    }
-    words.fill(0);
-    let mut writer = Writer::new(bytemuck::must_cast_slice_mut(words));
-    source.encode(&mut writer);
-    let source_bytes = writer.len();
-    let mut build = Build::new(&plan, words, source_bytes.div_ceil(8));
-    for (index, (kind, section)) in Section::rules(source).enumerate() {
-        let rule = Rule::compile(kind, &section, &mut build)?;
-        if let Some(slot) = rules.get_mut(index) {
-            *slot = rule;
+impl Compiled {
+    /// Fills in a default one, and as much of `rules` and `words` as there is. So empty ones check and measure.
+    pub fn compile(&mut self, source: Source, rules: &mut [Rule], words: &mut [u64]) -> Result<Needs, Error> {
+        let (top, plan) = (Section::top(source), &mut self.plan);
+        plan.begin(&top)?;
+        self.rule_count = Section::rules(source).count();
+        if self.rule_count == 0 {
+            return Err(top.invalid("rules: at least one is required"));
         }
+        if self.rule_count > MAX_RULES {
+            return Err(top.invalid("rules: may number at most").with(MAX_RULES));
+        }
+        words.fill(0);
+        let mut writer = Writer::new(bytemuck::must_cast_slice_mut(words));
+        source.encode(&mut writer);
+        self.source_bytes = writer.len();
+        let (mut build, mut unkept) = (Build::new(plan, words, self.source_bytes.div_ceil(8)), Rule::UNUSED);
+        for (index, (opener, section)) in Section::rules(source).enumerate() {
+            rules.get_mut(index).unwrap_or(&mut unkept).compile(opener, &section, &mut build)?;
+        }
+        let (demands, words) = (build.demands, build.words_used());
+        plan.finish(&top, demands)?;
+        plan.metrics = source.metrics().count() as u8;
+        self.peer = PeerLoop::compile(&top, plan, demands);
+        let rings = [plan.rings.highs, plan.rings.lows, plan.rings.events, plan.rings.fleet].map(usize::from);
+        Ok(Needs { rules: self.rule_count, words, rings })
     }
-    let (demands, words) = (build.demands, build.words_used());
-    plan.finish(&top, demands)?;
-    plan.metrics = source.metrics().count() as u8;
-    plan.lone_hpa = count == 1 && plan.kubernetes.is_some() && source.settings().all(|setting| is_hpas(setting.key));
-    let rings = [plan.rings.highs, plan.rings.lows, plan.rings.events, plan.rings.fleet].map(usize::from);
-    Ok(Compiled { plan, needs: Needs { rules: count, words, rings }, source_bytes })
-}
-
-/// Whether an HPA's manifest or its cluster can give this key.
-const fn is_hpas(key: Key) -> bool {
-    const fn within(key: Key, first: Key, last: Key) -> bool {
-        first.0 <= key.0 && key.0 <= last.0
-    }
-    matches!(key, key::name | key::hpa | key::metric)
-        || within(key, key::min, key::startup)
-        || within(key, key::up_tolerance, key::limit_per)
-        || within(key, key::kubernetes_version, key::kubernetes_readiness_delay)
-        || within(key, key::hpa_source, key::hpa_value_milli)
 }

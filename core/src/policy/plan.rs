@@ -1,26 +1,20 @@
-//! The settings of the whole pipeline, with their defaults filled in.
+//! Compiles the settings of the whole pipeline.
 
-use super::keys::key;
-use super::section::Section;
-use super::setting::Key;
-use crate::bound::Idle;
-#[cfg(feature = "peers")]
-use crate::bound::Keda;
 use crate::error::Error;
 use crate::history::{MAX_HISTORY, entries_for, ring_size};
-use crate::limit::Limits;
+use crate::keys::{Key, key};
+use crate::model::{Demands, Direction, Idle, Limit, Limits, Plan, RingSizes, Select};
+use crate::peers::{self, kubernetes};
+use crate::settings::Section;
 
-/// The settings of growing, or of shrinking.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Direction {
-    pub tolerance: f64,
-    pub window_ms: u32,
-    pub cooldown_ms: u32,
-    pub limits: Limits,
-    /// Explicit settings also apply to rules that damp themselves.
-    pub explicit_tolerance: bool,
-    pub explicit_window: bool,
-}
+/// The HPA's sync period, down window and tolerance, which most users already know.
+const INTERVAL_MS: u32 = 15_000;
+const DOWN_WINDOW_MS: u32 = 300_000;
+const DOWN_TOLERANCE: f64 = kubernetes::TOLERANCE;
+/// Half of that, since a shortage costs more than a surplus.
+const UP_TOLERANCE: f64 = 0.05;
+/// A guess at a container's start, for policies that do not say.
+const STARTUP_MS: u32 = 60_000;
 
 struct DirectionKeys {
     tolerance: Key,
@@ -46,159 +40,48 @@ const DOWN: DirectionKeys = DirectionKeys {
     select: key::down_select,
 };
 
-impl Direction {
-    fn compile(
-        top: &Section,
-        keys: &DirectionKeys,
-        tolerance: f64,
-        window_ms: u32,
-        interval_ms: u32,
-    ) -> Result<Self, Error> {
-        Ok(Self {
-            tolerance: top.number(keys.tolerance).unwrap_or(tolerance),
-            window_ms: top.whole(keys.window).unwrap_or(window_ms),
-            cooldown_ms: top.whole(keys.cooldown).unwrap_or(0),
-            limits: Limits::compile(top, keys.limit, keys.select, interval_ms)?,
-            explicit_tolerance: top.has(keys.tolerance),
-            explicit_window: top.has(keys.window),
-        })
-    }
-}
-
-/// Where Kubernetes departs from the native pipeline. Each stage asks for its own quirk.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Kubernetes {
-    /// 1.34: with `min: 0`, zero is an ordinary count, whoever set it.
-    pub wakes_any_zero: bool,
-    /// The manifest has `behavior`.
-    pub behavior: bool,
-}
-
-/// The AWS service that a policy follows. Each stage asks for its own quirk.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Aws {
-    Ec2,
-    Application,
-}
-
-/// How many entries each ring holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct RingSizes {
-    pub highs: u16,
-    pub lows: u16,
-    pub events: u16,
-    pub fleet: u16,
-}
-
-/// What a policy's rules need of the pipeline. Each rule adds its part as it is compiled.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Demands {
-    /// Some rule has a signal that exists without replicas.
-    pub wakes: bool,
-    /// Some rule wakes the workload by the clock.
-    pub wakes_on_time: bool,
-    /// Some rule leaves damping to the default down window.
-    pub damped: bool,
-    /// For how long the ready count must be remembered.
-    pub fleet_span_ms: u32,
-}
-
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Plan {
-    pub min: u32,
-    pub max: u32,
-    pub interval_ms: u32,
-    pub startup_ms: u32,
-    pub adopt_startup: bool,
-    /// Whether a long gap or outage is followed by a whole down window of watching.
-    pub rewatch: bool,
-    pub up: Direction,
-    pub down: Direction,
-    pub idle: Option<Idle>,
-    pub wake_budget_ms: Option<u32>,
-    /// The pool's least size, and the least size of fleet and pool together.
-    pub warm_pool: Option<(u32, u32)>,
-    pub admit_concurrency: Option<f64>,
-    pub kubernetes: Option<Kubernetes>,
-    #[cfg(feature = "peers")]
-    pub keda: Option<Keda>,
-    /// Whether a zero that the controller did not ask for is a person's pause. Kubernetes has its own rule.
-    pub pausable: bool,
-    aws: Option<Aws>,
-    pub fleet_span_ms: u32,
-    pub rings: RingSizes,
-    pub metrics: u8,
-    /// The policy is an HPA with one metric and nothing that a manifest cannot say, as most are.
-    pub lone_hpa: bool,
-}
-
+/// The plan is filled in place, since it is large for a microcontroller's stack.
 impl Plan {
-    /// The size of fleet and warm pool together that stands for the maximum, wherever that has been moved to.
-    pub const UP_TO_MAX: u32 = u32::MAX;
-
-    #[inline]
-    pub const fn aws(&self) -> Option<Aws> {
-        if cfg!(feature = "aws") { self.aws } else { None }
-    }
-
-    /// Everything that does not depend on the rules.
-    pub fn compile(top: &Section) -> Result<Self, Error> {
-        let max = top.required(key::max, Section::whole)?;
-        let min = top.whole(key::min).unwrap_or(1);
-        let interval_ms = top.whole(key::interval).unwrap_or(15_000);
-        let aws = top.choice(key::aws_service, &[Aws::Ec2, Aws::Application]);
-        top.ensure(cfg!(feature = "aws") || aws.is_none(), key::aws_service, "is not in this build")?;
+    /// Sets everything that does not depend on the rules, in a default plan.
+    pub(super) fn begin(&mut self, top: &Section) -> Result<(), Error> {
+        self.max = top.required(key::max, Section::whole)?;
+        self.min = top.whole(key::min).unwrap_or(1);
+        self.interval_ms = top.whole(key::interval).unwrap_or(INTERVAL_MS);
         // A scheduled action may raise a maximum of 0.
-        top.ensure(max > 0 || aws.is_some(), key::max, "must be at least 1")?;
-        top.ensure(min <= max, key::min, "must not be above max")?;
-        top.ensure(interval_ms > 0, key::interval, "must be above 0")?;
-        let behavior = top.flag(key::kubernetes_behavior);
-        let kubernetes = top
-            .choice(key::kubernetes_version, &[true, false])
-            .map(|wakes_any_zero| Kubernetes { wakes_any_zero, behavior: behavior.unwrap_or(true) });
-        top.ensure(kubernetes.is_some() || behavior.is_none(), key::kubernetes_behavior, "needs kubernetes.version")?;
-        top.ensure(kubernetes.is_none() || !top.has(key::pausable), key::pausable, "contradicts kubernetes.version")?;
-        #[cfg(not(feature = "peers"))]
-        top.ensure(!top.has(key::keda_polling), key::keda_polling, "needs a build with the feature peers")?;
-        top.ensure(kubernetes.is_none() || aws.is_none(), key::aws_service, "contradicts kubernetes.version")?;
-        let up_tolerance = if kubernetes.is_some() { 0.1 } else { 0.05 };
-        let pool = (top.whole(key::warm_pool_min), top.whole(key::warm_pool_prepared));
-        let prepared = pool.1.unwrap_or(if aws.is_some() { Self::UP_TO_MAX } else { 0 });
-        Ok(Self {
-            min,
-            max,
-            interval_ms,
-            startup_ms: top.whole(key::startup).unwrap_or(60_000),
-            adopt_startup: top.flag(key::adopt_startup).unwrap_or(false),
-            rewatch: top.choice(key::history, &[true, false]).unwrap_or(kubernetes.is_none() && aws.is_none()),
-            up: Direction::compile(top, &UP, up_tolerance, 0, interval_ms)?,
-            down: Direction::compile(top, &DOWN, 0.1, 300_000, interval_ms)?,
-            wake_budget_ms: top.whole(key::idle_wake_budget),
-            warm_pool: (pool != (None, None)).then_some((pool.0.unwrap_or(0), prepared)),
-            admit_concurrency: top.number(key::admit_concurrency),
-            kubernetes,
-            #[cfg(feature = "peers")]
-            keda: Keda::compile(top, kubernetes.is_some())?,
-            pausable: top.flag(key::pausable).unwrap_or(kubernetes.is_none() && aws.is_none()),
-            aws,
-            ..Self::default()
-        })
+        top.ensure(self.max > 0 || top.has(key::aws_service), key::max, "must be at least 1")?;
+        top.ensure(self.min <= self.max, key::min, "must not be above max")?;
+        top.ensure(self.interval_ms > 0, key::interval, "must be above 0")?;
+        let peer = peers::quirks(top)?;
+        self.quirks = peer.unwrap_or_default();
+        self.rewatch = top.choice(key::history, &[true, false]).unwrap_or(peer.is_none());
+        self.pausable = top.flag(key::pausable).unwrap_or(peer.is_none());
+        self.startup_ms = top.whole(key::startup).unwrap_or(STARTUP_MS);
+        self.adopt_startup = top.flag(key::adopt_startup).unwrap_or(false);
+        self.up.tolerance = if top.has(key::kubernetes_version) { kubernetes::TOLERANCE } else { UP_TOLERANCE };
+        (self.down.tolerance, self.down.window_ms) = (DOWN_TOLERANCE, DOWN_WINDOW_MS);
+        self.up.read(top, &UP, self.interval_ms)?;
+        self.down.read(top, &DOWN, self.interval_ms)?;
+        self.wake_budget_ms = top.whole(key::idle_wake_budget);
+        self.admit_concurrency = top.number(key::admit_concurrency);
+        let (least, prepared) = (top.whole(key::warm_pool_min), top.whole(key::warm_pool_prepared));
+        let usual = if self.quirks.warm_pool_fills_to_max { Self::UP_TO_MAX } else { 0 };
+        self.warm_pool = least.or(prepared).map(|_| (least.unwrap_or(0), prepared.unwrap_or(usual)));
+        Ok(())
     }
 
     /// Settles what depends on the rules.
-    pub fn finish(&mut self, top: &Section, demands: Demands) -> Result<(), Error> {
+    pub(super) fn finish(&mut self, top: &Section, demands: Demands) -> Result<(), Error> {
         if !demands.damped && !self.down.explicit_window {
             self.down.window_ms = 0;
         }
-        self.idle = Idle::compile(top, self, demands)?;
-        #[cfg(feature = "peers")]
-        Keda::finish(self, demands);
-        self.fleet_span_ms = demands.fleet_span_ms;
+        self.idle = self.idle_level(top, demands)?;
+        (self.fleet_span_ms, self.multiplies) = (demands.fleet_span_ms, demands.multiplies);
         let (up_ms, down_ms) = (i64::from(self.up.limits.longest_ms), i64::from(self.down.limits.longest_ms));
-        // Kubernetes keeps a list for each direction, and each may fill.
-        let events_ms = match self.kubernetes {
-            Some(_) if up_ms + down_ms > 0 => up_ms + down_ms + 2 * i64::from(self.interval_ms.min(2_000)),
-            _ => up_ms.max(down_ms),
+        // Where changes are overwritten, each direction's may fill a period of their own.
+        let events_ms = if self.quirks.changes_overwritten && up_ms + down_ms > 0 {
+            up_ms + down_ms + 2 * i64::from(self.interval_ms.min(2_000))
+        } else {
+            up_ms.max(down_ms)
         };
         let size_for = |span_ms| ring_size(span_ms, entries_for(span_ms, self.interval_ms));
         self.rings = RingSizes {
@@ -210,21 +93,69 @@ impl Plan {
         Ok(())
     }
 
+    fn idle_level(&self, top: &Section, demands: Demands) -> Result<Option<Idle>, Error> {
+        let (level, after_ms) = (top.whole(key::idle_replicas), top.whole(key::idle_after));
+        let is_stated = level.or(after_ms).is_some();
+        if self.quirks.never_idles {
+            top.ensure(!is_stated, key::aws_service, "contradicts idle")?;
+            return Ok(None);
+        }
+        if level.is_none() && self.min > 0 {
+            top.ensure(after_ms.is_none(), key::idle_after, "needs min: 0 or idle.replicas")?;
+            return Ok(None);
+        }
+        let key = if level.is_some() { key::idle_replicas } else { key::min };
+        let replicas = level.unwrap_or(0);
+        top.ensure(replicas < self.min.max(1), key, "must be below min")?;
+        top.ensure(
+            demands.wakes || demands.wakes_on_time,
+            key,
+            "needs a rule whose signal exists without replicas, or nothing could wake the workload",
+        )?;
+        let idle = Idle { replicas, after_ms: after_ms.unwrap_or(self.down.window_ms), watched: demands.wakes };
+        Ok((is_stated || !self.quirks.zero_is_a_count).then_some(idle))
+    }
+
     fn window_size(&self, top: &Section, key: Key, window_ms: u32) -> Result<u16, Error> {
-        // A window holds each count once, and a native one holds none above the maximum.
-        let counts = if self.kubernetes.is_some() { usize::MAX } else { (self.max as usize).saturating_add(2) };
+        // A window holds each count once.
+        let counts = if self.quirks.windows_exceed_max { usize::MAX } else { (self.max as usize).saturating_add(2) };
         let entries = entries_for(window_ms.into(), self.interval_ms).min(counts);
         top.ensure(entries <= MAX_HISTORY, key, "may span at most 4094 intervals")?;
         Ok(ring_size(window_ms.into(), entries))
     }
+}
 
-    #[cfg(feature = "peers")]
-    pub const fn has_keda(&self) -> bool {
-        self.keda.is_some()
+impl Direction {
+    /// Replaces the defaults with what the policy says.
+    fn read(&mut self, top: &Section, keys: &DirectionKeys, interval_ms: u32) -> Result<(), Error> {
+        let (tolerance, window_ms) = (top.number(keys.tolerance), top.whole(keys.window));
+        (self.explicit_tolerance, self.tolerance) = (tolerance.is_some(), tolerance.unwrap_or(self.tolerance));
+        (self.explicit_window, self.window_ms) = (window_ms.is_some(), window_ms.unwrap_or(self.window_ms));
+        self.cooldown_ms = top.whole(keys.cooldown).unwrap_or(0);
+        let limits = &mut self.limits;
+        limits.select =
+            top.choice(keys.select, &[Select::Strictest, Select::Loosest, Select::Disabled]).unwrap_or_default();
+        for item in top.items(keys.limit) {
+            let Some(slot) = limits.list.get_mut(usize::from(limits.count)) else {
+                return Err(top.error(keys.limit, "may number at most").with(Limits::MOST));
+            };
+            *slot = limit(&item, interval_ms)?;
+            (limits.count, limits.longest_ms) = (limits.count + 1, limits.longest_ms.max(slot.per_ms));
+        }
+        Ok(())
     }
+}
 
-    /// A longer gap between steps, or outage of a signal, is time spent blind.
-    pub fn gap_ms(&self) -> i64 {
-        10 * i64::from(self.interval_ms)
-    }
+fn limit(item: &Section, interval_ms: u32) -> Result<Limit, Error> {
+    let allowance = match (item.number(key::limit_replicas), item.number(key::limit_percent)) {
+        (Some(replicas), None) => replicas,
+        (None, Some(percent)) => -percent,
+        _ => return Err(item.invalid("needs either replicas or percent")),
+    };
+    let per_ms = item.required(key::limit_per, Section::whole)?;
+    item.ensure(allowance != 0.0, key::limit_replicas, "must be at least 1")?;
+    item.ensure(per_ms > 0, key::limit_per, "must be above 0")?;
+    let fits = entries_for(per_ms.into(), interval_ms) <= MAX_HISTORY;
+    item.ensure(fits, key::limit_per, "may span at most 4094 intervals")?;
+    Ok(Limit { allowance, per_ms })
 }

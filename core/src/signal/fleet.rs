@@ -1,13 +1,10 @@
 //! Remembers the ready count, so that a late reading is paired with the fleet that produced it.
 
-use crate::controller::clock::Moment;
-use crate::decide::{Alert, Alerts};
 use crate::history::{Entry, Ring, is_full};
-use crate::policy::Plan;
+use crate::model::{Alert, Ballot, Moment, Plan};
 
 /// Each entry is a ready count and the time from which it held.
-#[inline]
-pub(crate) fn record(plan: &Plan, ring: &mut Ring, moment: &Moment, ready: u32, alerts: &mut Alerts) {
+pub(crate) fn record(plan: &Plan, ring: &mut Ring, moment: &Moment, ready: u32, ballot: &mut Ballot) {
     if plan.fleet_span_ms == 0 {
         return;
     }
@@ -17,7 +14,7 @@ pub(crate) fn record(plan: &Plan, ring: &mut Ring, moment: &Moment, ready: u32, 
         Some(last) if last.value == value => return,
         // A change came at some time between two steps. The smaller fleet is assumed, as it cannot overshoot.
         Some(last) if last.value > value => (moment.previous() + 1).min(moment.now),
-        Some(_) if plan.aws().is_some() => completed_at(plan, moment),
+        Some(_) if plan.quirks.ready_after_startup => completed_at(plan, moment),
         Some(_) => moment.now,
     };
     let oldest = moment.now - i64::from(plan.fleet_span_ms);
@@ -26,7 +23,7 @@ pub(crate) fn record(plan: &Plan, ring: &mut Ring, moment: &Moment, ready: u32, 
     }
     if is_full(ring, plan.rings.fleet) {
         ring.pop_front();
-        alerts.raise(Alert::HistoryMerged);
+        ballot.raise(Alert::HistoryMerged);
     }
     let _ = ring.push_back(Entry { at, value });
 }

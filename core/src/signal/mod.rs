@@ -7,12 +7,11 @@ pub(crate) mod slots;
 
 pub(crate) use aggregate::{Across, Summary};
 
-use crate::decision::Basis;
 use crate::error::Error;
+use crate::keys::{Key, key};
+use crate::model::{Alert, Basis, Build, Context, Phase, Pod, Reading};
 use crate::number::{finite, usable};
-use crate::observation::{Phase, Pod, Reading};
-use crate::policy::{Key, Section, key};
-use crate::propose::{Build, Context};
+use crate::settings::Section;
 
 const TWO_MINUTES_MS: u32 = 120_000;
 
@@ -29,6 +28,10 @@ pub(crate) struct Blind {
 impl Blind {
     pub const fn missing(metric: Option<u8>) -> Self {
         Self { basis: Basis::Missing, metric, at_least: 0 }
+    }
+
+    pub const fn alert(self) -> Alert {
+        if matches!(self.basis, Basis::Stale) { Alert::SignalStale } else { Alert::SignalMissing }
     }
 
     pub const fn but_at_least(self, at_least: u32) -> Self {

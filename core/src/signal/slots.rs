@@ -2,7 +2,8 @@
 
 use core::ops::RangeInclusive;
 
-use crate::controller::state::{END_OF_TIME, EPOCH};
+use crate::model::EPOCH;
+use crate::model::cell::{Count, Time};
 use crate::number::finite;
 
 /// The slot that holds a time. The controller's first step begins one, and slot 0 is long before it.
@@ -14,21 +15,47 @@ pub(crate) fn slot_at(at: i64, width_ms: u32) -> i64 {
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
 pub(crate) struct Extent {
-    first: f64,
-    last: f64,
+    first: Time,
+    last: Time,
     /// How many readings the last slot is the mean of.
-    shared: f64,
+    shared: Count,
+}
+
+/// The sum of a window's newest `count` slots.
+///
+/// It is in fixed point, and so exact: it never drifts, and starting again from 0 gives the same sum.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct RunningSum {
+    count: i64,
+    whole: i64,
+    fraction: i64,
+}
+
+impl RunningSum {
+    /// The largest reading and the parts in a unit. The sum over 4,096 slots, which is over an hour's, then fits.
+    const SCALE: f64 = (1u64 << 50) as f64;
+
+    /// Takes in `times` slots that hold `value`, or takes them out if that is negative.
+    fn add(&mut self, value: f64, times: i64) {
+        let value = value.clamp(0.0, Self::SCALE);
+        let whole = value as i64;
+        self.count += times;
+        self.whole += times * whole;
+        self.fraction += times * ((value - whole as f64) * Self::SCALE) as i64;
+    }
+
+    fn mean(&self) -> f64 {
+        (self.whole as f64 + self.fraction as f64 / Self::SCALE) / self.count.max(1) as f64
+    }
 }
 
 /// As many slots as there are `values`.
 pub(crate) struct Slots<'a> {
     pub extent: &'a mut Extent,
     pub values: &'a mut [f64],
-}
-
-/// A slot that was kept as a double. A snapshot may hold any.
-pub(crate) fn stored_slot(slot: f64) -> i64 {
-    (slot as i64).clamp(0, END_OF_TIME)
+    /// Kept up to date with the values.
+    pub sums: &'a mut [RunningSum],
 }
 
 impl Slots<'_> {
@@ -37,11 +64,11 @@ impl Slots<'_> {
     }
 
     pub fn first(&self) -> i64 {
-        stored_slot(self.extent.first)
+        self.extent.first.get()
     }
 
     pub fn last(&self) -> i64 {
-        stored_slot(self.extent.last)
+        self.extent.last.get()
     }
 
     /// Records a reading that stands for `slots`. Slots skipped since the last reading hold 0, unless a whole
@@ -51,47 +78,102 @@ impl Slots<'_> {
         let from = (*slots.start()).min(to);
         if to > last {
             if from - last >= self.len() {
-                self.extent.first = from as f64;
+                self.extent.first = Time::new(from);
             }
-            for slot in (last + 1).max(to + 1 - self.len())..to + 1 {
+            let begin = (last + 1).max(to + 1 - self.len());
+            let (added, filled) = (to + 1 - begin, to + 1 - begin.max(from));
+            let (ring, kept) = (Circle { values: self.values, last }, self.len() - added);
+            for sum in &mut *self.sums {
+                ring.resize(sum, sum.count.min(kept));
+                sum.add(0.0, added - filled);
+                sum.add(value, filled);
+            }
+            for slot in begin..to + 1 {
                 self.set(slot, if slot >= from { value } else { 0.0 });
             }
-            (self.extent.last, self.extent.shared) = (to as f64, 1.0);
+            (self.extent.last, self.extent.shared) = (Time::new(to), Count::new(1));
         } else if to == last {
-            self.extent.shared = self.extent.shared.max(1.0) + 1.0;
+            self.extent.shared = Count::new(self.extent.shared.get().max(1).saturating_add(1));
             let mean = self.get(to);
-            self.set(to, finite(mean + (value - mean) / self.extent.shared));
+            self.replace(to, finite(mean + (value - mean) / f64::from(self.extent.shared.get())));
         } else if to >= self.first().max(last + 1 - self.len()) {
-            self.set(to, value);
+            self.replace(to, value);
         }
+    }
+
+    /// How many readings there are from slot `from` on.
+    fn count_since(&self, from: i64) -> i64 {
+        (self.last() + 1 - from.max(self.first())).min(self.len()).max(0)
     }
 
     /// The readings from slot `from` on, newest first.
     pub fn since(&self, from: i64) -> impl Iterator<Item = f64> {
-        let last = self.last();
-        let count = (last + 1 - from.max(self.first())).min(self.len()).max(0);
-        let (newer, older) = self.values.split_at_checked(self.index(last) + 1).unwrap_or_default();
-        newer.iter().rev().chain(older.iter().rev()).take(count as usize).copied()
+        let (newer, older) = self.values.split_at_checked(self.circle().index(self.last()) + 1).unwrap_or_default();
+        newer.iter().rev().chain(older.iter().rev()).take(self.count_since(from) as usize).copied()
     }
 
     /// The mean of the readings from slot `from` on, or 0 if there are none.
     pub fn mean_since(&self, from: i64) -> f64 {
-        let (sum, count) = self.since(from).fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-        finite(sum / count).max(0.0)
+        finite(self.since(from).fold(0.0, |sum, value| sum + value) / self.count_since(from) as f64).max(0.0)
     }
 
+    /// The same from one of the running sums, at a cost that depends only on how far `from` has moved.
+    pub fn running_mean_since(&mut self, sum: usize, from: i64) -> f64 {
+        let (ring, count) = (Circle { values: self.values, last: self.extent.last.get() }, self.count_since(from));
+        self.sums.get_mut(sum).map_or(0.0, |sum| {
+            ring.resize(sum, count);
+            sum.mean()
+        })
+    }
+
+    fn circle(&self) -> Circle<'_> {
+        Circle { values: self.values, last: self.last() }
+    }
+
+    fn get(&self, slot: i64) -> f64 {
+        self.circle().get(slot)
+    }
+
+    /// Changes a slot that already holds a reading.
+    fn replace(&mut self, slot: i64, value: f64) {
+        let (age, old) = (self.last() - slot, self.get(slot));
+        for sum in self.sums.iter_mut().filter(|sum| age < sum.count) {
+            sum.add(old, -1);
+            sum.add(value, 1);
+        }
+        self.set(slot, value);
+    }
+
+    fn set(&mut self, slot: i64, value: f64) {
+        let index = self.circle().index(slot);
+        if let Some(cell) = self.values.get_mut(index) {
+            *cell = value;
+        }
+    }
+}
+
+/// The values as a circular buffer whose newest slot is `last`.
+struct Circle<'a> {
+    values: &'a [f64],
+    last: i64,
+}
+
+impl Circle<'_> {
     fn index(&self, slot: i64) -> usize {
-        slot.checked_rem_euclid(self.len()).unwrap_or(0) as usize
+        slot.checked_rem_euclid(self.values.len() as i64).unwrap_or(0) as usize
     }
 
     fn get(&self, slot: i64) -> f64 {
         self.values.get(self.index(slot)).copied().unwrap_or(0.0)
     }
 
-    fn set(&mut self, slot: i64, value: f64) {
-        let index = self.index(slot);
-        if let Some(cell) = self.values.get_mut(index) {
-            *cell = value;
+    /// Moves the old end of `sum`, so that it covers `count` slots.
+    fn resize(&self, sum: &mut RunningSum, count: i64) {
+        while sum.count > count {
+            sum.add(self.get(self.last + 1 - sum.count), -1);
+        }
+        while sum.count < count {
+            sum.add(self.get(self.last - sum.count), 1);
         }
     }
 }

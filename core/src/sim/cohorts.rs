@@ -23,7 +23,6 @@ impl Cohorts {
     }
 
     /// Takes out those whose wait is over, and counts them.
-    #[inline]
     pub fn release(&mut self, now_ms: i64) -> u32 {
         let before = self.count;
         while let Some(&(_, count)) = self.waiting.front().filter(|(until_ms, _)| *until_ms <= now_ms) {

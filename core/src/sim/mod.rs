@@ -18,7 +18,6 @@ use queue::Queue;
 use replicas::Replicas;
 use sensors::Sensors;
 
-use crate::controller::step::step;
 use crate::error::{Error, ErrorKind};
 use crate::number::{MAX_COUNT, ceil_count};
 use crate::{Controller, Decision, Memory, Observation};
@@ -55,6 +54,13 @@ pub struct Simulation<M, S> {
     elapsed_ms: i64,
     decides_at_ms: i64,
     admit: f64,
+}
+
+impl<M, S> core::fmt::Debug for Simulation<M, S> {
+    fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        let mut fields = formatter.debug_struct("Simulation");
+        fields.field("fleet", &self.fleet).field("summary", &self.summary).finish_non_exhaustive()
+    }
 }
 
 impl Fleet {
@@ -94,20 +100,6 @@ impl<M: Memory, S: AsMut<[f64]>> Simulation<M, S> {
     pub fn run(
         &mut self,
         rates: impl IntoIterator<Item = f64>,
-        watch: impl FnMut(&Tick, Option<&Decision>),
-    ) -> Result<(), Error> {
-        match (self.sensors.is_direct(&self.fleet), self.controller.is_lone_hpa()) {
-            (true, true) => self.run_as::<true, true>(rates, watch),
-            (true, false) => self.run_as::<true, false>(rates, watch),
-            (false, _) => self.run_as::<false, false>(rates, watch),
-        }
-    }
-
-    /// With one `DIRECT` reading, the pipeline is compiled into this loop, which then builds no observation in memory.
-    #[inline(never)]
-    fn run_as<const DIRECT: bool, const LONE_HPA: bool>(
-        &mut self,
-        rates: impl IntoIterator<Item = f64>,
         mut watch: impl FnMut(&Tick, Option<&Decision>),
     ) -> Result<(), Error> {
         let (arrived, sensed) = self.scratch.as_mut().split_at_mut_checked(self.queue.len()).unwrap_or_default();
@@ -134,15 +126,9 @@ impl<M: Memory, S: AsMut<[f64]>> Simulation<M, S> {
             self.decides_at_ms = self.elapsed_ms.saturating_add(interval_ms);
             let mut observation = Observation::new(self.elapsed_ms, tick.requested, &[]).ready(tick.ready);
             observation.unix_ms = fleet.start_unix_ms.map(|start| start.saturating_add(self.elapsed_ms));
-            let decision = if DIRECT {
-                let (reading, admitted) = self.sensors.read_direct(fleet, &tick, self.elapsed_ms);
-                observation.admitted = admitted;
-                step::<LONE_HPA>(self.controller.memory.parts_mut(), &observation.with(&[reading]))?
-            } else {
-                let readings = self.sensors.read(fleet, &tick, self.elapsed_ms, sensed);
-                observation.admitted = readings.admitted;
-                self.controller.step(&observation.with_foreign(&readings))?
-            };
+            let readings = self.sensors.read(fleet, &tick, self.elapsed_ms, sensed);
+            observation.admitted = readings.admitted;
+            let decision = self.controller.step(&observation.with_foreign(&readings))?;
             self.summary.changes += u64::from(decision.desired != tick.requested);
             self.replicas.request(fleet, &decision, self.elapsed_ms);
             if fleet.shed {
@@ -176,45 +162,5 @@ impl<M: Memory, S: AsMut<[f64]>> Simulation<M, S> {
     /// The controller, to explain its latest decision.
     pub const fn controller(&self) -> &Controller<M> {
         &self.controller
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    extern crate std;
-
-    use std::vec::Vec;
-
-    use super::*;
-    use crate::{Policy, set};
-
-    #[test]
-    fn the_direct_loops_decide_as_the_general_one_does() {
-        let total = [set::max(40), set::total(), set::metric("work"), set::per_replica(8.0)];
-        let target = [set::max(40), set::target(), set::metric("work"), set::value(0.6)];
-        let kubernetes = [set::max(40), set::kubernetes_version("1.37"), set::hpa(), set::metric("cpu")];
-        let hpa = [&kubernetes[..], &[set::hpa_source("Resource"), set::hpa_utilization(60)]].concat();
-        let (rate, busy) = (Feed::total(Signal::Rate), Feed::each(Signal::Utilization));
-        for (settings, feed) in [(&total[..], rate), (&target, busy), (&hpa, busy)] {
-            let decisions = |direct: bool| {
-                let mut fleet = Fleet::new(10.0, 5_000);
-                (fleet.startup_ms, fleet.max_wait_ms, fleet.shed) = (40_000, Some(12_000), true);
-                let controller = Controller::new(&Policy::new(settings).unwrap()).unwrap();
-                let mut simulation = Simulation::new(controller, fleet, &[feed], [0.0; 64]).unwrap();
-                assert!(simulation.sensors.is_direct(&simulation.fleet));
-                let (mut random, mut seen) = (fastrand::Rng::with_seed(1), Vec::new());
-                for spell in 0..40 {
-                    simulation.set_outage(spell % 7 == 6);
-                    let level = 300.0 * random.f64();
-                    let rates = (0..100).map(|_| level + 20.0 * random.f64());
-                    let watch = |tick: &Tick, decision: Option<&Decision>| seen.push((*tick, decision.copied()));
-                    if direct { simulation.run(rates, watch) } else { simulation.run_as::<false, false>(rates, watch) }
-                        .unwrap();
-                }
-                assert!(simulation.summary().changes > 20);
-                seen
-            };
-            assert_eq!(decisions(true), decisions(false));
-        }
     }
 }

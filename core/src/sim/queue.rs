@@ -21,7 +21,6 @@ pub(super) struct Queue {
 }
 
 /// Unlike `f64::min`, this spends nothing on NaN, which cannot come up here.
-#[inline]
 fn least(one: f64, other: f64) -> f64 {
     if one < other { one } else { other }
 }
@@ -51,7 +50,6 @@ impl Queue {
         self.len
     }
 
-    #[inline(always)]
     pub fn serve(&mut self, fleet: &Fleet, replicas: &Replicas, offered: f64, admit: f64, ring: &mut [f64]) -> Tick {
         let admitted = offered * admit;
         let gross = replicas.strength * replicas.balanced;

@@ -42,7 +42,6 @@ impl Replicas {
     }
 
     /// Brings the fleet to the tick that begins at `now_ms`.
-    #[inline]
     pub fn advance(&mut self, fleet: &Fleet, now_ms: i64) {
         if !self.settled || self.failing > 0 {
             self.change(fleet, now_ms);
@@ -75,7 +74,6 @@ impl Replicas {
         self.settled = self.ready == self.requested && waiting == 0 && !rebalancing;
     }
 
-    #[inline]
     pub fn request(&mut self, fleet: &Fleet, decision: &Decision, now_ms: i64) {
         let pool_size = decision.warm_pool.unwrap_or(fleet.warm_pool);
         if (decision.desired, pool_size) != (self.requested, self.pool_size) {

@@ -4,7 +4,7 @@ use heapless::Vec;
 
 use super::{Fleet, Tick};
 use crate::error::{Error, ErrorKind};
-use crate::observation::{ForeignReadings, Reading};
+use crate::model::{ForeignReadings, Reading};
 
 const MOST_FEEDS: usize = 128;
 /// A larger fleet reports its mean, even with a hot key.
@@ -89,7 +89,6 @@ struct Sums {
 }
 
 impl Sums {
-    #[inline(always)]
     fn admitted(&self) -> f64 {
         if self.shed > 0.0 { (1.0 - self.shed / self.offered).max(0.0) } else { 1.0 }
     }
@@ -133,7 +132,6 @@ impl Sensors {
         Ok(Self { feeds, outage: false, sums, interval_ms, interval_s, lag, window, intervals: 0, stalled_s: 0.0 })
     }
 
-    #[inline]
     pub fn record(&mut self, tick: &Tick) {
         self.sums.offered += tick.offered;
         self.sums.shed += tick.shed;
@@ -141,29 +139,13 @@ impl Sensors {
         self.sums.busy += tick.busy;
     }
 
-    /// Whether there is one reading, which is one number and is neither late nor averaged.
-    pub fn is_direct(&self, fleet: &Fleet) -> bool {
-        matches!(*self.feeds, [only] if !only.lists(fleet)) && self.lag + self.window == 1
-    }
-
-    #[inline(always)]
     fn end_interval(&mut self, tick: &Tick) -> Sums {
         let sums = core::mem::take(&mut self.sums);
         self.stalled_s = if sums.served > 0.0 || tick.backlog == 0.0 { 0.0 } else { self.stalled_s + self.interval_s };
         sums
     }
 
-    /// What [`read`](Self::read) would give, if [`is_direct`](Self::is_direct): the reading and the admitted share.
-    #[inline(always)]
-    pub fn read_direct(&mut self, fleet: &Fleet, tick: &Tick, now_ms: i64) -> (Reading<'static>, f64) {
-        let sums = self.end_interval(tick);
-        let feed = self.feeds.first().filter(|_| !self.outage);
-        let value = feed.map_or(f64::NAN, |feed| self.measure(feed, fleet, &sums, tick) * feed.scale);
-        (Reading::value(value).taken_at(now_ms), sums.admitted())
-    }
-
     /// Ends an interval whose last tick was `tick`.
-    #[inline]
     pub fn read<'a>(&'a mut self, fleet: &Fleet, tick: &Tick, now_ms: i64, scratch: &'a mut [f64]) -> Readings<'a> {
         let sums = self.end_interval(tick);
         let (seen, rest) = scratch.split_at_mut_checked(self.feeds.len() + 1).unwrap_or_default();
@@ -186,7 +168,6 @@ impl Sensors {
         Readings { feeds: &self.feeds, values: seen, lists, listed, taken_ms, window_ms, admitted }
     }
 
-    #[inline(always)]
     fn measure(&self, feed: &Feed, fleet: &Fleet, sums: &Sums, tick: &Tick) -> f64 {
         let (whole, ready) = (feed.spread == Spread::Total, f64::from(tick.ready));
         let total = match feed.signal {

@@ -62,7 +62,6 @@ pub struct Summary {
 }
 
 impl Summary {
-    #[inline]
     pub(super) fn add(&mut self, tick: &Tick, tick_s: f64, max: u32) {
         self.offered += tick.offered;
         self.served += tick.served;

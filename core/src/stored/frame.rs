@@ -2,8 +2,8 @@
 
 use crc::{CRC_32_ISO_HDLC, Crc, NoTable};
 
-use super::record::{Records, Writer};
 use crate::error::{Error, ErrorKind};
+use crate::record::{Records, Writer};
 
 pub(crate) const MAGIC: [u8; 4] = *b"TRIM";
 const VERSION: u8 = 1;

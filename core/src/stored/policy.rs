@@ -1,9 +1,11 @@
 //! A stored policy: one record for each setting.
 
 use super::frame;
-use super::record::{Writer, skip_unknown};
 use crate::error::Error;
-use crate::policy::{Key, Policy, Source};
+use crate::keys::Key;
+use crate::policy::Policy;
+use crate::record::{Writer, skip_unknown};
+use crate::settings::Source;
 
 const KIND: u8 = b'P';
 

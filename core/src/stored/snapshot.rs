@@ -1,19 +1,17 @@
 //! A snapshot: all of a controller's state, and none of its policy.
 
 use super::frame::{self, CRC};
-use super::record::{Fields, Records, Writer, skip_unknown};
-use crate::combine::Outage;
 use crate::controller::Controller;
 use crate::controller::memory::{Memory, Parts, PartsMut};
-use crate::controller::state::{END_OF_TIME, EPOCH, State, flag};
-use crate::decide::Alerts;
 use crate::error::{Error, ErrorKind};
-use crate::history::{Entry, is_full};
-use crate::limit::events;
+use crate::history::{Entry, History, is_full};
+use crate::keys::Kind;
+use crate::model::{Ballot, END_OF_TIME, EPOCH, State, flag};
 use crate::number::MAX_COUNT;
-use crate::policy::{Kind, Section, Source};
-use crate::propose::Rule;
-use crate::stabilize::Windows;
+use crate::record::{Fields, Records, Writer, skip_unknown};
+use crate::rules::{Outage, Rule};
+use crate::settings::{Section, Source};
+use crate::stages::{events, stabilize};
 
 const KIND: u8 = b'S';
 
@@ -79,7 +77,7 @@ pub(super) fn write(writer: &mut Writer, parts: &Parts) {
         }
         let counts: &[u32] = bytemuck::must_cast_slice(core::slice::from_ref(&state.last));
         writer.record(COUNTS, &|writer| counts.iter().for_each(|&count| writer.u32(count)));
-        writer.record(DOWN_WINDOW, &|writer| writer.u32(parts.core.plan.down.window_ms));
+        writer.record(DOWN_WINDOW, &|writer| writer.u32(parts.core.policy.plan.down.window_ms));
         for (tag, ring) in [HIGHS, LOWS, EVENTS, FLEET].into_iter().zip(parts.rings) {
             writer.record(tag, &|writer| {
                 for entry in ring.iter() {
@@ -108,7 +106,7 @@ pub(super) fn write(writer: &mut Writer, parts: &Parts) {
 /// What makes a rule the same rule under an edited policy.
 fn identity(source: &[u8], index: usize, rule: &Rule) -> u32 {
     let mut digest = CRC.digest();
-    digest.update(&rule.proposal.kind.0.to_le_bytes());
+    digest.update(&rule.opener.0.to_le_bytes());
     digest.update(&rule.kind.fingerprint().to_le_bytes());
     let settings = Section::rules(Source::Records(source)).nth(index).into_iter().flat_map(|(_, rule)| rule.settings());
     // The order of keys in a file means nothing, so the metrics are combined in a way that has none.
@@ -186,14 +184,16 @@ fn restore(parts: PartsMut, snapshot: &[u8], resume: Resume) -> Result<(), Error
 
     let PartsMut { core, rules, words, mut rings } = parts;
     rings.iter_mut().for_each(|ring| ring.clear());
-    let [highs, lows, changes, fleet] = rings;
-    let (plan, mut windows, merged) = (&core.plan, Windows { highs, lows }, &mut { Alerts::NONE });
+    let History { highs, lows, events: changes, ready_counts: fleet } = rings.into();
+    let plan = &core.policy.plan;
+    // Entries that merge here raise no alert.
+    let merged = &mut Ballot::new(plan);
     for (tag, value) in records.flatten() {
         match tag {
             // A longer window reaches back to proposals that were not kept.
             DOWN_WINDOW if Fields(value).u32() < plan.down.window_ms => state.set(flag::REWATCH, true),
-            HIGHS => entries(value).for_each(|entry| windows.push_high(plan, entry, merged)),
-            LOWS => entries(value).for_each(|entry| windows.push_low(plan, entry, merged)),
+            HIGHS => entries(value).for_each(|entry| stabilize::push_high(plan, highs, entry, merged)),
+            LOWS => entries(value).for_each(|entry| stabilize::push_low(plan, lows, entry, merged)),
             EVENTS => entries(value).for_each(|entry| events::push(plan, changes, entry, merged)),
             FLEET if plan.fleet_span_ms > 0 => entries(value).for_each(|entry| {
                 if is_full(fleet, plan.rings.fleet) {
@@ -208,14 +208,15 @@ fn restore(parts: PartsMut, snapshot: &[u8], resume: Resume) -> Result<(), Error
 
     // Rules that are alike take their states in order.
     let mut taken = 0u64;
-    for (index, rule) in rules.iter_mut().take(core.rule_count).enumerate() {
-        let source = bytemuck::must_cast_slice(words).get(..core.source_bytes).unwrap_or_default();
+    for (index, rule) in rules.iter_mut().take(core.policy.rule_count).enumerate() {
+        let source = bytemuck::must_cast_slice(words).get(..core.policy.source_bytes).unwrap_or_default();
         let wanted = identity(source, index, rule);
         let stored = records.flatten().filter(|&(tag, _)| tag == RULE).map(|(_, value)| rule_record(value));
         let found = stored.zip(0..u64::BITS).find(|&((identity, ..), bit)| identity == wanted && taken >> bit & 1 == 0);
         taken |= found.map_or(0, |(_, bit)| 1 << bit);
         let (_, outage, mut cells) = found.map_or(rule_record(&[]), |(record, _)| record);
         words.get_mut(rule.state_range()).unwrap_or_default().fill_with(|| cells.i64() as u64);
+        words.get_mut(rule.cache_range()).unwrap_or_default().fill(0);
         rule.outage = outage;
         rule.stand_down();
     }

@@ -88,6 +88,12 @@ pub struct Recommender<S: ?Sized = [Slot; 16]> {
     slots: S,
 }
 
+impl<S: ?Sized> core::fmt::Debug for Recommender<S> {
+    fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        formatter.debug_struct("Recommender").field("config", &self.config).finish_non_exhaustive()
+    }
+}
+
 impl Recommender {
     /// A recommender with no history and room for 16 pods.
     pub fn new(config: &Config) -> Self {

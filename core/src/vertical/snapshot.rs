@@ -4,8 +4,8 @@ use super::histogram::{BUCKETS, Histogram};
 use super::pool::{FURTHEST_MS, NEVER, Pool};
 use super::{Config, MAX_AMOUNT, Recommender, Resource, Setting, Slot};
 use crate::error::{Error, ErrorKind};
+use crate::record::{Fields, Records, Writer, skip_unknown};
 use crate::stored::frame;
-use crate::stored::record::{Fields, Records, Writer, skip_unknown};
 use crate::stored::snapshot::Resume;
 
 const KIND: u8 = b'V';

@@ -9,15 +9,14 @@ mod step_record;
 pub use reader::{Entry, Reader, Segment};
 pub use step_record::Step;
 
-use super::record::Writer;
 use super::{frame, policy, snapshot};
 use crate::controller::Controller;
 use crate::controller::memory::Memory;
-use crate::decision::Decision;
 use crate::error::Error;
+use crate::model::{Decision, Observation};
 use crate::named::named;
-use crate::observation::Observation;
-use crate::policy::Source;
+use crate::record::Writer;
+use crate::settings::Source;
 
 /// Goes up whenever a release may answer the same policy, state and observation differently.
 pub const LOGIC_REVISION: u32 = 1;

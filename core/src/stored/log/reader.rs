@@ -2,8 +2,8 @@
 
 use super::{EVENT, Event, HAPPENED, POLICY, REVISION, SEGMENT, SNAPSHOT, STEP, Step};
 use crate::error::{Error, ErrorKind};
+use crate::record::{Fields, Records, skip_unknown};
 use crate::stored::frame::{self, Frame};
-use crate::stored::record::{Fields, Records, skip_unknown};
 
 /// The start of a segment, from which its steps can be replayed.
 #[derive(Clone, Copy, Debug)]

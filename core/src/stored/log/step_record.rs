@@ -1,13 +1,11 @@
 //! One observation and its decision, as a log holds them.
 
 use super::STEP;
-use crate::decide::{Alerts, Conditions};
-use crate::decision::{Decision, Reason, Workload};
 use crate::error::{Error, ErrorKind};
+use crate::model::{Alerts, Conditions, Decision, ForeignReadings, Observation, Pod, Reading, Reason, Workload};
 use crate::number::{MAX_COUNT, usable};
-use crate::observation::{ForeignReadings, Observation, Pod, Reading};
+use crate::record::{Fields, MALFORMED, Records, Writer, skip_unknown};
 use crate::stored::frame;
-use crate::stored::record::{Fields, MALFORMED, Records, Writer, skip_unknown};
 
 const FLEET: u16 = 1;
 const STATUS_REPLICAS: u16 = 2;

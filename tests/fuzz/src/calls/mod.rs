@@ -9,7 +9,8 @@ mod vertical;
 
 use std::ffi::{CStr, c_char, c_void};
 
-use trimtab_c::status::{TRIMTAB_OK, TRIMTAB_TOO_SMALL, trimtab_message, trimtab_status};
+use trimtab_c::message::trimtab_message;
+use trimtab_c::status::{TRIMTAB_OK, TRIMTAB_TOO_SMALL, trimtab_status};
 
 use crate::input::{Input, records};
 use crate::memory::Block;

@@ -1,0 +1,165 @@
+//! What the rules say beside their counts.
+
+use super::alert::{Alert, Alerts};
+use super::condition::ConditionReason;
+use super::plan::Plan;
+use crate::number::finite;
+
+/// Filled in by the rules at each step, and read by the later stages. A rule can add to it but take nothing back.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ballot {
+    min: u32,
+    max: u32,
+    floor: u32,
+    cap: u32,
+    active: bool,
+    watching: bool,
+    waiting: bool,
+    load: f64,
+    in_flight: f64,
+    backlog: f64,
+    failed_metric: Option<ConditionReason>,
+    alerts: Alerts,
+}
+
+/// What rules say.
+impl Ballot {
+    pub const fn new(plan: &Plan) -> Self {
+        Self {
+            min: plan.min,
+            max: plan.max,
+            floor: 0,
+            cap: u32::MAX,
+            active: false,
+            watching: false,
+            waiting: false,
+            load: 0.0,
+            in_flight: f64::INFINITY,
+            backlog: 0.0,
+            failed_metric: None,
+            alerts: Alerts::NONE,
+        }
+    }
+
+    /// Puts other bounds in the place of the policy's, as a peer may.
+    pub const fn move_bounds(&mut self, min: u32, max: u32) {
+        (self.min, self.max) = (min, max);
+    }
+
+    pub fn lift_max(&mut self, replicas: u32) {
+        self.max = self.max.max(replicas);
+    }
+
+    /// A floor bypasses tolerance, windows and limits. It also wakes the workload and keeps it awake.
+    pub fn raise_floor(&mut self, replicas: u32) {
+        self.floor = self.floor.max(replicas);
+        self.active |= replicas > 0;
+    }
+
+    /// A cap bypasses them too, and beats a floor.
+    pub fn lower_cap(&mut self, replicas: u32) {
+        self.cap = self.cap.min(replicas);
+    }
+
+    /// Reports a reading that exists without replicas, and the level above which it wakes the workload.
+    pub fn report_work(&mut self, reading: f64, activation: f64) {
+        self.watching = true;
+        self.waiting |= reading > 0.0;
+        self.active |= reading > activation;
+    }
+
+    pub const fn keep_awake_if(&mut self, busy: bool) {
+        self.active |= busy;
+    }
+
+    /// Reports the replicas that arriving work would fill.
+    pub fn report_load(&mut self, replicas: f64) {
+        self.load = self.load.max(replicas);
+    }
+
+    /// Reports the requests that one replica may have in flight.
+    pub fn limit_in_flight(&mut self, per_replica: f64) {
+        self.in_flight = self.in_flight.min(per_replica);
+    }
+
+    pub fn report_backlog(&mut self, waiting: f64) {
+        self.backlog = finite(self.backlog + waiting);
+    }
+
+    /// The first to fail is the one that Kubernetes' condition names.
+    pub fn report_failed_metric(&mut self, failure: ConditionReason) {
+        self.failed_metric.get_or_insert(failure);
+    }
+
+    pub const fn raise(&mut self, alert: Alert) {
+        self.alerts.raise(alert);
+    }
+}
+
+/// What stages read.
+impl Ballot {
+    pub const fn min(&self) -> u32 {
+        self.min
+    }
+
+    pub const fn max(&self) -> u32 {
+        self.max
+    }
+
+    pub const fn floor(&self) -> u32 {
+        self.floor
+    }
+
+    pub const fn cap(&self) -> u32 {
+        self.cap
+    }
+
+    /// Whether some rule sees enough work to wake the workload or keep it awake.
+    pub const fn is_active(&self) -> bool {
+        self.active
+    }
+
+    /// Whether a signal that exists without replicas was read.
+    pub const fn is_watching(&self) -> bool {
+        self.watching
+    }
+
+    /// Whether such a signal shows some work, however little.
+    pub const fn is_work_waiting(&self) -> bool {
+        self.waiting
+    }
+
+    pub const fn load(&self) -> f64 {
+        self.load
+    }
+
+    pub const fn in_flight(&self) -> f64 {
+        self.in_flight
+    }
+
+    pub const fn backlog(&self) -> f64 {
+        self.backlog
+    }
+
+    pub const fn failed_metric(&self) -> Option<ConditionReason> {
+        self.failed_metric
+    }
+
+    pub const fn alerts(&self) -> Alerts {
+        self.alerts
+    }
+}
+
+/// What the rules' answers come to, once combined.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tally {
+    /// There is a proposal that stands, and so enters history.
+    pub stands: bool,
+    /// A signal that should be there is not, so the fleet must not shrink.
+    pub blind: bool,
+    /// The largest proposal that the default down window applies to.
+    pub undamped: Option<u32>,
+    /// A KEDA trigger has failed and is not yet in fallback, and whether that fallback is to no replicas.
+    pub trigger_failed: bool,
+    pub falls_back_to_zero: bool,
+}

@@ -1,0 +1,52 @@
+//! What every rule is given at a step.
+
+use super::decision::Basis;
+use super::observation::Observation;
+use super::plan::Plan;
+use super::state::{Moment, State};
+use crate::history::Ring;
+use crate::number::{NOISE, ceil_count};
+
+pub(crate) struct Context<'a> {
+    pub plan: &'a Plan,
+    pub observation: &'a Observation<'a>,
+    pub moment: Moment,
+    /// The count now requested.
+    pub current: u32,
+    /// The policy's start-up time, or the measured one if it adopts that.
+    pub startup_ms: u32,
+    /// Calendar time, if the host has ever given it.
+    pub unix_ms: Option<i64>,
+    pub ready_counts: &'a Ring,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(
+        plan: &'a Plan,
+        state: &State,
+        observation: &'a Observation<'a>,
+        moment: Moment,
+        ready_counts: &'a Ring,
+    ) -> Self {
+        let (current, startup_ms) = (observation.replicas, state.startup_ms(plan));
+        Self { plan, observation, moment, current, startup_ms, unix_ms: state.unix_ms(), ready_counts }
+    }
+
+    /// The count for a `need` in replicas: the current one within tolerance, or else the need rounded up.
+    pub fn settle(&self, need: f64) -> (u32, Basis) {
+        self.settle_within(need, self.plan.down.tolerance, self.plan.up.tolerance)
+    }
+
+    pub fn settle_within(&self, need: f64, down: f64, up: f64) -> (u32, Basis) {
+        let (count, current) = (ceil_count(need), f64::from(self.current));
+        let tolerated = need >= current * (1.0 - down) * (1.0 - NOISE) && need <= current * (1.0 + up) * (1.0 + NOISE);
+        if tolerated && count != self.current { (self.current, Basis::Tolerated) } else { (count, Basis::Reading) }
+    }
+
+    /// What the load would have been without shedding, as a multiple of what was measured.
+    pub fn unshed(&self) -> f64 {
+        // With almost nothing let in, a reading says little about the rest.
+        const LEAST_ADMITTED: f64 = 0.1;
+        1.0 / self.observation.admitted.max(LEAST_ADMITTED)
+    }
+}

@@ -1,0 +1,99 @@
+//! The settings of the whole pipeline, with their defaults filled in.
+
+use super::quirks::Quirks;
+
+/// Which of a direction's rate limits applies.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Select {
+    #[default]
+    Strictest,
+    Loosest,
+    Disabled,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C, packed(4))]
+pub(crate) struct Limit {
+    /// Replicas if positive, percent if negative.
+    pub allowance: f64,
+    pub per_ms: u32,
+}
+
+/// One direction's rate limits.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Limits {
+    pub list: [Limit; Self::MOST],
+    pub count: u8,
+    pub longest_ms: u32,
+    pub select: Select,
+}
+
+impl Limits {
+    pub const MOST: usize = 8;
+}
+
+/// The settings of growing, or of shrinking.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Direction {
+    pub tolerance: f64,
+    pub window_ms: u32,
+    pub cooldown_ms: u32,
+    pub limits: Limits,
+    /// Explicit settings also apply to rules that damp themselves.
+    pub explicit_tolerance: bool,
+    pub explicit_window: bool,
+}
+
+/// The level below the active minimum that a workload without work goes to.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Idle {
+    pub replicas: u32,
+    pub after_ms: u32,
+    /// A signal wakes the workload, not only the clock, so it idles only while that signal is read.
+    pub watched: bool,
+}
+
+/// How many entries each ring holds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct RingSizes {
+    pub highs: u16,
+    pub lows: u16,
+    pub events: u16,
+    pub fleet: u16,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Plan {
+    pub min: u32,
+    pub max: u32,
+    pub interval_ms: u32,
+    pub startup_ms: u32,
+    pub adopt_startup: bool,
+    /// Whether a long gap or outage is followed by a whole down window of watching.
+    pub rewatch: bool,
+    pub up: Direction,
+    pub down: Direction,
+    pub idle: Option<Idle>,
+    pub wake_budget_ms: Option<u32>,
+    /// The pool's least size, and the least size of fleet and pool together.
+    pub warm_pool: Option<(u32, u32)>,
+    pub admit_concurrency: Option<f64>,
+    /// Whether a zero that the controller did not ask for is a person's pause.
+    pub pausable: bool,
+    /// Whether some schedule's floor is a multiple of the count.
+    pub multiplies: bool,
+    pub quirks: Quirks,
+    pub fleet_span_ms: u32,
+    pub rings: RingSizes,
+    pub metrics: u8,
+}
+
+impl Plan {
+    /// The size of fleet and warm pool together that stands for the maximum, wherever that has been moved to.
+    pub const UP_TO_MAX: u32 = u32::MAX;
+
+    /// A longer gap between steps, or outage of a signal, is time spent blind.
+    pub fn gap_ms(&self) -> i64 {
+        10 * i64::from(self.interval_ms)
+    }
+}

@@ -1,0 +1,130 @@
+//! What a rule is given and what it gives back.
+
+use crate::error::Error;
+use crate::model::{Ballot, Basis, Build, Context};
+use crate::number::finite;
+use crate::settings::Section;
+use crate::signal::Blind;
+use crate::text::Text;
+
+/// What a rule read at the latest step.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Finding {
+    pub basis: Basis,
+    pub metric: Option<u8>,
+    pub reading: Option<f64>,
+    /// The reading that one replica answers for, or 0 where the rule is not proportional.
+    pub per_replica: f64,
+}
+
+/// A rule's own memory, and where it leaves what it has to say beside its count.
+pub(crate) struct Desk<'a> {
+    /// What the rule stored with [`Build::store`], followed by its state.
+    pub words: &'a mut [u64],
+    pub table_words: usize,
+    pub only_up: bool,
+    pub finding: &'a mut Finding,
+    pub ballot: &'a mut Ballot,
+}
+
+impl Desk<'_> {
+    /// The rule's table, and its state: doubles that start as 0, go into snapshots and must stay finite.
+    pub fn memory(&mut self) -> (&[u64], &mut [f64]) {
+        let (table, cells) = self.words.split_at_mut_checked(self.table_words).unwrap_or_default();
+        (table, bytemuck::must_cast_slice_mut(cells))
+    }
+
+    /// The rule's state as the struct of doubles that it reserved with [`Build::keep`].
+    pub fn state<T: bytemuck::Pod>(&mut self) -> Option<&mut T> {
+        bytemuck::try_cast_slice_mut(self.memory().1).ok()?.first_mut()
+    }
+
+    /// The first struct that the rule stored.
+    pub fn table<T: bytemuck::Pod>(&mut self) -> Option<T> {
+        bytemuck::try_cast_slice(self.memory().0).ok()?.first().copied()
+    }
+
+    /// The struct that the rule reserved first, and the doubles that it reserved after that.
+    pub fn state_and_cells<T: bytemuck::Pod>(&mut self) -> Option<(&mut T, &mut [f64])> {
+        let (state, cells) = self.memory().1.split_at_mut_checked(size_of::<T>() / 8)?;
+        Some((bytemuck::try_cast_slice_mut(state).ok()?.first_mut()?, cells))
+    }
+
+    /// The one struct that the rule stored and the one that it reserved.
+    pub fn table_and_state<T: bytemuck::Pod, S: bytemuck::Pod>(&mut self) -> Option<(&T, &mut S)> {
+        table_and_state(self.words)
+    }
+
+    /// Records the rule's main reading, and how much of it one replica answers for (0 if that has no meaning).
+    pub fn show(&mut self, reading: f64, per_replica: f64) {
+        (self.finding.reading, self.finding.per_replica) = (Some(finite(reading)), finite(per_replica));
+    }
+}
+
+pub(crate) fn table_and_state<T: bytemuck::Pod, S: bytemuck::Pod>(words: &mut [u64]) -> Option<(&T, &mut S)> {
+    let (table, state) = words.split_at_mut_checked(size_of::<T>() / 8)?;
+    Some((bytemuck::try_cast_slice(table).ok()?.first()?, bytemuck::try_cast_slice_mut(state).ok()?.first_mut()?))
+}
+
+/// A rule's answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ask {
+    /// This many replicas, on this basis.
+    Count(u32, Basis),
+    /// This many, already damped, so the default down window does not apply.
+    Damped(u32, Basis),
+    /// No fewer than this many, which is no reason to shrink.
+    AtLeast(u32),
+    /// Nothing.
+    Silent,
+}
+
+impl Context<'_> {
+    /// Asks for `count`, unless that would shrink the fleet on a `partial` reading.
+    pub fn ask(&self, (count, basis): (u32, Basis), partial: bool) -> Ask {
+        if partial && count < self.current {
+            Ask::Count(self.current, Basis::Partial)
+        } else {
+            Ask::Count(count, basis)
+        }
+    }
+}
+
+/// One kind of rule.
+pub(crate) trait Proposer: Sized {
+    type Details: Details;
+
+    /// Checks the rule's settings, and tells `build` what it needs of the pipeline and of memory.
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error>;
+
+    /// Leaves `details` empty if it had nothing to go by.
+    fn propose(&self, context: &Context, desk: &mut Desk, details: &mut Option<Self::Details>) -> Result<Ask, Blind>;
+
+    /// Stands for the settings that the rule's state depends on. A restore keeps the state only if it is the same.
+    fn fingerprint(&self) -> u64 {
+        0
+    }
+}
+
+/// The figures behind a proposal that are particular to its kind of rule.
+pub(crate) trait Details: Copy {
+    /// The figure at `index` and its name. Both are part of the API, so a new one goes at the end.
+    fn figure(&self, index: usize) -> Option<(&'static str, f64)>;
+
+    /// Continues the rule's line in an explanation.
+    fn explain(&self, text: &mut Text);
+
+    /// The readings below which the rule would shrink and above which it would grow, if it states them outright.
+    fn thresholds(&self) -> Option<(f64, f64)> {
+        None
+    }
+}
+
+/// For a rule whose reading says it all.
+impl Details for core::convert::Infallible {
+    fn figure(&self, _: usize) -> Option<(&'static str, f64)> {
+        None
+    }
+
+    fn explain(&self, _: &mut Text) {}
+}

@@ -1,0 +1,113 @@
+//! The list of the kinds of rule in this build.
+
+use super::interface::{Ask, Desk, Details, Proposer};
+use crate::error::Error;
+use crate::keys::{Key, key};
+use crate::model::{Build, Context};
+use crate::settings::Section;
+use crate::signal::Blind;
+use crate::text::Text;
+
+/// Runs `call` in a stack frame of its own, so that a step's stack does not have to hold every kind of rule's.
+#[cfg_attr(target_os = "none", inline(never))]
+fn apart<T>(call: impl FnOnce() -> T) -> T {
+    call()
+}
+
+macro_rules! kinds {
+    ($($(#[$feature:meta])* $key:ident => $variant:ident($rule:ty),)+) => {
+        #[derive(Clone, Copy, Debug)]
+        pub(crate) enum Kind {
+            Unused,
+            $($(#[$feature])* $variant($rule),)+
+        }
+
+        impl Kind {
+            pub(super) fn compile(kind: Key, rule: &Section, build: &mut Build) -> Result<Self, Error> {
+                match kind {
+                    $($(#[$feature])* key::$key => apart(|| <$rule>::compile(rule, build).map(Self::$variant)),)+
+                    _ => Err(rule.invalid("this build was made without that kind of rule")),
+                }
+            }
+
+            pub(super) fn propose(
+                &self,
+                context: &Context,
+                desk: &mut Desk,
+                details: &mut Option<AnyDetails>,
+            ) -> Result<Ask, Blind> {
+                match self {
+                    Self::Unused => Ok(Ask::Silent),
+                    $($(#[$feature])* Self::$variant(rule) => apart(|| {
+                        let mut own = None;
+                        let answer = rule.propose(context, desk, &mut own);
+                        *details = own.map(AnyDetails::$variant);
+                        answer
+                    }),)+
+                }
+            }
+
+            pub fn fingerprint(&self) -> u64 {
+                match self {
+                    Self::Unused => 0,
+                    $($(#[$feature])* Self::$variant(rule) => rule.fingerprint(),)+
+                }
+            }
+        }
+
+        #[derive(Clone, Copy, Debug, PartialEq)]
+        pub(crate) enum AnyDetails {
+            $($(#[$feature])* $variant(<$rule as Proposer>::Details),)+
+        }
+
+        impl Details for AnyDetails {
+            fn figure(&self, index: usize) -> Option<(&'static str, f64)> {
+                match self {
+                    $($(#[$feature])* Self::$variant(details) => details.figure(index),)+
+                }
+            }
+
+            fn explain(&self, text: &mut Text) {
+                match self {
+                    $($(#[$feature])* Self::$variant(details) => details.explain(text),)+
+                }
+            }
+
+            fn thresholds(&self) -> Option<(f64, f64)> {
+                match self {
+                    $($(#[$feature])* Self::$variant(details) => details.thresholds(),)+
+                }
+            }
+        }
+    };
+}
+
+kinds! {
+    hpa => Hpa(super::hpa::Hpa),
+    #[cfg(feature = "peers")]
+    knative => Knative(super::knative::Knative),
+    #[cfg(feature = "peers")]
+    cron => Cron(super::cron::CronTrigger),
+    #[cfg(feature = "native")]
+    target => Target(super::target::Target),
+    #[cfg(feature = "native")]
+    total => Total(super::total::Total),
+    #[cfg(feature = "native")]
+    queue => Queue(super::queue::Queue),
+    #[cfg(feature = "concurrency")]
+    concurrency => Concurrency(super::concurrency::Concurrency),
+    #[cfg(feature = "step")]
+    step => Step(super::step::Step),
+    #[cfg(feature = "auto")]
+    auto => Auto(super::auto::rule::Auto),
+    #[cfg(feature = "schedule")]
+    schedule => Schedule(super::schedule::Schedule),
+    #[cfg(feature = "forecast")]
+    forecast => Forecast(super::forecast::Forecaster),
+    #[cfg(feature = "aws")]
+    aws_step => AwsStep(super::aws::AlarmStep),
+    #[cfg(feature = "aws")]
+    aws_tracking => AwsTracking(super::aws::Tracking),
+    #[cfg(feature = "aws")]
+    aws_schedule => AwsSchedule(super::aws::Actions),
+}

@@ -1,0 +1,15 @@
+//! The stages of a step, in their order: observe, combine, stabilize, limit, bound, decide.
+
+mod alerts;
+pub(crate) mod bound;
+mod clock;
+pub(crate) mod combine;
+pub(crate) mod decide;
+pub(crate) mod events;
+pub(crate) mod limit;
+#[cfg(feature = "schedule")]
+mod multiple;
+pub(crate) mod observe;
+pub(crate) mod stabilize;
+mod startup;
+pub(crate) mod zero;

@@ -1,0 +1,25 @@
+//! Takes in what has happened since the previous step: time, pauses, changes of count and start-ups.
+
+use super::{clock, events, stabilize, startup, zero};
+use crate::history::History;
+use crate::model::{Ballot, Moment, Observation, Plan, State};
+use crate::signal::fleet;
+
+pub(crate) fn observe(
+    plan: &Plan,
+    state: &mut State,
+    history: &mut History,
+    observation: &Observation,
+    ballot: &mut Ballot,
+) -> Moment {
+    let mut moment = clock::advance(plan, state, observation);
+    moment.unwatched |= zero::notice_pause(plan, state, &moment, observation.replicas);
+    events::note_applied(plan, state, history.events, &moment, observation.replicas, ballot);
+    fleet::record(plan, history.ready_counts, &moment, observation.ready, ballot);
+    startup::measure(state, &moment, observation);
+    if moment.unwatched {
+        (state.at.active, state.at.sighted) = (moment.now, moment.now);
+        stabilize::restart(plan, history, moment.now, observation.replicas, ballot);
+    }
+    moment
+}

@@ -1,0 +1,45 @@
+//! Idling, waking, and telling a person's pause from the controller's own zero.
+
+use crate::model::{Ballot, Decision, Moment, Plan, Reason, State, Tally, flag};
+
+/// Notices a zero that the controller did not ask for. Returns whether a pause has just ended.
+pub(crate) fn notice_pause(plan: &Plan, state: &mut State, moment: &Moment, current: u32) -> bool {
+    let was_paused = state.is(flag::PAUSED);
+    if current > 0 {
+        state.set(flag::PAUSED, false);
+        return was_paused;
+    }
+    if plan.pausable && !moment.first && state.last.replicas > 0 && state.last.desired > 0 {
+        state.set(flag::PAUSED, true);
+    }
+    false
+}
+
+/// Sends a workload without work to its idle level, or keeps it there. Returns the lowest count now allowed.
+pub(crate) fn idle_or_wake(
+    plan: &Plan,
+    state: &mut State,
+    tally: &Tally,
+    ballot: &Ballot,
+    decision: &mut Decision,
+) -> u32 {
+    let Some(idle) = plan.idle else { return ballot.min() };
+    let (now, current, awake) = (state.at.now, decision.replicas, ballot.min().max(1));
+    let asleep = current <= idle.replicas;
+    if ballot.is_active() || (!asleep && (tally.blind || (idle.watched && !ballot.is_watching()))) {
+        state.at.active = now;
+        return awake;
+    }
+    let left_ms = state.at.active + i64::from(idle.after_ms) - now;
+    if !asleep && left_ms > 0 {
+        if decision.desired < awake {
+            decision.amend(awake.min(current), Reason::IdleTime, Some(left_ms));
+        }
+        return awake;
+    }
+    (decision.desired, decision.until_ms) = (idle.replicas, None);
+    if !tally.blind {
+        decision.reason = Reason::Idle;
+    }
+    idle.replicas
+}
