@@ -506,6 +506,11 @@
 // The count was ready.
 #define TRIMTAB_EVENT_ACTIVATED 2
 
+// It was answered.
+#define TRIMTAB_OUTCOME_SERVED 0
+// It timed out, met an error, or was given up before its answer.
+#define TRIMTAB_OUTCOME_FAILED 1
+
 // The share added to each percentile. Default 0.15.
 #define TRIMTAB_VERTICAL_MARGIN 1
 // How many containers share the pod's minimum. Default 1.
@@ -857,7 +862,7 @@ typedef struct trimtab_traffic {
     uint32_t size;
     // Requests that started or were rejected.
     uint32_t arrived;
-    // Requests that ended.
+    // Requests that were answered.
     uint32_t served;
     // Requests that were turned away.
     uint32_t rejected;
@@ -877,6 +882,12 @@ typedef struct trimtab_traffic {
     double concurrency;
     // The mean duration of the served requests in seconds, or -1, which as a reading is missing.
     double mean_duration;
+    // Requests failed a second.
+    double failed_rate;
+    // Requests that ended without an answer. No request is in two of `served`, `failed` and `rejected`.
+    uint32_t failed;
+    // Always 0.
+    uint32_t padding;
 } trimtab_traffic;
 
 // One setting, such as `{TRIMTAB_VERTICAL_CPU_MAX, 2000}`. This struct never grows: later releases add keys.
@@ -1117,8 +1128,16 @@ trimtab_status trimtab_meter_try_start(struct trimtab_meter *meter, uint32_t slo
 // Counts the start of a request that must not be shed.
 trimtab_status trimtab_meter_start(struct trimtab_meter *meter, uint32_t slot, uint64_t now_us);
 
-// Counts the end of a request that began on this slot. An end with nothing in flight is ignored.
+// `trimtab_meter_finish` for a request that was served.
 trimtab_status trimtab_meter_end(struct trimtab_meter *meter, uint32_t slot, uint64_t started_us, uint64_t now_us);
+
+// Counts the end of a request that began on this slot. `outcome` is a `TRIMTAB_OUTCOME_*`, and only a served
+// request's duration counts. An end with nothing in flight is ignored.
+trimtab_status trimtab_meter_finish(struct trimtab_meter *meter,
+                                    uint32_t slot,
+                                    uint64_t started_us,
+                                    uint64_t now_us,
+                                    uint32_t outcome);
 
 // Counts a request that the host turned away for a reason of its own.
 trimtab_status trimtab_meter_reject(struct trimtab_meter *meter, uint32_t slot);

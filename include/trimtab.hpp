@@ -297,6 +297,10 @@ class Meter {
         return trimtab_meter_try_start(raw_, slot, now.us()) != TRIMTAB_SHED;
     }
     void end(uint32_t slot, Time started, Time now) noexcept { trimtab_meter_end(raw_, slot, started.us(), now.us()); }
+    /// `outcome` is a `TRIMTAB_OUTCOME_*`.
+    void finish(uint32_t slot, Time started, Time now, uint32_t outcome) noexcept {
+        trimtab_meter_finish(raw_, slot, started.us(), now.us(), outcome);
+    }
 
     Result<trimtab_traffic> collect(Time now) noexcept {
         return Result<trimtab_traffic>([&](auto out, auto) { return trimtab_meter_collect(raw_, now.us(), out); },

@@ -2,7 +2,7 @@
 
 use core::ffi::c_void;
 
-use trimtab::meter::{Collector, Gate, Slot};
+use trimtab::meter::{Collector, Gate, Outcome, Slot};
 
 use crate::decision::TRIMTAB_NONE;
 use crate::message::quietly;
@@ -30,7 +30,7 @@ pub struct trimtab_traffic {
     pub size: u32,
     /// Requests that started or were rejected.
     pub arrived: u32,
-    /// Requests that ended.
+    /// Requests that were answered.
     pub served: u32,
     /// Requests that were turned away.
     pub rejected: u32,
@@ -50,7 +50,17 @@ pub struct trimtab_traffic {
     pub concurrency: f64,
     /// The mean duration of the served requests in seconds, or -1, which as a reading is missing.
     pub mean_duration: f64,
+    /// Requests failed a second.
+    pub failed_rate: f64,
+    /// Requests that ended without an answer. No request is in two of `served`, `failed` and `rejected`.
+    pub failed: u32,
+    /// Always 0.
+    pub padding: u32,
 }
+
+/// As long as the `trimtab_traffic` of 0.1.0, whose callers are given only the fields that they have room for.
+/// cbindgen:ignore
+type ShortestTraffic = [f64; core::mem::offset_of!(trimtab_traffic, failed_rate) / 8];
 
 /// cbindgen:ignore
 #[repr(C)]
@@ -198,7 +208,7 @@ pub unsafe extern "C" fn trimtab_meter_start(meter: *mut trimtab_meter, slot: u3
     }
 }
 
-/// Counts the end of a request that began on this slot. An end with nothing in flight is ignored.
+/// `trimtab_meter_finish` for a request that was served.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn trimtab_meter_end(
     meter: *mut trimtab_meter,
@@ -210,6 +220,26 @@ pub unsafe extern "C" fn trimtab_meter_end(
     unsafe {
         on_slot(meter, slot, |_, _, slot| {
             slot.end(started_us, now_us);
+            TRIMTAB_OK
+        })
+    }
+}
+
+/// Counts the end of a request that began on this slot. `outcome` is a `TRIMTAB_OUTCOME_*`, and only a served
+/// request's duration counts. An end with nothing in flight is ignored.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn trimtab_meter_finish(
+    meter: *mut trimtab_meter,
+    slot: u32,
+    started_us: u64,
+    now_us: u64,
+    outcome: u32,
+) -> trimtab_status {
+    // SAFETY: the caller's pointer is null or valid.
+    unsafe {
+        on_slot(meter, slot, |_, _, slot| {
+            let Some(outcome) = Outcome::from_code(outcome) else { return TRIMTAB_UNKNOWN_VALUE };
+            slot.finish(started_us, now_us, outcome);
             TRIMTAB_OK
         })
     }
@@ -277,9 +307,9 @@ pub unsafe extern "C" fn trimtab_meter_collect(
 ) -> trimtab_status {
     // SAFETY: the caller's pointers are null or valid, and it has the collector to itself.
     quietly(|| unsafe {
-        let ((_, slots), size) = (open(meter)?, pointer::stated_size(traffic)?);
+        let ((_, slots), size) = (open(meter)?, pointer::stated_size(traffic.cast::<ShortestTraffic>())?);
         let seen = (*meter.cast::<Header>()).collector.collect(slots, now_us).ok_or(TRIMTAB_ABSENT)?;
-        traffic.write(trimtab_traffic {
+        let whole = trimtab_traffic {
             size,
             arrived: seen.arrived,
             served: seen.served,
@@ -292,7 +322,12 @@ pub unsafe extern "C" fn trimtab_meter_collect(
             rejected_rate: seen.rejected_rate(),
             concurrency: seen.concurrency,
             mean_duration: seen.mean_duration.unwrap_or(-1.0),
-        });
+            failed_rate: seen.failed_rate(),
+            failed: seen.failed,
+            padding: 0,
+        };
+        let bytes = size_of_val(&whole).min(size as usize);
+        traffic.cast::<u8>().copy_from_nonoverlapping((&raw const whole).cast(), bytes);
         Ok(())
     })
 }

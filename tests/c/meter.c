@@ -52,6 +52,25 @@ static void traffic_is_counted(void) {
     CHECK(trimtab_meter_latency(meter, 0.99, &seconds) == TRIMTAB_ABSENT);
 }
 
+static void failures_are_not_served(void) {
+    for (int request = 0; request < 4; request++)
+        CHECK(trimtab_meter_start(meter, 0, 0) == TRIMTAB_OK);
+    CHECK(trimtab_meter_finish(meter, 0, 0, 8000, TRIMTAB_OUTCOME_SERVED) == TRIMTAB_OK);
+    CHECK(trimtab_meter_finish(meter, 0, 0, 1, TRIMTAB_OUTCOME_FAILED) == TRIMTAB_OK);
+    CHECK(trimtab_meter_finish(meter, 0, 0, SECOND, TRIMTAB_OUTCOME_FAILED) == TRIMTAB_OK);
+    CHECK(trimtab_meter_finish(meter, 0, 0, SECOND, 99) == TRIMTAB_UNKNOWN_VALUE);
+    CHECK(trimtab_meter_collect(meter, 2 * SECOND, &traffic) == TRIMTAB_OK);
+    CHECK(traffic.arrived == 4 && traffic.served == 1 && traffic.failed == 2 && traffic.in_flight == 1);
+    CHECK(traffic.failed_rate == 1 && traffic.mean_duration == 0.008 && NEAR(traffic.concurrency, 1.5, 0.01));
+
+    /* The struct of 0.1.0 ended before these fields. */
+    traffic.size = offsetof(trimtab_traffic, failed_rate);
+    CHECK(trimtab_meter_collect(meter, 3 * SECOND, &traffic) == TRIMTAB_OK);
+    CHECK(traffic.mean_duration == -1 && traffic.failed_rate == 1 && traffic.failed == 2);
+    traffic.size -= 8;
+    CHECK(trimtab_meter_collect(meter, 4 * SECOND, &traffic) == TRIMTAB_BAD_SIZE);
+}
+
 static void the_limit_spans_slots(void) {
     CHECK(trimtab_meter_publish(meter, 1, 4) == TRIMTAB_OK);
     for (uint32_t request = 0; request < 4; request++)
@@ -143,9 +162,8 @@ int main(int argc, char **argv) {
         const char *name;
         void (*run)(void);
     } tests[] = {
-        {"traffic_is_counted", traffic_is_counted},
-        {"the_limit_spans_slots", the_limit_spans_slots},
-        {"processes_share_it", processes_share_it},
+        {"traffic_is_counted", traffic_is_counted},         {"failures_are_not_served", failures_are_not_served},
+        {"the_limit_spans_slots", the_limit_spans_slots},   {"processes_share_it", processes_share_it},
         {"misuse_changes_nothing", misuse_changes_nothing},
     };
     memory = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);

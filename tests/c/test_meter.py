@@ -10,7 +10,14 @@ def program(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "name", ["traffic_is_counted", "the_limit_spans_slots", "processes_share_it", "misuse_changes_nothing"]
+    "name",
+    [
+        "traffic_is_counted",
+        "failures_are_not_served",
+        "the_limit_spans_slots",
+        "processes_share_it",
+        "misuse_changes_nothing",
+    ],
 )
 def test_meter(program, name):
     output_of(program, name)

@@ -99,6 +99,9 @@ static void metering() {
     meter.end(1, 0s, 80ms);
     CHECK(meter.collect(1s)->arrival_rate == 2 && meter.latency(0.5) > milliseconds(70) &&
           meter.latency(0.5) < milliseconds(90));
+    CHECK(meter.try_start(1, 1s));
+    meter.finish(1, 1s, 1500ms, TRIMTAB_OUTCOME_FAILED);
+    CHECK(meter.collect(2s)->failed == 1 && !meter.latency(0.5));
 }
 
 int main() {

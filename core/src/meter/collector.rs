@@ -16,8 +16,10 @@ pub struct Traffic {
     pub seconds: f64,
     /// Requests that started or were rejected: shed work is still demand.
     pub arrived: u32,
-    /// Requests that ended.
+    /// Requests that were answered.
     pub served: u32,
+    /// Requests that ended without an answer. No request is in two of `served`, `failed` and `rejected`.
+    pub failed: u32,
     /// Requests that were turned away.
     pub rejected: u32,
     /// Requests in flight at this tick.
@@ -39,6 +41,11 @@ impl Traffic {
         f64::from(self.served) / self.seconds
     }
 
+    /// Requests failed per second.
+    pub fn failed_rate(&self) -> f64 {
+        f64::from(self.failed) / self.seconds
+    }
+
     /// Requests rejected per second.
     pub fn rejected_rate(&self) -> f64 {
         f64::from(self.rejected) / self.seconds
@@ -51,7 +58,8 @@ impl Traffic {
 pub struct Collector {
     ticked_us: u64,
     busy: Busy,
-    has_ticked: u32,
+    /// Twice the failures, plus 1 after the first tick. The two share a word because the layout is fixed.
+    failed_and_ticked: u32,
     started: u32,
     rejected: u32,
     duration_us: u32,
@@ -74,7 +82,7 @@ impl Collector {
         Self {
             ticked_us: 0,
             busy: Busy { read_us: 0, steps: 0, in_flight: 0 },
-            has_ticked: 0,
+            failed_and_ticked: 0,
             started: 0,
             rejected: 0,
             duration_us: 0,
@@ -90,7 +98,7 @@ impl Collector {
     pub fn collect(&mut self, slots: &[Slot], now_us: u64) -> Option<Traffic> {
         let in_flight = slots.iter().fold(0, |sum: u32, slot| sum.saturating_add(slot.in_flight()));
         let concurrency = self.concurrency(slots, now_us, in_flight);
-        let first = core::mem::replace(&mut self.has_ticked, 1) == 0;
+        let first = self.failed_and_ticked == 0;
         let elapsed_us = now_us.saturating_sub(core::mem::replace(&mut self.ticked_us, now_us));
         if elapsed_us == 0 && !first {
             return None;
@@ -98,6 +106,8 @@ impl Collector {
 
         let started = advance(&mut self.started, slots.iter().map(Slot::started));
         let rejected = advance(&mut self.rejected, slots.iter().map(|slot| slot.rejected.load(Relaxed)));
+        let doubled = slots.iter().map(|slot| slot.failed.load(Relaxed) << 1);
+        let failed = advance(&mut self.failed_and_ticked, doubled.chain([1])) >> 1;
         let duration_us = advance(&mut self.duration_us, slots.iter().map(|slot| slot.duration_us.load(Relaxed)));
         let mut served = 0u32;
         for (bucket, (total, latest)) in self.durations.iter_mut().zip(&mut self.latest_durations).enumerate() {
@@ -110,6 +120,7 @@ impl Collector {
             seconds: elapsed_us as f64 / US_PER_SECOND,
             arrived: started.saturating_add(rejected),
             served,
+            failed,
             rejected,
             in_flight,
             concurrency: concurrency.unwrap_or(f64::from(in_flight)),

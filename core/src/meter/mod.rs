@@ -30,7 +30,7 @@
 //! # Limits
 //! - A slot has one writer at a time. Two lose counts, though nothing worse happens.
 //! - Times are microseconds on one steady clock that the workers and the collector share.
-//! - Between two ticks there are fewer than 2³² requests.
+//! - Between two ticks there are fewer than 2³² requests, of which fewer than 2³¹ fail.
 //! - A duration of over 71 minutes is recorded as 71 minutes. Concurrency counts all of it.
 //! - A percentile is within an eighth of the truth. The mean is exact while the requests that end in one tick add up to
 //!   less than 9 hours, and within an eighth beyond that.
@@ -44,6 +44,18 @@ mod gate;
 mod histogram;
 mod slot;
 
+use crate::named::named;
+
 pub use collector::{Collector, Traffic};
 pub use gate::Gate;
 pub use slot::Slot;
+
+named! {
+    /// How a request that was admitted came to its end.
+    Outcome {
+        /// It was answered.
+        Served = 0 "served",
+        /// It timed out, met an error, or was given up before its answer.
+        Failed = 1 "failed",
+    }
+}

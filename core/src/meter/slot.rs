@@ -3,6 +3,7 @@
 use core::sync::atomic::AtomicU32;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
+use super::Outcome;
 use super::histogram::{BUCKETS, bucket};
 
 /// Concurrency is summed in steps this coarse so that a tick's worth fits in 32 bits.
@@ -18,7 +19,8 @@ pub struct Slot {
     /// The fraction of a request that is due to be shed.
     pub(super) shed_due: AtomicU32,
     pub(super) duration_us: AtomicU32,
-    reserved: [AtomicU32; 7],
+    pub(super) failed: AtomicU32,
+    reserved: [AtomicU32; 6],
     pub(super) durations: [AtomicU32; BUCKETS],
 }
 
@@ -31,7 +33,8 @@ impl Slot {
             rejected: AtomicU32::new(0),
             shed_due: AtomicU32::new(0),
             duration_us: AtomicU32::new(0),
-            reserved: [const { AtomicU32::new(0) }; 7],
+            failed: AtomicU32::new(0),
+            reserved: [const { AtomicU32::new(0) }; 6],
             durations: [const { AtomicU32::new(0) }; BUCKETS],
         }
     }
@@ -42,14 +45,25 @@ impl Slot {
         self.starts.record(self.starts.count.load(Relaxed), 1, now_us);
     }
 
-    /// Counts the end of a request that began on this slot. An end with nothing in flight is ignored.
+    /// [`finish`](Self::finish) for a request that was served.
     #[inline]
     pub fn end(&self, started_us: u64, now_us: u64) {
+        self.finish(started_us, now_us, Outcome::Served);
+    }
+
+    /// Counts the end of a request that began on this slot. An end with nothing in flight is ignored.
+    ///
+    /// Only a served request's duration counts, since quick failures would make a broken fleet look fast.
+    #[inline]
+    pub fn finish(&self, started_us: u64, now_us: u64, outcome: Outcome) {
         let ended = self.ends.count.load(Relaxed);
         if ended == self.starts.count.load(Relaxed) {
             return;
         }
         self.ends.record(ended, 1, now_us);
+        if outcome == Outcome::Failed {
+            return add(&self.failed, 1);
+        }
         let duration_us = u32::try_from(now_us.saturating_sub(started_us)).unwrap_or(u32::MAX);
         add(&self.duration_us, duration_us);
         if let Some(count) = self.durations.get(bucket(duration_us)) {
@@ -174,7 +188,7 @@ mod tests {
     fn every_counter_may_wrap() {
         let slots = [Slot::new()];
         let [slot] = &slots;
-        let counters = [&slot.starts.count, &slot.ends.count, &slot.rejected, &slot.duration_us];
+        let counters = [&slot.starts.count, &slot.ends.count, &slot.rejected, &slot.failed, &slot.duration_us];
         for counter in counters.into_iter().chain(&slot.durations) {
             counter.store(u32::MAX - 3, Relaxed);
         }
@@ -184,11 +198,13 @@ mod tests {
         for now in (origin..origin + SECOND).step_by(100_000) {
             slot.reject();
             slot.start(now);
+            slot.finish(now, now, Outcome::Failed);
+            slot.start(now);
             slot.end(now, now + 50_000);
         }
         let traffic = collector.collect(&slots, origin + SECOND).unwrap();
-        assert_eq!((traffic.arrived, traffic.served, traffic.rejected, traffic.in_flight), (20, 10, 10, 0));
-        assert_eq!(traffic.mean_duration, Some(0.05));
+        assert_eq!((traffic.arrived, traffic.served, traffic.rejected, traffic.in_flight), (30, 10, 10, 0));
+        assert_eq!((traffic.failed, traffic.mean_duration), (10, Some(0.05)));
         assert!((traffic.concurrency - 0.5).abs() < 0.003);
     }
 

@@ -60,6 +60,7 @@ fn constants() -> String {
         codes!("CONDITION", trimtab::Condition),
         codes!("BECAUSE", trimtab::ConditionReason),
         codes!("EVENT", trimtab::log::Event),
+        codes!("OUTCOME", trimtab::meter::Outcome),
         codes!("VERTICAL", trimtab::vertical::Setting),
         codes!("RESOURCE", trimtab::vertical::Resource),
         codes!("UPDATE_MODE", trimtab::vertical::UpdateMode),
