@@ -1,6 +1,8 @@
 /* The state file and the decision log. A failure of either is logged, and decisions go on. */
 #include "zone.h"
 
+#include <sys/file.h>
+
 /* Reads a whole file into MOST_STORED_BYTES. On failure it returns NGX_ERROR and sets errno. */
 ssize_t file_read(const u_char *path, u_char *buffer, int64_t *modified_ms) {
     ngx_file_info_t info;
@@ -91,6 +93,8 @@ void log_before_step(zone_t *zone) {
     fleet_t *fleet = &zone->shared->status.fleet;
     if (zone->log_file == NULL)
         return;
+    /* Only for this step, since a reload opens the file again while the old workers still have it. */
+    zone->log_is_taken = flock(zone->log_file->fd, LOCK_EX | LOCK_NB) == -1 && ngx_errno == NGX_EAGAIN;
     if (ngx_fd_info(zone->log_file->fd, &found) == NGX_FILE_ERROR || found.st_ino != zone->log_left.st_ino ||
         (ngx_is_file(&found) && found.st_size != zone->log_left.st_size))
         zone->log_continues = 0;
@@ -108,13 +112,16 @@ ngx_int_t log_after_step(zone_t *zone, const trimtab_observation *seen) {
     if (zone->log_file == NULL)
         return NGX_OK;
     ngx_set_errno(EFBIG);
-    zone->log_continues = trimtab_log_step(zone->controller, seen, zone->scratch + before, MOST_STORED_BYTES - before,
+    zone->log_continues = !zone->log_is_taken &&
+                          trimtab_log_step(zone->controller, seen, zone->scratch + before, MOST_STORED_BYTES - before,
                                            &length) == TRIMTAB_OK &&
                           write_whole(zone->log_file->fd, zone->scratch, before + length);
+    ngx_err_t error = zone->log_is_taken ? 0 : ngx_errno;
+    flock(zone->log_file->fd, LOCK_UN);
     zone->log_left.st_size += before + length;
     if (zone->log_continues)
         return NGX_OK;
-    ngx_log_error(NGX_LOG_ERR, zone->timer.log, ngx_errno, "trimtab zone \"%V\" cannot write to \"%V\"", &zone->name,
-                  &zone->log_file->name);
+    ngx_log_error(NGX_LOG_ERR, zone->timer.log, error, "trimtab zone \"%V\" cannot write to \"%V\"%s", &zone->name,
+                  &zone->log_file->name, zone->log_is_taken ? ": another writer holds it" : "");
     return NGX_ERROR;
 }

@@ -9,6 +9,11 @@
 #define SLOTS_A_WORKER 8
 #define FEWEST_SLOTS 64
 
+/* By default a report stands for this many intervals, which is when a reading goes stale too, and for long enough that
+ * an actuator can be restarted. */
+#define REPORT_INTERVALS 4
+#define SHORTEST_REPORT_TIMEOUT_MS 15000
+
 static ngx_int_t create_shared(zone_t *zone, ngx_slab_pool_t *pool, uint32_t workers) {
     uint32_t slots = ngx_min(ngx_max(SLOTS_A_WORKER * workers, FEWEST_SLOTS), MOST_SLOTS);
     trimtab_traffic nothing = TRIMTAB_TRAFFIC_INIT;
@@ -55,10 +60,10 @@ static ngx_flag_t shares_a_file(const zone_t *zone, const zone_t *other) {
     return state || (zone->log_file && zone->log_file == other->log_file);
 }
 
-/* trimtab_zone NAME policy=FILE [state=FILE] [log=FILE] [metric=NAME:SOURCE]... */
+/* trimtab_zone NAME policy=FILE [state=FILE] [log=FILE] [report_timeout=TIME] [metric=NAME:SOURCE]... */
 static char *set_zone(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
     static const char name_characters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
-    ngx_array_t *zones = conf, *mappings = ngx_array_create(cf->temp_pool, 4, sizeof(ngx_str_t));
+    ngx_array_t *zones = &((module_t *)conf)->zones, *mappings = ngx_array_create(cf->temp_pool, 4, sizeof(ngx_str_t));
     ngx_str_t *words = cf->args->elts, policy = ngx_null_string;
     zone_t *zone = ngx_pcalloc(cf->pool, sizeof *zone), **listed = ngx_array_push(zones);
     if (mappings == NULL || zone == NULL || listed == NULL)
@@ -82,17 +87,24 @@ static char *set_zone(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
             /* nginx opens it, and reopens it on `nginx -s reopen`. */
             if ((zone->log_file = ngx_conf_open_file(cf->cycle, &value)) == NULL)
                 return NGX_CONF_ERROR;
+        } else if (zone->report_timeout_ms == 0 && take_prefix(&value, "report_timeout=")) {
+            if ((zone->report_timeout_ms = ngx_parse_time(&value, 0)) <= 0)
+                return refuse(cf, "is not a time above 0, such as 30s", &words[index]);
         } else if (take_prefix(&value, "metric=") && (mapping = ngx_array_push(mappings))) {
             *mapping = value;
         } else {
             return refuse(cf,
-                          "is unknown, empty or repeated: expected policy=, state=, log= or metric=", &words[index]);
+                          "is unknown, empty or repeated: expected policy=, state=, log=, report_timeout= or metric=",
+                          &words[index]);
         }
     }
     if (policy.len == 0)
         return refuse(cf, "needs policy=FILE", &zone->name);
     if (ngx_conf_full_name(cf->cycle, &policy, 1) != NGX_OK || policy_load(cf, zone, policy, mappings) != NGX_OK)
         return NGX_CONF_ERROR;
+    if (zone->report_timeout_ms == 0)
+        zone->report_timeout_ms =
+            ngx_max(REPORT_INTERVALS * (int64_t)zone->outline.interval_ms, SHORTEST_REPORT_TIMEOUT_MS);
     for (zone_t **other = zones->elts; other < listed; other++) {
         if (shares_a_file(zone, *other))
             return refuse(cf, "already uses this state file or log", &(*other)->name);
@@ -148,8 +160,9 @@ static char *set_report(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
     return set_served(cf, conf, report_handler);
 }
 
-static void *create_zones(ngx_conf_t *cf) {
-    return ngx_array_create(cf->pool, 2, sizeof(zone_t *));
+static void *create_module(ngx_conf_t *cf) {
+    module_t *module = ngx_pcalloc(cf->pool, sizeof *module);
+    return module && ngx_array_init(&module->zones, cf->pool, 2, sizeof(zone_t *)) == NGX_OK ? module : NULL;
 }
 
 static void *create_location(ngx_conf_t *cf) {
@@ -173,6 +186,9 @@ static char *merge_location(ngx_conf_t *cf, void *parent, void *child) {
         location->metered = outer->metered == NGX_CONF_UNSET_PTR ? NULL : outer->metered;
         location->shed = outer->shed;
     }
+    module_t *module = ngx_http_conf_get_module_main_conf(cf, ngx_http_trimtab_module);
+    location->cached = location->metered && upstream_caches(cf);
+    module->cached |= location->cached;
     ngx_shm_zone_t *used[] = {location->metered, location->served};
     for (size_t index = 0; index < 2; index++) {
         if (used[index] && used[index]->data == NULL)
@@ -181,22 +197,25 @@ static char *merge_location(ngx_conf_t *cf, void *parent, void *child) {
     return NGX_CONF_OK;
 }
 
-/* After access checks and rate limits: what they refuse is not demand on the fleet. */
-static ngx_int_t add_handler(ngx_conf_t *cf) {
+/* The handler that is added last runs first in its phase, so these two enclose the rate limits and access checks. */
+static ngx_int_t add_handlers(ngx_conf_t *cf) {
+    module_t *module = ngx_http_conf_get_module_main_conf(cf, ngx_http_trimtab_module);
     ngx_http_core_main_conf_t *core = ngx_http_conf_get_module_main_conf(cf, ngx_http_core_module);
-    ngx_http_handler_pt *handler = ngx_array_push(&core->phases[NGX_HTTP_PRECONTENT_PHASE].handlers);
-    if (handler == NULL)
+    ngx_http_handler_pt *before = ngx_array_push(&core->phases[NGX_HTTP_PREACCESS_PHASE].handlers);
+    ngx_http_handler_pt *after = ngx_array_push(&core->phases[NGX_HTTP_PRECONTENT_PHASE].handlers);
+    if (before == NULL || after == NULL)
         return NGX_ERROR;
-    *handler = request_handler;
-    return NGX_OK;
+    *before = request_before_checks;
+    *after = request_after_checks;
+    return module->cached ? upstream_watch_misses(cf, module) : NGX_OK;
 }
 
 static ngx_int_t init_worker(ngx_cycle_t *cycle) {
-    ngx_array_t *zones = ngx_http_cycle_get_module_main_conf(cycle, ngx_http_trimtab_module);
-    if (zones == NULL || (ngx_process != NGX_PROCESS_WORKER && ngx_process != NGX_PROCESS_SINGLE))
+    const module_t *module = ngx_http_cycle_get_module_main_conf(cycle, ngx_http_trimtab_module);
+    if (module == NULL || (ngx_process != NGX_PROCESS_WORKER && ngx_process != NGX_PROCESS_SINGLE))
         return NGX_OK;
-    for (ngx_uint_t index = 0; index < zones->nelts; index++) {
-        if (tick_start(((zone_t **)zones->elts)[index], cycle) != NGX_OK)
+    for (ngx_uint_t index = 0; index < module->zones.nelts; index++) {
+        if (tick_start(((zone_t **)module->zones.elts)[index], cycle) != NGX_OK)
             return NGX_ERROR;
     }
     return NGX_OK;
@@ -213,8 +232,8 @@ static ngx_command_t commands[] = {
 };
 
 static ngx_http_module_t context = {
-    .postconfiguration = add_handler,
-    .create_main_conf = create_zones,
+    .postconfiguration = add_handlers,
+    .create_main_conf = create_module,
     .create_loc_conf = create_location,
     .merge_loc_conf = merge_location,
 };

@@ -1,32 +1,36 @@
 /* Loads a zone's policy, and finds a reading for each of its metrics. */
 #include "zone.h"
 
-#define SOURCES "arrivals, served, rejected, in_flight, concurrency, latency_mean, latency_pNN or reported"
+#define SOURCES "arrivals, served, failed, rejected, in_flight, concurrency, latency_mean, latency_pNN or reported"
 
 static const struct {
     const char *name;
     source_t source;
+    at_zero_t at_zero;
     size_t offset;
 } sources[] = {
-    {"arrivals", FROM_TRAFFIC, offsetof(trimtab_traffic, arrival_rate)},
-    {"served", FROM_TRAFFIC, offsetof(trimtab_traffic, served_rate)},
-    {"rejected", FROM_TRAFFIC, offsetof(trimtab_traffic, rejected_rate)},
-    {"concurrency", FROM_TRAFFIC, offsetof(trimtab_traffic, concurrency)},
-    {"latency_mean", FROM_TRAFFIC, offsetof(trimtab_traffic, mean_duration)},
-    {"in_flight", FROM_IN_FLIGHT, 0},
-    {"reported", FROM_REPORT, 0},
+    {"arrivals", FROM_TRAFFIC, SHOWS_DEMAND, offsetof(trimtab_traffic, arrival_rate)},
+    {"served", FROM_TRAFFIC, SHOWS_NOTHING, offsetof(trimtab_traffic, served_rate)},
+    {"failed", FROM_TRAFFIC, SHOWS_DEMAND, offsetof(trimtab_traffic, failed_rate)},
+    {"rejected", FROM_TRAFFIC, SHOWS_NOTHING, offsetof(trimtab_traffic, rejected_rate)},
+    {"concurrency", FROM_TRAFFIC, SHOWS_WAITING, offsetof(trimtab_traffic, concurrency)},
+    {"latency_mean", FROM_TRAFFIC, SHOWS_NOTHING, offsetof(trimtab_traffic, mean_duration)},
+    {"in_flight", FROM_IN_FLIGHT, SHOWS_WAITING, 0},
+    {"reported", FROM_REPORT, SHOWS_DEMAND, 0},
 };
 
 static ngx_flag_t set_source(metric_t *metric, ngx_str_t name) {
     for (size_t index = 0; index < sizeof sources / sizeof *sources; index++) {
         if (text_is(name, sources[index].name)) {
             metric->source = sources[index].source;
+            metric->at_zero = sources[index].at_zero;
             metric->offset = sources[index].offset;
             return 1;
         }
     }
     ngx_int_t thousandths = take_prefix(&name, "latency_p") ? ngx_atofp(name.data, name.len, 3) : NGX_ERROR;
     metric->source = FROM_PERCENTILE;
+    metric->at_zero = SHOWS_NOTHING;
     metric->share = thousandths / 1e5;
     return thousandths > 0 && thousandths <= 100000;
 }
@@ -83,6 +87,22 @@ static ngx_int_t refuse(ngx_conf_t *cf, ngx_err_t error, ngx_str_t *path, const 
     return NGX_ERROR;
 }
 
+/* Whether the policy rests at zero, with no metric that arrivals would move there. It takes a step to find out. */
+static ngx_flag_t never_wakes(const zone_t *zone) {
+    trimtab_reading readings[MOST_METRICS];
+    trimtab_observation seen = TRIMTAB_OBSERVATION_INIT;
+    trimtab_decision decision = TRIMTAB_DECISION_INIT;
+    for (uint32_t index = 0; index < zone->outline.metrics; index++) {
+        if (zone->metrics[index].at_zero != SHOWS_NOTHING)
+            return 0;
+        readings[index] = (trimtab_reading){.kind = TRIMTAB_READING_VALUE};
+    }
+    seen.readings = readings;
+    seen.reading_count = zone->outline.metrics;
+    return seen.reading_count && trimtab_step(zone->controller, &seen, &decision, NULL) == TRIMTAB_OK &&
+           decision.state == TRIMTAB_STATE_SCALED_TO_ZERO;
+}
+
 ngx_int_t policy_load(ngx_conf_t *cf, zone_t *zone, ngx_str_t path, const ngx_array_t *mappings) {
     trimtab_message why;
     size_t bytes;
@@ -96,7 +116,8 @@ ngx_int_t policy_load(ngx_conf_t *cf, zone_t *zone, ngx_str_t path, const ngx_ar
     /* A log segment holds the policy and a snapshot, which together are about the size of the controller. */
     if (bytes > MOST_STORED_BYTES / 2)
         return refuse(cf, 0, &path, "needs more than 512 KiB of memory", "");
-    if (trimtab_init_stored(ngx_palloc(cf->pool, bytes), bytes, stored, length, &zone->controller, &why))
+    void *memory = ngx_palloc(cf->pool, bytes);
+    if (trimtab_init_stored(memory, bytes, stored, length, &zone->controller, &why))
         return refuse(cf, 0, &path, why.text, "");
 
     zone->outline = (trimtab_outline)TRIMTAB_OUTLINE_INIT;
@@ -105,7 +126,13 @@ ngx_int_t policy_load(ngx_conf_t *cf, zone_t *zone, ngx_str_t path, const ngx_ar
     /* Each tick syncs a file. */
     if (zone->outline.interval_ms < 100)
         return refuse(cf, 0, &path, "interval: must be at least 100ms", "");
-    return bind_metrics(cf, zone, mappings);
+    if (bind_metrics(cf, zone, mappings) != NGX_OK)
+        return NGX_ERROR;
+    if (never_wakes(zone))
+        return refuse(cf, 0, &path, "scales to zero, where none of its metrics could wake it",
+                      "; have a rule read arrivals, or raise min");
+    /* The controller is to know nothing of that step. */
+    return trimtab_init_stored(memory, bytes, stored, length, &zone->controller, NULL) ? NGX_ERROR : NGX_OK;
 }
 
 /* A negative number is a missing one. */
@@ -118,7 +145,7 @@ static double measured(const zone_t *zone, const metric_t *metric) {
         value = traffic->in_flight;
     else
         trimtab_meter_latency(zone->shared->meter, metric->share, &value);
-    return value;
+    return metric->at_zero == SHOWS_WAITING ? ngx_max(value, zone->shared->status.fleet.waiting) : value;
 }
 
 void policy_read_metrics(const zone_t *zone, int64_t now_ms, trimtab_reading *readings) {

@@ -42,7 +42,7 @@ static void put_numbers(page_t *page, const status_t *status) {
     const fleet_t *fleet = &status->fleet;
     const trimtab_outline *policy = &page->zone->outline;
     int64_t now_ms = steady_ms();
-    ngx_flag_t decided = status->decisions > 0, reported = fleet->reported_ms > 0, ticked = traffic->seconds > 0;
+    ngx_flag_t decided = status->deciding, reported = fleet->reported_ms > 0, ticked = traffic->seconds > 0;
     const struct {
         const char *key, *name, *help;
         ngx_flag_t known;
@@ -55,12 +55,12 @@ static void put_numbers(page_t *page, const status_t *status) {
         {"min", "min_replicas", "The policy's minimum.", 1, policy->min},
         {"max", "max_replicas", "The policy's maximum.", 1, policy->max},
         {"warm_pool", "warm_pool_replicas", "The prepared replicas to keep.", decided, decision->warm_pool},
-        {"admit", "admit_ratio", "The share of requests to admit.", decided, decision->admit},
+        {"admit", "admit_ratio", "The share of requests to admit.", 1, decided ? decision->admit : 1},
         {"concurrency_limit", "concurrency_limit", "The most requests in flight.", decided,
          decision->concurrency_limit},
         {"startup_s", "startup_seconds", "The measured start-up time.", decision->startup_ms > 0,
          decision->startup_ms / 1e3},
-        {"decision_age_s", "decision_age_seconds", "The time since the decision.", decided,
+        {"decision_age_s", "decision_age_seconds", "The time since the decision.", status->decisions > 0,
          (now_ms - status->decided_ms) / 1e3},
         {"report_age_s", "report_age_seconds", "The time since the actuator reported.", reported,
          (now_ms - fleet->reported_ms) / 1e3},
@@ -70,7 +70,8 @@ static void put_numbers(page_t *page, const status_t *status) {
         {"latency_mean", "mean_latency_seconds", "The mean duration of a request.", ticked, traffic->mean_duration},
         {"decisions_total", "decisions_total", "Decisions made.", 1, status->decisions},
         {"arrived_total", "arrived_total", "Requests that were admitted or shed.", 1, status->arrived},
-        {"served_total", "served_total", "Admitted requests that have ended.", 1, status->served},
+        {"served_total", "served_total", "Admitted requests that were answered.", 1, status->served},
+        {"failed_total", "failed_total", "Admitted requests that timed out or failed.", 1, status->failed},
         {"rejected_total", "rejected_total", "Requests that were shed.", 1, status->rejected},
         {"abandoned_total", "abandoned_total", "Requests in flight when their worker died.", 1, status->abandoned},
         {"file_errors_total", "file_errors_total", "Failed writes of the state or the log.", 1, status->file_errors},
@@ -85,10 +86,10 @@ static void put_json(page_t *page, status_t *status) {
     put_numbers(page, status);
     put(page, ", \"alerts\": [");
     for (uint32_t alert = 0, listed = 0; alert < 32; alert++) {
-        if (decision->alerts >> alert & 1)
+        if (status->deciding && decision->alerts >> alert & 1)
             put(page, "%s\"%s\"", listed++ ? ", " : "", trimtab_alert_name(alert));
     }
-    if (status->decisions == 0) {
+    if (!status->deciding) {
         put(page, "], \"reason\": null, \"state\": null, \"explanation\": null}\n");
         return;
     }
@@ -103,7 +104,7 @@ static void put_prometheus(page_t *page, const status_t *status) {
     const trimtab_decision *decision = &status->decision;
     const ngx_str_t *zone = &page->zone->name;
     put_numbers(page, status);
-    if (status->decisions == 0)
+    if (!status->deciding)
         return;
     put_heading(page, "decision_info", "The reason for the decision, and the workload's state.");
     put(page, "trimtab_decision_info{zone=\"%V\",reason=\"%s\",state=\"%s\"} 1\n", zone,

@@ -90,13 +90,35 @@ static ngx_flag_t decide(zone_t *zone, int64_t now_ms) {
     status->decision = decision;
     status->decided_ms = now_ms;
     status->decisions++;
+    status->deciding = 1;
     trimtab_explain(zone->controller, status->explanation, sizeof status->explanation, NULL);
     shared->retry_ms = retry_time(zone, now_ms);
     trimtab_meter_publish(shared->meter, decision.admit, decision.concurrency_limit);
     return 1;
 }
 
-/* Returns whether it decided. Until the actuator has reported there is no fleet to decide about. */
+/* With no backend ready nginx fails requests at once, where another proxy would hold them. So that they show in flight,
+ * one request of each tick is taken to be waiting still, until backends have been requested for them. */
+static void count_waiting(fleet_t *fleet, const trimtab_traffic *traffic) {
+    if (fleet->ready || traffic->arrived == 0)
+        fleet->waiting = 0;
+    else if (fleet->replicas == 0 || fleet->waiting == 0)
+        fleet->waiting++;
+}
+
+/* Counts that may no longer be true must neither shed requests nor teach the controller. */
+static void fail_open(zone_t *zone) {
+    status_t *status = &zone->shared->status;
+    if (status->deciding)
+        ngx_log_error(NGX_LOG_ERR, zone->timer.log, 0,
+                      "trimtab zone \"%V\" has had no report of its fleet for %L ms: it admits everything and "
+                      "decides nothing until the next",
+                      &zone->name, zone->report_timeout_ms);
+    status->deciding = 0;
+    trimtab_meter_publish(zone->shared->meter, 1, TRIMTAB_NONE);
+}
+
+/* Returns whether it decided. Without a recent report there is no fleet to decide about. */
 static ngx_flag_t tick(zone_t *zone) {
     status_t *status = &zone->shared->status;
     trimtab_traffic traffic = TRIMTAB_TRAFFIC_INIT;
@@ -107,8 +129,14 @@ static ngx_flag_t tick(zone_t *zone) {
     status->traffic = traffic;
     status->arrived += traffic.arrived;
     status->served += traffic.served;
+    status->failed += traffic.failed;
     status->rejected += traffic.rejected;
-    return status->fleet.reported_ms && decide(zone, now_us / 1000);
+    count_waiting(&status->fleet, &traffic);
+    int64_t now_ms = now_us / 1000, reported_ms = status->fleet.reported_ms;
+    if (reported_ms && now_ms - reported_ms <= zone->report_timeout_ms)
+        return decide(zone, now_ms);
+    fail_open(zone);
+    return 0;
 }
 
 static void on_timer(ngx_event_t *timer) {

@@ -18,9 +18,13 @@
 
 typedef enum { FROM_TRAFFIC, FROM_IN_FLIGHT, FROM_PERCENTILE, FROM_REPORT } source_t;
 
+/* What a source reads while requests arrive and no backend is ready. */
+typedef enum { SHOWS_DEMAND, SHOWS_WAITING, SHOWS_NOTHING } at_zero_t;
+
 typedef struct {
     ngx_str_t name;
     source_t source;
+    at_zero_t at_zero;
     size_t offset; /* in trimtab_traffic */
     double share;
 } metric_t;
@@ -42,14 +46,16 @@ typedef struct {
     int64_t grew_ms;
     uint32_t replicas, ready;
     ngx_flag_t changing;
+    uint32_t waiting; /* see count_waiting */
     event_t commanded, activated;
 } fleet_t;
 
 /* All that the status pages show. */
 typedef struct {
     fleet_t fleet;
-    uint64_t decisions, arrived, served, rejected, abandoned, file_errors;
+    uint64_t decisions, arrived, served, failed, rejected, abandoned, file_errors;
     int64_t decided_ms;
+    ngx_flag_t deciding; /* not before the first report, nor once the last has expired */
     trimtab_traffic traffic;
     trimtab_decision decision;
     char explanation[2048];
@@ -87,6 +93,7 @@ typedef struct {
     trimtab_controller *controller;
     trimtab_outline outline;
     metric_t *metrics;
+    int64_t report_timeout_ms;
     ngx_str_t state_path;
     ngx_open_file_t *log_file;
 
@@ -97,14 +104,30 @@ typedef struct {
     ngx_atomic_uint_t saves; /* the snapshot that the controller matches */
     u_char *scratch;         /* MOST_STORED_BYTES */
     size_t log_length;       /* of the records in scratch */
-    ngx_flag_t log_continues;
+    ngx_flag_t log_continues, log_is_taken;
     ngx_file_info_t log_left; /* the file as this worker's last write left it */
 } zone_t;
 
 typedef struct {
     ngx_shm_zone_t *metered, *served;
     ngx_flag_t shed, prometheus;
+    ngx_flag_t cached; /* a request may be answered from a cache */
 } location_t;
+
+typedef struct {
+    ngx_array_t zones;     /* of zone_t * */
+    ngx_flag_t cached;     /* some metered location is */
+    ngx_array_t balancers; /* see upstream.c */
+} module_t;
+
+/* One request in one zone. */
+typedef struct {
+    ngx_http_request_t *request;
+    const zone_t *zone;
+    enum { UNCOUNTED, ADMITTED, SHED } state;
+    uint64_t started_us;
+    ngx_uint_t earlier_tries; /* the upstream states that the request came with */
+} visit_t;
 
 extern ngx_module_t ngx_http_trimtab_module;
 
@@ -147,7 +170,15 @@ ngx_int_t policy_load(ngx_conf_t *cf, zone_t *zone, ngx_str_t path, const ngx_ar
 void policy_read_metrics(const zone_t *zone, int64_t now_ms, trimtab_reading *readings);
 
 /* request.c */
-ngx_int_t request_handler(ngx_http_request_t *r);
+ngx_int_t request_before_checks(ngx_http_request_t *r);
+ngx_int_t request_after_checks(ngx_http_request_t *r);
+ngx_int_t request_missed_cache(ngx_http_request_t *r);
+
+/* upstream.c */
+ngx_flag_t upstream_caches(ngx_conf_t *cf);
+ngx_int_t upstream_watch_misses(ngx_conf_t *cf, module_t *module);
+const ngx_http_upstream_state_t *upstream_last_try(const visit_t *visit);
+uint32_t upstream_outcome(const visit_t *visit);
 
 /* tick.c */
 ngx_int_t tick_start(zone_t *zone, ngx_cycle_t *cycle);

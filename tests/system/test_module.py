@@ -1,6 +1,7 @@
 """The module's directives, pages and files, with the test in the actuator's place."""
 
 import contextlib
+import fcntl
 import os
 import re
 import socket
@@ -34,7 +35,7 @@ def nginx(tmp_path):
 def jobs(nginx):
     """The test sets the demand, so it knows each decision."""
     nginx.set_policy(JOBS)
-    nginx.edit(ZONE, f"""{ZONE} 'metric=jobs "é":reported'""")
+    nginx.edit(ZONE, f"""{ZONE} report_timeout=1h 'metric=jobs "é":reported'""")
     return nginx
 
 
@@ -76,6 +77,8 @@ def test_a_bad_policy_fails_the_check_with_the_reason(nginx, damage, reason):
         ("policy=policy.bin", "policy=gone.bin", "No such file"),
         ("policy=policy.bin", "", "needs policy=FILE"),
         (ZONE, "logs=x", '"logs=x" is unknown'),
+        (ZONE, "report_timeout=soon", '"report_timeout=soon" is not a time'),
+        (ZONE, "report_timeout=0", "is not a time above 0"),
         (ZONE, "metric=arivals:served", "not a metric of the policy"),
         (ZONE, "metric=arrivals:latency_p101", 'does not measure "latency_p101"'),
         (ZONE, "; trimtab_zone app policy=policy.bin", "is already a zone"),
@@ -177,7 +180,7 @@ def test_a_bad_report_changes_nothing(jobs):
 def test_requests_outlive_a_reload_but_not_their_worker(nginx):
     names = ["in_flight", "concurrency", "served", "wait"]
     nginx.set_policy(POLICY | {"rules": [{"total": {"metric": name, "per_replica": 1e6}} for name in names]})
-    nginx.edit(ZONE, f"{ZONE} metric=wait:latency_p99.9")
+    nginx.edit(ZONE, f"{ZONE} report_timeout=1h metric=wait:latency_p99.9")
     nginx.edit("empty_gif;", f"proxy_pass http://unix:{nginx.folder}/slow.sock; proxy_read_timeout 1h;")
     nginx.edit("worker_shutdown_timeout 60s", "worker_shutdown_timeout 1h")
     slow = nginx.enter_context(socket.create_server(str(nginx.folder / "slow.sock"), family=socket.AF_UNIX))
@@ -249,6 +252,19 @@ def test_each_rotated_log_replays(jobs):
     assert all(replay(*logs).startswith("Repeated exactly") for logs in ([old], [log], [old, log]))
 
 
+def test_a_log_that_another_writer_holds_is_left_alone(jobs):
+    log = jobs.folder / "decisions.log"
+    with log.open("ab") as other:
+        fcntl.flock(other, fcntl.LOCK_EX)
+        jobs.start()
+        assert (decided(jobs, 2, 2, 80)["desired"], log.stat().st_size) == (8, 0)
+        assert "another writer holds it" in jobs.errors()
+        fcntl.flock(other, fcntl.LOCK_UN)
+    jobs.after_decisions()
+    jobs.stop()
+    assert replay(log).startswith("Repeated exactly")
+
+
 def test_the_state_file_is_a_snapshot_and_a_damaged_one_is_set_aside(jobs):
     state = jobs.folder / "app.state"
     jobs.start()
@@ -283,6 +299,7 @@ def test_what_rules_have_learned_passes_unchanged_from_worker_to_worker(nginx):
         {"schedule": {"from": "0 17 * * FRI", "until": "0 2 * * SAT", "zone": "Europe/Berlin", "min": 3}},
     ]
     nginx.set_policy(POLICY | {"rules": rules})
+    nginx.edit(ZONE, f"{ZONE} report_timeout=1h")
     nginx.start()
     nginx.report("replicas=2&ready=2")
     for disturb in (nginx.reload, nginx.kill_workers, nginx.reload):
