@@ -107,6 +107,7 @@ const MOST_READINGS: usize = 255;
 pub struct Checked<'a> {
     raw: &'a trimtab_observation,
     pods: Option<&'a [Pod]>,
+    has_lists: bool,
 }
 
 impl<'a> Checked<'a> {
@@ -119,13 +120,14 @@ impl<'a> Checked<'a> {
             let listed = raw.flags & TRIMTAB_HAS_PODS != 0;
             let pods = listed.then(|| pointer::slice(raw.pods.cast::<Pod>(), raw.pod_count)).transpose()?;
             let mut known = raw.flags < 2 * TRIMTAB_HAS_PODS && pods.is_none_or(are_valid);
-            let checked = Self { raw, pods };
+            let mut checked = Self { raw, pods, has_lists: false };
             for index in 0..checked.readable() {
                 pointer::check(raw.readings)?;
                 let reading = pointer::sized(checked.pointer_to(index), raw.reading_stride as usize)?;
                 known &= reading.kind <= TRIMTAB_READING_PER_REPLICA && reading.flags <= TRIMTAB_HAS_TIME;
                 if reading.kind == TRIMTAB_READING_PER_REPLICA {
                     lists(reading)?;
+                    checked.has_lists = true;
                 }
             }
             if known { Ok(checked) } else { Err(TRIMTAB_UNKNOWN_VALUE) }
@@ -177,6 +179,10 @@ unsafe fn lists(reading: &trimtab_reading) -> Result<(&[f64], &[f64]), trimtab_s
 impl ForeignReadings for Checked<'_> {
     fn count(&self) -> usize {
         self.raw.reading_count
+    }
+
+    fn may_have_lists(&self) -> bool {
+        self.has_lists
     }
 
     fn get(&self, index: usize) -> Reading<'_> {

@@ -16,13 +16,12 @@ pub(crate) use cron::Cron;
 pub(crate) use cron_text::Dialect;
 pub(crate) use zone::Zone;
 
-use crate::error::Error;
 use crate::keys::Key;
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 
 impl Zone {
     /// The zone that `key` gives, or UTC.
-    pub(crate) fn of(section: &Section, key: Key) -> Result<Self, Error> {
+    pub(crate) fn of(section: &Section, key: Key) -> Result<Self, Refused> {
         Self::parse(section.text(key).unwrap_or_default()).map_err(|problem| section.error(key, problem))
     }
 }

@@ -1,5 +1,6 @@
 //! The keys of a policy: what each takes, and one line of a policy.
 
+mod packed;
 mod table;
 
 pub use table::{KEY_DOCS, KEYS, set};
@@ -12,16 +13,26 @@ use crate::number::{MAX_COUNT, usable};
 pub(crate) struct Key(pub u16);
 
 impl Key {
-    pub fn info(self) -> Option<&'static KeyInfo> {
-        KEYS.iter().find(|info| info.tag == self.0)
+    /// What the key takes and where it may stand, if this build has it.
+    pub fn kind_and_scope(self) -> Option<(Kind, u32)> {
+        packed::find(self.0).map(|row| (row.kind(), row.scope))
+    }
+
+    pub fn kind(self) -> Option<Kind> {
+        Some(self.kind_and_scope()?.0)
     }
 
     pub fn name(self) -> &'static str {
-        self.info().map_or("?", |info| info.name)
+        packed::find(self.0).map_or("?", packed::Row::name)
+    }
+
+    /// Whether the key begins a kind of rule that this build was made without.
+    pub fn opens_absent_rule(self) -> bool {
+        matches!(self.kind(), Some(Kind::Rule(scope)) if scope & table::BUILT == 0)
     }
 
     pub fn choices(self) -> Option<&'static str> {
-        match self.info()?.kind {
+        match self.kind()? {
             Kind::Choice(choices) => Some(choices),
             _ => None,
         }
@@ -58,7 +69,7 @@ impl<'a> Setting<'a> {
 impl core::fmt::Debug for Setting<'_> {
     fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         let name = self.key.name();
-        match self.key.info().map(|info| info.kind) {
+        match self.key.kind() {
             Some(kind) if kind.is_opener() => formatter.write_str(name),
             Some(kind) if kind.is_text() => write!(formatter, "{name}: \"{}\"", self.text.escape_ascii()),
             _ => write!(formatter, "{name}: {}", self.number),
@@ -94,6 +105,8 @@ pub enum Kind {
     /// One of these words, which `|` separates.
     Choice(&'static str),
 }
+
+pub(crate) const ABSENT_RULE: &str = "this build was made without that kind of rule";
 
 /// An error with this problem goes on to list the key's choices.
 pub(crate) const NOT_A_CHOICE: &str = "must be one of";
@@ -171,7 +184,7 @@ macro_rules! settings {
             $(crate::keys::constructor! { $kind $(#[doc = $doc])+ $id $tag })+
         }
 
-        /// Every key.
+        /// Every key, whatever the build.
         pub static KEYS: &[KeyInfo] =
             &[$(KeyInfo { tag: $tag, name: $name, kind: Kind::$kind $(($with))?, scope: $scope },)+];
 

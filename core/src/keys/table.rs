@@ -30,6 +30,23 @@ const AWS_ALARMS: u32 = AWS_STEP | AWS_TRACKING;
 /// Native rules that read metrics.
 const READERS: u32 = TARGET | TOTAL | QUEUE | AUTO | STEP | CONCURRENCY | FORECAST;
 
+const fn with(feature: bool, scopes: u32) -> u32 {
+    if feature { scopes } else { 0 }
+}
+
+/// The scopes of the rules in this build.
+pub(super) const BUILT: u32 = TOP
+    | LIMIT
+    | HPA
+    | with(cfg!(feature = "auto"), AUTO)
+    | with(cfg!(feature = "aws"), AWS_ALARMS | AWS_ADJUSTMENT | AWS_SCHEDULE | AWS_ACTION)
+    | with(cfg!(feature = "concurrency"), CONCURRENCY)
+    | with(cfg!(feature = "forecast"), FORECAST)
+    | with(cfg!(feature = "native"), TARGET | TOTAL | QUEUE)
+    | with(cfg!(feature = "peers"), KNATIVE | CRON)
+    | with(cfg!(feature = "schedule"), SCHEDULE)
+    | with(cfg!(feature = "step"), STEP | BAND);
+
 settings! {
     /// The fewest replicas while there is work. Default 1; 0 lets the workload scale to zero.
     50 min "min" Count in TOP;

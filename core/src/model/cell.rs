@@ -1,4 +1,6 @@
 //! Typed values in a rule's state. Each is stored as a double, as snapshots are, and any finite double is safe in it.
+//!
+//! A saturating conversion from a double is long on a microcontroller, so there each stands once.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -30,6 +32,7 @@ impl Count {
         Self(count as f64)
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub const fn get(self) -> u32 {
         self.0 as u32
     }
@@ -50,6 +53,7 @@ impl Whole {
         Self(number as f64)
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub const fn get(self) -> i64 {
         self.0 as i64
     }
@@ -67,6 +71,7 @@ impl Time {
         Self(at as f64)
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn get(self) -> i64 {
         (self.0 as i64).clamp(0, END_OF_TIME)
     }

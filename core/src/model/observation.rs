@@ -138,12 +138,16 @@ pub trait ForeignReadings {
     fn count(&self) -> usize;
     /// The reading at `index`, or [`Reading::MISSING`] beyond the last.
     fn get(&self, index: usize) -> Reading<'_>;
+    /// False if no reading has a number for each replica, which saves fetching them to check their lengths.
+    fn may_have_lists(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Clone, Copy)]
 enum Readings<'a> {
     Slice(&'a [Reading<'a>]),
-    Foreign(&'a dyn ForeignReadings),
+    Foreign { readings: &'a dyn ForeignReadings, count: usize, may_have_lists: bool },
 }
 
 impl core::fmt::Debug for Readings<'_> {
@@ -153,17 +157,17 @@ impl core::fmt::Debug for Readings<'_> {
 }
 
 impl<'a> Readings<'a> {
-    fn count(self) -> usize {
-        match self {
+    fn count(&self) -> usize {
+        match *self {
             Self::Slice(readings) => readings.len(),
-            Self::Foreign(readings) => readings.count(),
+            Self::Foreign { count, .. } => count,
         }
     }
 
-    fn get(self, index: usize) -> Reading<'a> {
-        match self {
+    fn get(&self, index: usize) -> Reading<'a> {
+        match *self {
             Self::Slice(readings) => readings.get(index).copied().unwrap_or(Reading::MISSING),
-            Self::Foreign(readings) => readings.get(index),
+            Self::Foreign { readings, .. } => readings.get(index),
         }
     }
 }
@@ -206,14 +210,15 @@ impl<'a> Observation<'a> {
     }
 
     #[doc(hidden)]
-    pub const fn foreign(t_ms: i64, replicas: u32, readings: &'a dyn ForeignReadings) -> Self {
-        Self { readings: Readings::Foreign(readings), ..Self::new(t_ms, replicas, &[]) }
+    pub fn foreign(t_ms: i64, replicas: u32, readings: &'a impl ForeignReadings) -> Self {
+        Self::new(t_ms, replicas, &[]).with_foreign(readings)
     }
 
     #[doc(hidden)]
     #[must_use]
-    pub const fn with_foreign(self, readings: &'a dyn ForeignReadings) -> Self {
-        Self { readings: Readings::Foreign(readings), ..self }
+    pub fn with_foreign(self, readings: &'a impl ForeignReadings) -> Self {
+        let (count, may_have_lists) = (readings.count(), readings.may_have_lists());
+        Self { readings: Readings::Foreign { readings, count, may_have_lists }, ..self }
     }
 
     /// Sets the count now serving.
@@ -242,6 +247,9 @@ impl<'a> Observation<'a> {
         }
         if self.reading_count() != metrics {
             return refuse("metrics: needs one reading for each of the policy's metrics, which number", metrics);
+        }
+        if let Readings::Foreign { may_have_lists: false, .. } = self.readings {
+            return Ok(());
         }
         for index in 0..metrics {
             let reading = self.reading(index);

@@ -3,17 +3,16 @@
 //! Its triggers are `rules::hpa` and `rules::cron`. The loop follows KEDA's `pkg/scaling/executor/scale_scaledobjects.go`.
 
 use super::kubernetes;
-use crate::error::Error;
 use crate::keys::{Key, key};
 use crate::model::{
     Ballot, Basis, Context, Decision, Demands, EPOCH, Idle, Moment, Plan, Quirks, Reason, State, Tally,
 };
 use crate::rules::{Ask, Kind, Rule};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::slots::slot_at;
 
 /// Adds KEDA's quirks to those of its HPA, if the policy follows KEDA.
-pub(super) fn quirks(top: &Section, hpa: Option<Quirks>) -> Result<Option<Quirks>, Error> {
+pub(super) fn quirks(top: &Section, hpa: Option<Quirks>) -> Result<Option<Quirks>, Refused> {
     let is_kedas = |key: &Key| (key::keda_polling.0..=key::keda_force_activation.0).contains(&key.0);
     let Some(given) = top.settings().map(|setting| setting.key).find(is_kedas) else { return Ok(hpa) };
     let hpa = hpa.ok_or_else(|| top.error(given, "needs kubernetes.version"))?;

@@ -2,15 +2,14 @@
 //!
 //! The functions named here are in Kubernetes' `pkg/controller/podautoscaler/horizontal.go`.
 
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::{Ballot, Condition, ConditionReason, Conditions, Decision, Plan, Quirks, Reason, State};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 
 /// The default of `--horizontal-pod-autoscaler-tolerance`.
 pub(crate) const TOLERANCE: f64 = 0.1;
 
-pub(super) fn quirks(top: &Section) -> Result<Option<Quirks>, Error> {
+pub(super) fn quirks(top: &Section) -> Result<Option<Quirks>, Refused> {
     let Some(is_1_34) = top.choice(key::kubernetes_version, &[true, false]) else {
         top.ensure(!top.has(key::kubernetes_behavior), key::kubernetes_behavior, "needs kubernetes.version")?;
         return Ok(None);

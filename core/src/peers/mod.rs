@@ -5,12 +5,11 @@ pub(crate) mod aws;
 pub(crate) mod keda;
 pub(crate) mod kubernetes;
 
-use crate::error::Error;
 use crate::model::{Ballot, Decision, Demands, Moment, Plan, Quirks, State, Tally};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 
 /// The quirks of the peer that a policy follows, or `None` for a native policy.
-pub(crate) fn quirks(top: &Section) -> Result<Option<Quirks>, Error> {
+pub(crate) fn quirks(top: &Section) -> Result<Option<Quirks>, Refused> {
     let (kubernetes, aws) = (kubernetes::quirks(top)?, aws::quirks(top)?);
     #[cfg(feature = "peers")]
     let kubernetes = keda::quirks(top, kubernetes)?;

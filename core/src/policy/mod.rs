@@ -8,7 +8,7 @@ use crate::model::{Build, Plan};
 use crate::peers::PeerLoop;
 use crate::record::Writer;
 use crate::rules::Rule;
-use crate::settings::{ForeignSettings, Section, Source};
+use crate::settings::{ForeignSettings, Refused, Section, Source};
 
 /// The most rules in one policy.
 pub(crate) const MAX_RULES: usize = 32;
@@ -95,27 +95,31 @@ pub(crate) struct Compiled {
 impl Compiled {
     /// Fills in a default one, and as much of `rules` and `words` as there is. So empty ones check and measure.
     pub fn compile(&mut self, source: Source, rules: &mut [Rule], words: &mut [u64]) -> Result<Needs, Error> {
-        let (top, plan) = (Section::top(source), &mut self.plan);
-        plan.begin(&top)?;
-        self.rule_count = Section::rules(source).count();
+        Section::read(source, |top| self.read(source, top, rules, words))
+    }
+
+    fn read(&mut self, source: Source, top: &Section, rules: &mut [Rule], words: &mut [u64]) -> Result<Needs, Refused> {
+        let plan = &mut self.plan;
+        plan.begin(top)?;
+        self.rule_count = top.all_rules().count();
         if self.rule_count == 0 {
             return Err(top.invalid("rules: at least one is required"));
         }
         if self.rule_count > MAX_RULES {
-            return Err(top.invalid("rules: may number at most").with(MAX_RULES));
+            return Err(top.refuse(Error::setting(top.place, None, "rules: may number at most").with(MAX_RULES)));
         }
         words.fill(0);
         let mut writer = Writer::new(bytemuck::must_cast_slice_mut(words));
         source.encode(&mut writer);
         self.source_bytes = writer.len();
         let (mut build, mut unkept) = (Build::new(plan, words, self.source_bytes.div_ceil(8)), Rule::UNUSED);
-        for (index, (opener, section)) in Section::rules(source).enumerate() {
+        for (index, (opener, section)) in top.all_rules().enumerate() {
             rules.get_mut(index).unwrap_or(&mut unkept).compile(opener, &section, &mut build)?;
         }
         let (demands, words) = (build.demands, build.words_used());
-        plan.finish(&top, demands)?;
+        plan.finish(top, demands)?;
         plan.metrics = source.metrics().count() as u8;
-        self.peer = PeerLoop::compile(&top, plan, demands);
+        self.peer = PeerLoop::compile(top, plan, demands);
         let rings = [plan.rings.highs, plan.rings.lows, plan.rings.events, plan.rings.fleet].map(usize::from);
         Ok(Needs { rules: self.rule_count, words, rings })
     }

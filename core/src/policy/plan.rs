@@ -1,11 +1,10 @@
 //! Compiles the settings of the whole pipeline.
 
-use crate::error::Error;
 use crate::history::{MAX_HISTORY, entries_for, ring_size};
 use crate::keys::{Key, key};
 use crate::model::{Demands, Direction, Idle, Limit, Limits, Plan, RingSizes, Select};
 use crate::peers::{self, kubernetes};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 
 /// The HPA's sync period, down window and tolerance, which most users already know.
 const INTERVAL_MS: u32 = 15_000;
@@ -43,7 +42,7 @@ const DOWN: DirectionKeys = DirectionKeys {
 /// The plan is filled in place, since it is large for a microcontroller's stack.
 impl Plan {
     /// Sets everything that does not depend on the rules, in a default plan.
-    pub(super) fn begin(&mut self, top: &Section) -> Result<(), Error> {
+    pub(super) fn begin(&mut self, top: &Section) -> Result<(), Refused> {
         self.max = top.required(key::max, Section::whole)?;
         self.min = top.whole(key::min).unwrap_or(1);
         self.interval_ms = top.whole(key::interval).unwrap_or(INTERVAL_MS);
@@ -70,7 +69,7 @@ impl Plan {
     }
 
     /// Settles what depends on the rules.
-    pub(super) fn finish(&mut self, top: &Section, demands: Demands) -> Result<(), Error> {
+    pub(super) fn finish(&mut self, top: &Section, demands: Demands) -> Result<(), Refused> {
         if !demands.damped && !self.down.explicit_window {
             self.down.window_ms = 0;
         }
@@ -93,7 +92,7 @@ impl Plan {
         Ok(())
     }
 
-    fn idle_level(&self, top: &Section, demands: Demands) -> Result<Option<Idle>, Error> {
+    fn idle_level(&self, top: &Section, demands: Demands) -> Result<Option<Idle>, Refused> {
         let (level, after_ms) = (top.whole(key::idle_replicas), top.whole(key::idle_after));
         let is_stated = level.or(after_ms).is_some();
         if self.quirks.never_idles {
@@ -116,7 +115,7 @@ impl Plan {
         Ok((is_stated || !self.quirks.zero_is_a_count).then_some(idle))
     }
 
-    fn window_size(&self, top: &Section, key: Key, window_ms: u32) -> Result<u16, Error> {
+    fn window_size(&self, top: &Section, key: Key, window_ms: u32) -> Result<u16, Refused> {
         // A window holds each count once.
         let counts = if self.quirks.windows_exceed_max { usize::MAX } else { (self.max as usize).saturating_add(2) };
         let entries = entries_for(window_ms.into(), self.interval_ms).min(counts);
@@ -127,7 +126,7 @@ impl Plan {
 
 impl Direction {
     /// Replaces the defaults with what the policy says.
-    fn read(&mut self, top: &Section, keys: &DirectionKeys, interval_ms: u32) -> Result<(), Error> {
+    fn read(&mut self, top: &Section, keys: &DirectionKeys, interval_ms: u32) -> Result<(), Refused> {
         let (tolerance, window_ms) = (top.number(keys.tolerance), top.whole(keys.window));
         (self.explicit_tolerance, self.tolerance) = (tolerance.is_some(), tolerance.unwrap_or(self.tolerance));
         (self.explicit_window, self.window_ms) = (window_ms.is_some(), window_ms.unwrap_or(self.window_ms));
@@ -137,7 +136,7 @@ impl Direction {
             top.choice(keys.select, &[Select::Strictest, Select::Loosest, Select::Disabled]).unwrap_or_default();
         for item in top.items(keys.limit) {
             let Some(slot) = limits.list.get_mut(usize::from(limits.count)) else {
-                return Err(top.error(keys.limit, "may number at most").with(Limits::MOST));
+                return Err(top.too_many(keys.limit, Limits::MOST));
             };
             *slot = limit(&item, interval_ms)?;
             (limits.count, limits.longest_ms) = (limits.count + 1, limits.longest_ms.max(slot.per_ms));
@@ -146,7 +145,7 @@ impl Direction {
     }
 }
 
-fn limit(item: &Section, interval_ms: u32) -> Result<Limit, Error> {
+fn limit(item: &Section, interval_ms: u32) -> Result<Limit, Refused> {
     let allowance = match (item.number(key::limit_replicas), item.number(key::limit_percent)) {
         (Some(replicas), None) => replicas,
         (None, Some(percent)) => -percent,

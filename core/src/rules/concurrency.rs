@@ -2,13 +2,12 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::cell::{Count, Time};
 use crate::model::{Basis, Build, Context};
 use crate::number::{NOISE, ceil_count, finite};
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::slots::{Extent, Slots, slot_at};
 use crate::signal::{Across, Blind, Signal};
 use crate::text::Text;
@@ -89,7 +88,7 @@ impl Details for Averages {
 impl Proposer for Concurrency {
     type Details = Averages;
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
         let measured = rule.has(key::metric);
         if measured == rule.has(key::rate) {
             return Err(rule.invalid("needs either metric or rate"));

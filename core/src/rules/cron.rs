@@ -4,11 +4,10 @@ use bytemuck::{Pod, Zeroable};
 
 use super::hpa::Hpa;
 use crate::calendar::{Cron, Dialect, Zone};
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::{Basis, Build, Context};
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 use crate::text::Text;
 
@@ -56,7 +55,7 @@ impl Details for Firings {
 impl Proposer for CronTrigger {
     type Details = Firings;
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
         if !rule.top_of_policy().has(key::keda_polling) {
             return Err(rule.invalid("needs keda.polling; a native policy has schedule"));
         }

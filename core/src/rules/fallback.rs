@@ -1,9 +1,8 @@
 //! What a rule does once its signal has been dead for long enough.
 
-use crate::error::Error;
 use crate::keys::{Key, key};
 use crate::model::Plan;
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Mode {
@@ -39,7 +38,7 @@ pub(crate) struct Fallback {
 
 impl Fallback {
     /// The rule's own fallback, or else the policy's.
-    pub fn compile(rule: &Section, plan: &Plan) -> Result<Option<Self>, Error> {
+    pub fn compile(rule: &Section, plan: &Plan) -> Result<Option<Self>, Refused> {
         const KEYS: [Key; 4] =
             [key::fallback_failures, key::fallback_after, key::fallback_replicas, key::fallback_mode];
         let given = |section: &Section| KEYS.into_iter().any(|key| section.has(key));

@@ -1,9 +1,8 @@
 //! What a rule is given and what it gives back.
 
-use crate::error::Error;
 use crate::model::{Ballot, Basis, Build, Context};
 use crate::number::finite;
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 use crate::text::Text;
 
@@ -95,7 +94,7 @@ pub(crate) trait Proposer: Sized {
     type Details: Details;
 
     /// Checks the rule's settings, and tells `build` what it needs of the pipeline and of memory.
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error>;
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused>;
 
     /// Leaves `details` empty if it had nothing to go by.
     fn propose(&self, context: &Context, desk: &mut Desk, details: &mut Option<Self::Details>) -> Result<Ask, Blind>;

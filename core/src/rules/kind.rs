@@ -1,15 +1,14 @@
 //! The list of the kinds of rule in this build.
 
 use super::interface::{Ask, Desk, Details, Proposer};
-use crate::error::Error;
-use crate::keys::{Key, key};
+use crate::keys::{ABSENT_RULE, Key, key};
 use crate::model::{Build, Context};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 use crate::text::Text;
 
-/// Runs `call` in a stack frame of its own, so that a step's stack does not have to hold every kind of rule's.
-#[cfg_attr(target_os = "none", inline(never))]
+/// Runs `call` in a stack frame of its own, so that a step neither makes room nor prepares for every kind of rule.
+#[inline(never)]
 fn apart<T>(call: impl FnOnce() -> T) -> T {
     call()
 }
@@ -23,10 +22,10 @@ macro_rules! kinds {
         }
 
         impl Kind {
-            pub(super) fn compile(kind: Key, rule: &Section, build: &mut Build) -> Result<Self, Error> {
+            pub(super) fn compile(kind: Key, rule: &Section, build: &mut Build) -> Result<Self, Refused> {
                 match kind {
                     $($(#[$feature])* key::$key => apart(|| <$rule>::compile(rule, build).map(Self::$variant)),)+
-                    _ => Err(rule.invalid("this build was made without that kind of rule")),
+                    _ => Err(rule.invalid(ABSENT_RULE)),
                 }
             }
 

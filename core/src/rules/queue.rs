@@ -1,12 +1,11 @@
 //! `queue`: enough replicas to serve arrivals and to clear the backlog within the drain time.
 
 use super::futility::{Flow, Throughput};
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::{Alert, Basis, Build, Context};
 use crate::number::finite;
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::{Blind, Sample, Signal};
 use crate::text::Text;
 
@@ -44,7 +43,7 @@ impl Details for Need {
 impl Proposer for Queue {
     type Details = Need;
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
         let (rate, backlog) = (Signal::optional(rule, key::rate, build)?, Signal::optional(rule, key::backlog, build)?);
         rule.ensure(rate.is_some() || backlog.is_some(), key::backlog, "is required unless there is a rate")?;
         let drain_ms = match backlog {

@@ -6,10 +6,9 @@ use super::fallback::{Fallback, Outage};
 use super::interface::{Ask, Desk, Finding};
 use super::kind::{AnyDetails, Kind};
 use super::proposal::Proposal;
-use crate::error::Error;
 use crate::keys::{Key, key};
 use crate::model::{Ballot, Basis, Build, Context};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 
 /// A compiled rule and its latest proposal.
@@ -54,7 +53,7 @@ impl Rule {
     };
 
     /// Compiles in place, since a rule is large for a microcontroller's stack.
-    pub(crate) fn compile(&mut self, opener: Key, rule: &Section, build: &mut Build) -> Result<(), Error> {
+    pub(crate) fn compile(&mut self, opener: Key, rule: &Section, build: &mut Build) -> Result<(), Refused> {
         self.table = build.words_used() as u32;
         self.kind = Kind::compile(opener, rule, build)?;
         [self.cells, self.cache, self.end] = build.close_rule();

@@ -3,12 +3,11 @@
 use bytemuck::{Pod, Zeroable};
 
 use crate::calendar::{self, Cron, Dialect, Zone};
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::cell::{Flag, Whole};
 use crate::model::{Basis, Build, Context};
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 use crate::text::Text;
 
@@ -72,7 +71,7 @@ impl Details for Bounds {
 impl Proposer for Schedule {
     type Details = Bounds;
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
         let cron = |key| {
             Cron::parse(rule.required(key, Section::text)?, Dialect::Unix).map_err(|problem| rule.error(key, problem))
         };

@@ -2,13 +2,12 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::error::Error;
 use crate::keys::{Key, key};
 use crate::model::cell::{Count, Time};
 use crate::model::{Basis, Build, Context};
 use crate::number::{MAX_COUNT, ceil_count, finite};
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::{Across, Blind, Signal, fleet};
 use crate::text::Text;
 
@@ -82,7 +81,7 @@ impl Details for Breaches {
 impl Proposer for Step {
     type Details = Breaches;
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
         let signal = Signal::required(rule, key::metric, build)?;
         let across = rule.text(key::across).map_or(Some(Across::Mean), Across::parse);
         let across =
@@ -158,13 +157,13 @@ impl Proposer for Step {
 
 impl Side {
     /// Checks and stores the bands that grow the fleet or, given the threshold of those, the ones that shrink it.
-    fn compile(rule: &Section, build: &mut Build, up_threshold: Option<f64>) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build, up_threshold: Option<f64>) -> Result<Self, Refused> {
         let [opener, confirm, of, near, far]: [Key; 5] = match up_threshold {
             None => [key::step_up_band, key::step_up_confirm, key::step_up_of, key::band_above, key::band_below],
             _ => [key::step_down_band, key::step_down_confirm, key::step_down_of, key::band_below, key::band_above],
         };
         if rule.items(opener).nth(MAX_BANDS).is_some() {
-            return Err(rule.error(opener, "may number at most").with(MAX_BANDS));
+            return Err(rule.too_many(opener, MAX_BANDS));
         }
         // With this sign, farther from the threshold is larger in both directions.
         let sign = if up_threshold.is_none() { 1.0 } else { -1.0 };
@@ -206,7 +205,7 @@ impl Side {
 }
 
 impl Band {
-    fn compile(item: &Section, edge: f64, up: bool) -> Result<Self, Error> {
+    fn compile(item: &Section, edge: f64, up: bool) -> Result<Self, Refused> {
         let (replicas, exactly) = (item.whole(key::band_replicas), item.whole(key::band_exactly));
         let percent = item.number(key::band_percent);
         if u8::from(replicas.is_some()) + u8::from(percent.is_some()) + u8::from(exactly.is_some()) != 1 {

@@ -2,13 +2,12 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::cell::Count;
 use crate::model::{Alert, Basis, Build, Context};
 use crate::number::{NOISE, ceil_count, finite};
 use crate::rules::interface::{Ask, Desk, Proposer};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::{Across, Blind, Signal, Summary};
 
 /// Idle replicas still use some CPU, so less than this share of one replica's load is not work.
@@ -38,7 +37,7 @@ struct Carry {
 impl Proposer for Target {
     type Details = core::convert::Infallible;
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
         let signal = Signal::required(rule, key::metric, build)?;
         let across = rule.text(key::across).map_or(Some(Across::Mean), Across::parse).filter(|&how| how != Across::Sum);
         let target = Self {

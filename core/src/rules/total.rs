@@ -1,10 +1,9 @@
 //! `total`: a fleet-wide reading divided by what one replica should take.
 
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::{Build, Context};
 use crate::rules::interface::{Ask, Desk, Proposer};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::{Blind, Signal};
 
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +17,7 @@ pub(crate) struct Total {
 impl Proposer for Total {
     type Details = core::convert::Infallible;
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
         (build.demands.wakes, build.demands.damped) = (true, true);
         let signal = Signal::required(rule, key::metric, build)?;
         let per_replica = rule.required(key::per_replica, Section::number)?;

@@ -3,6 +3,6 @@
 mod section;
 mod source;
 
-pub(crate) use section::Section;
+pub(crate) use section::{Refused, Section};
 pub use source::ForeignSettings;
 pub(crate) use source::Source;

@@ -1,34 +1,37 @@
 //! Looks up the settings of the top of a policy, of one rule or of one entry of a list.
 
+use core::cell::Cell;
+
 use super::source::{Cursor, Source};
-use crate::error::{Error, Place, Position};
+use crate::error::{Error, ErrorKind, Place, Position};
 use crate::keys::{Key, Kind, Setting, choice_index};
+
+/// A setting was refused. The error waits in [`Section::read`], as passing it up through each caller costs flash.
+#[derive(Debug)]
+pub(crate) struct Refused(());
 
 /// Part of a policy that has passed [`Source::check`], so each value is of its key's kind.
 #[derive(Clone, Copy)]
 pub(crate) struct Section<'a> {
-    source: Source<'a>,
     start: Cursor<'a>,
     pub place: Place,
+    refusal: &'a Cell<Error>,
 }
 
 impl<'a> Section<'a> {
-    pub fn top(source: Source<'a>) -> Self {
-        Self { source, start: source.settings(), place: Place::default() }
+    /// Gives the top of the policy to `reader`, and the error of what that refuses.
+    pub fn read<T>(source: Source, reader: impl FnOnce(&Section) -> Result<T, Refused>) -> Result<T, Error> {
+        let refusal = &Cell::new(Error::new(ErrorKind::Policy, ""));
+        reader(&Section { start: source.settings(), place: Place::default(), refusal }).map_err(|_| refusal.get())
     }
 
-    /// Each rule's opening key and settings.
-    pub fn rules(source: Source<'a>) -> impl Iterator<Item = (Key, Self)> {
-        let mut start = source.settings();
-        (0..=u16::MAX).map_while(move |index| {
-            let opener = start.find(|setting| setting.key.opens_rule())?.key;
-            Some((opener, Self { source, start, place: Place { rule: Some(Position { opener, index }), item: None } }))
-        })
-    }
-
-    /// [`Self::rules`] of the policy that this section is part of.
+    /// The opening key and the settings of each of the policy's rules.
     pub fn all_rules(&self) -> impl Iterator<Item = (Key, Self)> + use<'a> {
-        Self::rules(self.source)
+        let mut rest = self.top_of_policy();
+        (0..=u16::MAX).map_while(move |index| {
+            let opener = rest.start.find(|setting| setting.key.opens_rule())?.key;
+            Some((opener, Self { place: Place { rule: Some(Position { opener, index }), item: None }, ..rest }))
+        })
     }
 
     /// The entries of the list that `opener` adds to.
@@ -47,7 +50,7 @@ impl<'a> Section<'a> {
 
     #[inline(never)]
     fn find(&self, key: Key) -> Option<(Setting<'a>, Cursor<'a>)> {
-        let opens_item = |key: Key| key.info().is_some_and(|info| matches!(info.kind, Kind::Item(_)));
+        let opens_item = |key: Key| matches!(key.kind(), Some(Kind::Item(_)));
         let mut cursor = self.start;
         let ends = |key: Key| key.opens_rule() || (self.place.item.is_some() && opens_item(key));
         let found = cursor.find(|setting| setting.key == key || ends(setting.key))?;
@@ -90,7 +93,7 @@ impl<'a> Section<'a> {
     /// The index, among an observation's readings, of the metric that `key` names.
     pub fn metric(&self, key: Key) -> Option<u8> {
         let (setting, after) = self.find(key)?;
-        u8::try_from(self.source.metric_index(after.at, setting.text)?).ok()
+        u8::try_from(self.start.source.metric_index(after.at, setting.text)?).ok()
     }
 
     /// This section if it has `key`, or else the top of the policy.
@@ -99,28 +102,38 @@ impl<'a> Section<'a> {
     }
 
     pub fn top_of_policy(&self) -> Self {
-        Self::top(self.source)
+        Self { start: self.start.source.settings(), place: Place::default(), refusal: self.refusal }
     }
 
     /// `look_up(key)`, which must be given.
-    pub fn required<T>(&self, key: Key, look_up: impl Fn(&Self, Key) -> Option<T>) -> Result<T, Error> {
+    pub fn required<T>(&self, key: Key, look_up: impl Fn(&Self, Key) -> Option<T>) -> Result<T, Refused> {
         look_up(self, key).ok_or_else(|| self.error(key, "is required"))
     }
 
     /// Refuses `key` with `problem` unless `holds`.
     #[inline(never)]
-    pub fn ensure(&self, holds: bool, key: Key, problem: &'static str) -> Result<(), Error> {
+    pub fn ensure(&self, holds: bool, key: Key, problem: &'static str) -> Result<(), Refused> {
         if holds { Ok(()) } else { Err(self.error(key, problem)) }
     }
 
     #[inline(never)]
-    pub const fn error(&self, key: Key, problem: &'static str) -> Error {
-        Error::setting(self.place, Some(key), problem)
+    pub fn error(&self, key: Key, problem: &'static str) -> Refused {
+        self.refuse(Error::setting(self.place, Some(key), problem))
     }
 
-    /// An error in the section as a whole.
+    /// Refuses the list that `opener` adds to.
+    pub fn too_many(&self, opener: Key, most: usize) -> Refused {
+        self.refuse(Error::setting(self.place, Some(opener), "may number at most").with(most))
+    }
+
+    /// Refuses the section as a whole.
     #[inline(never)]
-    pub const fn invalid(&self, problem: &'static str) -> Error {
-        Error::setting(self.place, None, problem)
+    pub fn invalid(&self, problem: &'static str) -> Refused {
+        self.refuse(Error::setting(self.place, None, problem))
+    }
+
+    pub fn refuse(&self, error: Error) -> Refused {
+        self.refusal.set(error);
+        Refused(())
     }
 }

@@ -1,7 +1,7 @@
 //! A policy's settings, wherever they are kept, and the checks that need only the table of keys.
 
 use crate::error::{Error, Place, Position};
-use crate::keys::{Key, Kind, Setting, TOP, key};
+use crate::keys::{ABSENT_RULE, Key, Kind, Setting, TOP, key};
 use crate::record::{OPTIONAL, Records, Writer};
 
 /// The most settings in one policy.
@@ -23,7 +23,7 @@ pub(crate) enum Source<'a> {
 /// A position in a [`Source`], which iterates over the settings from there on.
 #[derive(Clone, Copy)]
 pub(crate) struct Cursor<'a> {
-    source: Source<'a>,
+    pub source: Source<'a>,
     pub at: usize,
 }
 
@@ -69,6 +69,13 @@ impl<'a> Source<'a> {
         Cursor { source: self, at: 0 }
     }
 
+    /// The settings of the rule at `index`, with those of its entries.
+    pub fn rule_settings(self, index: usize) -> impl Iterator<Item = Setting<'a>> {
+        let mut cursor = self.settings();
+        cursor.by_ref().filter(|setting| setting.key.opens_rule()).nth(index);
+        cursor.take_while(|setting| !setting.key.opens_rule())
+    }
+
     pub fn encode(self, writer: &mut Writer) {
         for setting in self.settings() {
             let number = setting.number.to_le_bytes();
@@ -95,32 +102,35 @@ impl<'a> Source<'a> {
         let (mut scope, mut item_scope) = (TOP, 0);
         let (mut section, mut item) = (cursor, cursor);
         while let (at, Some(setting)) = (cursor.at, cursor.next()) {
-            let Some(info) = setting.key.info() else {
+            let Some((kind, key_scope)) = setting.key.kind_and_scope() else {
                 return Err(
-                    Error::setting(place, None, "this release has no setting numbered").with(setting.key.0.into())
+                    Error::setting(place, None, "this build has no setting numbered").with(setting.key.0.into())
                 );
             };
             let earlier = |from| count_before(from, at, setting.key);
-            let in_item = info.scope & item_scope != 0;
+            let in_item = key_scope & item_scope != 0;
             if !in_item {
                 (place.item, item_scope) = (None, 0);
             }
             let refuse = |place, problem| Err(Error::setting(place, Some(setting.key), problem));
-            info.kind.check(&setting).or_else(|problem| refuse(place, problem))?;
-            match info.kind {
+            kind.check(&setting).or_else(|problem| refuse(place, problem))?;
+            match kind {
                 Kind::Rule(opened) => {
                     let index = place.rule.map_or(0, |rule| rule.index + 1);
                     (place.rule, scope, section) = (Some(Position { opener: setting.key, index }), opened, cursor);
+                    if setting.key.opens_absent_rule() {
+                        return Err(Error::setting(place, None, ABSENT_RULE));
+                    }
                 }
-                _ if in_item || info.scope & scope != 0 => {
-                    if let Kind::Item(opened) = info.kind {
+                _ if in_item || key_scope & scope != 0 => {
+                    if let Kind::Item(opened) = kind {
                         let position = Position { opener: setting.key, index: earlier(section) };
                         (place.item, item_scope, item) = (Some(position), opened, cursor);
                     } else if earlier(if in_item { item } else { section }) > 0 {
                         return refuse(place, "is given twice");
                     }
                 }
-                _ if info.scope & TOP != 0 => return refuse(Place::default(), "must come before the first rule"),
+                _ if key_scope & TOP != 0 => return refuse(Place::default(), "must come before the first rule"),
                 _ => return refuse(place, "does not belong here"),
             }
         }
@@ -158,7 +168,7 @@ impl<'a> Source<'a> {
             while let Some(setting) = cursor.next() {
                 if setting.key.opens_rule() {
                     alone = setting.key == key::hpa;
-                } else if !setting.text.is_empty() && setting.key.info().is_some_and(|info| info.kind == Kind::Metric) {
+                } else if !setting.text.is_empty() && setting.key.kind() == Some(Kind::Metric) {
                     return Some((cursor.at, setting.text, alone));
                 }
             }

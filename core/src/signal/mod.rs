@@ -7,11 +7,10 @@ pub(crate) mod slots;
 
 pub(crate) use aggregate::{Across, Summary};
 
-use crate::error::Error;
 use crate::keys::{Key, key};
 use crate::model::{Alert, Basis, Build, Context, Phase, Pod, Reading};
 use crate::number::{finite, usable};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 
 const TWO_MINUTES_MS: u32 = 120_000;
 
@@ -74,7 +73,7 @@ pub(crate) struct Signal {
 
 impl Signal {
     /// The signal for the metric that `key` names, if the rule has that key.
-    pub fn optional(rule: &Section, key: Key, build: &Build) -> Result<Option<Self>, Error> {
+    pub fn optional(rule: &Section, key: Key, build: &Build) -> Result<Option<Self>, Refused> {
         let Some(metric) = rule.metric(key) else { return Ok(None) };
         let inherited = |key| rule.or_top(key).whole(key);
         let lag_ms = inherited(key::lag).unwrap_or(0);
@@ -92,7 +91,7 @@ impl Signal {
         }))
     }
 
-    pub fn required(rule: &Section, key: Key, build: &Build) -> Result<Self, Error> {
+    pub fn required(rule: &Section, key: Key, build: &Build) -> Result<Self, Refused> {
         Self::optional(rule, key, build)?.ok_or_else(|| rule.error(key, "is required"))
     }
 

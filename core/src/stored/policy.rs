@@ -17,7 +17,9 @@ impl<'a> Policy<'a> {
     /// Opens and checks a policy that `trimtab export` or [`to_bytes`](Self::to_bytes) stored.
     pub fn from_bytes(bytes: &'a [u8]) -> Result<Self, Error> {
         let records = frame::open_only(bytes, KIND, "the stored bytes are not a policy")?;
-        records.flatten().filter(|&(tag, _)| Key(tag).info().is_none()).try_for_each(|(tag, _)| skip_unknown(tag))?;
+        // The keys of a rule that this build lacks are not from a later release, and the check names that rule.
+        let keys = records.flatten().map(|(tag, _)| Key(tag)).take_while(|key| !key.opens_absent_rule());
+        keys.filter(|key| key.kind().is_none()).try_for_each(|key| skip_unknown(key.0))?;
         Self::check(Source::Records(records.0))
     }
 

@@ -10,7 +10,7 @@ use crate::model::{Ballot, END_OF_TIME, EPOCH, State, flag};
 use crate::number::MAX_COUNT;
 use crate::record::{Fields, Records, Writer, skip_unknown};
 use crate::rules::{Outage, Rule};
-use crate::settings::{Section, Source};
+use crate::settings::Source;
 use crate::stages::{events, stabilize};
 
 const KIND: u8 = b'S';
@@ -108,9 +108,9 @@ fn identity(source: &[u8], index: usize, rule: &Rule) -> u32 {
     let mut digest = CRC.digest();
     digest.update(&rule.opener.0.to_le_bytes());
     digest.update(&rule.kind.fingerprint().to_le_bytes());
-    let settings = Section::rules(Source::Records(source)).nth(index).into_iter().flat_map(|(_, rule)| rule.settings());
+    let settings = Source::Records(source).rule_settings(index);
     // The order of keys in a file means nothing, so the metrics are combined in a way that has none.
-    let metrics = settings.filter(|setting| setting.key.info().is_some_and(|info| info.kind == Kind::Metric));
+    let metrics = settings.filter(|setting| setting.key.kind() == Some(Kind::Metric));
     metrics.fold(digest.finalize(), |sum, metric| {
         let mut digest = CRC.digest();
         digest.update(&metric.key.0.to_le_bytes());

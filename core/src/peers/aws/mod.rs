@@ -8,12 +8,11 @@ mod choice;
 #[cfg(feature = "aws")]
 pub(crate) use choice::choose;
 
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::Quirks;
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 
-pub(super) fn quirks(top: &Section) -> Result<Option<Quirks>, Error> {
+pub(super) fn quirks(top: &Section) -> Result<Option<Quirks>, Refused> {
     if !top.has(key::aws_service) {
         return Ok(None);
     }

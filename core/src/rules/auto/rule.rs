@@ -1,12 +1,11 @@
 //! Joins `auto` to the pipeline.
 
 use super::{Goal, Learned, Tick};
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::{Alert, Build, Context, Direction, EPOCH};
 use crate::number::MAX_COUNT;
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::{Blind, Signal};
 use crate::text::Text;
 
@@ -43,7 +42,7 @@ impl Details for Outlook {
 impl Proposer for Auto {
     type Details = Outlook;
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
         let auto = Self {
             rate: Signal::required(rule, key::rate, build)?,
             backlog: Signal::optional(rule, key::backlog, build)?,

@@ -14,11 +14,10 @@ pub(crate) use step::AlarmStep;
 pub(crate) use tracking::Tracking;
 pub(crate) use waiting::{Activity, Waiting};
 
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::{Alert, Basis};
 use crate::rules::interface::{Ask, Desk};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::{Blind, Sample};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,7 +26,7 @@ enum Service {
     Application,
 }
 
-fn service(rule: &Section) -> Result<Service, Error> {
+fn service(rule: &Section) -> Result<Service, Refused> {
     let service = rule.top_of_policy().choice(key::aws_service, &[Service::Ec2, Service::Application]);
     service.ok_or_else(|| rule.invalid("needs aws.service"))
 }

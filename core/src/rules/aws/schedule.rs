@@ -4,13 +4,12 @@ use bytemuck::{Pod, Zeroable};
 
 use super::{Service, service};
 use crate::calendar::{self, Cron, Dialect, Zone};
-use crate::error::Error;
 use crate::keys::{Key, key};
 use crate::model::cell::{Count, Flag, Whole};
 use crate::model::{Basis, Build, Context};
 use crate::number::MAX_COUNT;
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 use crate::text::Text;
 
@@ -77,7 +76,7 @@ impl Details for Bounds {
 impl Proposer for Actions {
     type Details = Bounds;
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
         let dialect = if service(rule)? == Service::Ec2 { Dialect::Unix } else { Dialect::Aws };
         let mut fingerprint = calendar::fingerprint(&[build.plan.min, build.plan.max]);
         for item in rule.items(key::aws_actions) {
@@ -154,10 +153,11 @@ impl Kept {
 }
 
 impl Action {
-    fn compile(item: &Section, dialect: Dialect) -> Result<Self, Error> {
+    fn compile(item: &Section, dialect: Dialect) -> Result<Self, Refused> {
         let cron = |key| item.text(key).map(|text| Cron::parse(text, dialect).map_err(|why| item.error(key, why)));
         let instant = |key| {
-            let only = |cron: Cron| cron.only_firing(&Zone::zeroed()).ok_or(item.error(key, "must be one time"));
+            let only =
+                |cron: Cron| cron.only_firing(&Zone::zeroed()).ok_or_else(|| item.error(key, "must be one time"));
             cron(key).map(|cron| only(cron?)).transpose()
         };
         let (recurrence, every_ms) = (cron(key::aws_cron).transpose()?, item.whole(key::aws_every));

@@ -2,12 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::cell::{Count, Time};
 use crate::model::{Build, Context, EPOCH};
 use crate::number::finite;
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::{Across, Blind, Sample, Signal};
 
 /// An alarm looks this many periods further back than it evaluates, to get past gaps.
@@ -86,7 +85,7 @@ pub(super) struct Series {
 
 impl Series {
     /// Reserves the buckets for an alarm over `periods`, so it comes after the rule's other state.
-    pub fn compile(rule: &Section, build: &mut Build, periods: u32) -> Result<Self, Error> {
+    pub fn compile(rule: &Section, build: &mut Build, periods: u32) -> Result<Self, Refused> {
         const MINUTE_MS: u32 = 60_000;
         let period_ms = rule.whole(key::aws_period).unwrap_or(MINUTE_MS);
         let sound =

@@ -5,13 +5,12 @@ use bytemuck::{Pod, Zeroable};
 use super::alarm::{Alarm, Evaluation, Gaps, KeptState, State};
 use super::series::{Head, MAX_PERIODS, Series, Statistic};
 use super::{Activity, Waiting, answer, service};
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::cell::Count;
 use crate::model::{Build, Context};
 use crate::number::MAX_COUNT;
 use crate::rules::interface::{Ask, Desk, Proposer};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 
 const MAX_STEPS: usize = 20;
@@ -58,7 +57,7 @@ struct Kept {
 impl Proposer for AlarmStep {
     type Details = Evaluation;
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
         let simple = rule.flag(key::aws_simple).unwrap_or(false);
         let waiting = Waiting::compile(rule, service(rule)?, simple)?;
         let periods = rule.whole(key::aws_periods).unwrap_or(1);
@@ -152,7 +151,7 @@ impl AlarmStep {
     }
 }
 
-fn store_steps(rule: &Section, build: &mut Build, simple: bool, adjustment: Adjustment) -> Result<(), Error> {
+fn store_steps(rule: &Section, build: &mut Build, simple: bool, adjustment: Adjustment) -> Result<(), Refused> {
     let steps = || rule.items(key::aws_steps);
     let bounds = |item: &Section| {
         (item.number(key::aws_lower).unwrap_or(f64::NEG_INFINITY), item.number(key::aws_upper).unwrap_or(f64::INFINITY))

@@ -5,13 +5,12 @@ use bytemuck::{Pod, Zeroable};
 use super::alarm::{Alarm, Evaluation, Gaps, State};
 use super::series::{Head, Series, Statistic};
 use super::{Activity, Service, Waiting, answer, service};
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::cell::Count;
 use crate::model::{Build, Context};
 use crate::number::ceil_count;
 use crate::rules::interface::{Ask, Desk, Proposer};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::{Blind, fleet};
 
 const HIGH_PERIODS: u16 = 3;
@@ -39,7 +38,7 @@ struct Kept {
 impl Proposer for Tracking {
     type Details = Evaluation;
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
         let service = service(rule)?;
         let waiting = Waiting::compile(rule, service, false)?;
         let target = rule.required(key::value, Section::number)?;

@@ -3,11 +3,10 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::Service;
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::cell::{Count, Whole};
 use crate::model::{Context, Reason};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::fleet;
 
 /// The default of both services.
@@ -80,7 +79,7 @@ impl Activity {
 }
 
 impl Waiting {
-    pub(super) fn compile(rule: &Section, service: Service, simple: bool) -> Result<Self, Error> {
+    pub(super) fn compile(rule: &Section, service: Service, simple: bool) -> Result<Self, Refused> {
         let style = match service {
             Service::Ec2 if simple => Style::Simple,
             Service::Ec2 => Style::Warmup,

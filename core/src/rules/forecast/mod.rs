@@ -5,13 +5,12 @@ mod model;
 use bytemuck::{Pod, Zeroable};
 
 use crate::calendar::{self, Zone};
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::cell::{Flag, Whole};
 use crate::model::{Build, Context, EPOCH};
 use crate::number::{ceil_count, finite};
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::{Blind, Signal};
 use crate::text::Text;
 use model::{Model, SLOT_SECONDS};
@@ -68,7 +67,7 @@ impl Details for Outlook {
 impl Proposer for Forecaster {
     type Details = Outlook;
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
         const DAY_MS: u32 = 86_400_000;
         let (buffer, lead_ms) = (rule.number(key::buffer).unwrap_or(1.2), rule.whole(key::lead));
         rule.ensure(buffer >= 1.0, key::buffer, "must be at least 1; 1.2 adds a fifth")?;

@@ -9,12 +9,11 @@ mod trigger;
 
 use pods::{Census, Readiness};
 
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::{Basis, Build, ConditionReason, Context, Phase, Pod, Reading};
 use crate::number::{MAX_COUNT, ceil_exact, thousandths};
 use crate::rules::interface::{Ask, Desk, Proposer};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -44,7 +43,7 @@ pub(crate) struct Hpa {
 impl Proposer for Hpa {
     type Details = core::convert::Infallible;
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
         use ConditionReason::*;
         const SOURCES: [ConditionReason; 5] = [
             FailedGetResourceMetric,

@@ -1,12 +1,11 @@
 //! What KEDA does to an External metric before its HPA sees it.
 
 use super::{Form, Hpa};
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::{Basis, ConditionReason, Context, Reading};
 use crate::number::{ceil_exact, finite, usable};
 use crate::rules::interface::Desk;
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 
 /// Bounds the search for a divisor.
 const MAX_PARTITIONS: u32 = 10_000;
@@ -21,7 +20,7 @@ pub(super) struct Trigger {
 
 impl Trigger {
     /// `applies` is whether the rule is an External metric of a policy that has `keda.polling`.
-    pub fn compile(rule: &Section, applies: bool) -> Result<Option<Self>, Error> {
+    pub fn compile(rule: &Section, applies: bool) -> Result<Option<Self>, Refused> {
         for key in [key::activation, key::keda_partitions, key::keda_even] {
             rule.ensure(applies || !rule.has(key), key, "needs keda.polling and an External source")?;
         }

@@ -9,13 +9,12 @@ mod windows;
 use bytemuck::{Pod, Zeroable};
 use windows::{Marks, Sums, Windows, Write};
 
-use crate::error::Error;
 use crate::keys::key;
 use crate::model::cell::{Count, Flag, Time};
 use crate::model::{Basis, Build, Context};
 use crate::number::{ceil_exact, finite};
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
-use crate::settings::Section;
+use crate::settings::{Refused, Section};
 use crate::signal::slots::slot_at;
 use crate::signal::{Blind, Signal};
 use crate::text::Text;
@@ -83,7 +82,7 @@ impl Details for Averages {
 impl Proposer for Knative {
     type Details = Averages;
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Error> {
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
         let seconds = |key, default, most: u32, problem| {
             let ms = rule.whole(key).unwrap_or(default);
             rule.ensure(ms.is_multiple_of(1000) && (1..=most).contains(&(ms / 1000)), key, problem).map(|()| ms / 1000)

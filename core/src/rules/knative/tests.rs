@@ -7,8 +7,10 @@ use crate::{Setting, set};
 
 fn rule(last: Setting<'static>) -> Knative {
     let settings = [set::knative(), set::metric("concurrency"), set::per_replica(70.0), set::limit(100.0), last];
-    let (_, section) = Section::rules(Source::List(&settings)).next().unwrap();
-    Knative::compile(&section, &mut Build::new(&Plan::default(), &mut [], 0)).unwrap()
+    let plan = Plan::default();
+    let first =
+        |top: &Section| Knative::compile(&top.all_rules().next().unwrap().1, &mut Build::new(&plan, &mut [], 0));
+    Section::read(Source::List(&settings), first).unwrap()
 }
 
 fn usual() -> Knative {
