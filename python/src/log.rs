@@ -5,7 +5,7 @@ use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyBytes, PyDict};
 use trimtab::host::ForeignReadings;
 use trimtab::log::{self, Entry, Event, Reader, Step};
-use trimtab::{Decision, Heap, Observation, Reading};
+use trimtab::{Decision, ErrorKind, Heap, Observation, Reading};
 
 use crate::controller::Controller;
 use crate::convert::{count, millis, refused, written, wrong};
@@ -69,7 +69,7 @@ pub fn event_record<'py>(
 /// A controller that is given a segment's observations, and for each of its metrics the index of the logged reading.
 type Follower<'py> = (Bound<'py, Controller>, Vec<usize>);
 
-/// Calls `visitor`'s `segment`, `step`, `event` and `cut_off` for each entry, and its `damage` at the first error.
+/// Calls `visitor`'s `segment`, `step`, `event` and `cut_off` for each entry, and its `damage` for what is skipped.
 ///
 /// `segment` returns the controllers to step, and `step` is given their decisions, or why they refused to make one.
 #[pyfunction]
@@ -89,7 +89,14 @@ pub fn walk_log(data: &[u8], visitor: &Bound<PyAny>) -> PyResult<()> {
             }
             Ok(Entry::CutOff) => visitor.call_method1("cut_off", (offset,)),
             Ok(_) => Err(PyValueError::new_err("the log holds a kind of entry that Python cannot show")),
-            Err(error) => visitor.call_method1("damage", (offset, error.to_string())),
+            // That is not damage: a later release reads all of it.
+            Err(error) if error.kind() == ErrorKind::TooNew => {
+                Err(PyValueError::new_err(format!("at byte {offset}, {error}")))
+            }
+            Err(error) => {
+                reader.skip_segment();
+                visitor.call_method1("damage", (offset, reader.offset(), error.to_string()))
+            }
         };
         answer?;
     }

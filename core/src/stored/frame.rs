@@ -7,8 +7,8 @@ use crate::record::{Records, Writer};
 
 pub(crate) const MAGIC: [u8; 4] = *b"TRIM";
 const VERSION: u8 = 1;
-const HEADER: usize = 12;
-const CHECKSUM: usize = 4;
+pub(crate) const HEADER: usize = 12;
+pub(crate) const CHECKSUM: usize = 4;
 
 pub(crate) static CRC: Crc<u32, NoTable> = Crc::<u32, NoTable>::new(&CRC_32_ISO_HDLC);
 

@@ -6,6 +6,7 @@ import re
 import sys
 from pathlib import Path
 
+from .._files import write_whole
 from .._policy import Policy
 from .arguments import Commands, add_policy_options, policy_from
 
@@ -43,7 +44,7 @@ def run(options: argparse.Namespace) -> None:
     elif output.exists() and output.samefile(options.policy):
         raise ValueError(f"--output: {output} is the policy itself")
     else:
-        output.write_bytes(content)
+        write_whole(output, content)
 
 
 def _c_array(policy: Policy, symbol: str) -> str:

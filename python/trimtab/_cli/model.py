@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from .._files import write_whole
 from .._traces import add_trace_arguments
 from .._workbench.options import OPTIONS, flag
 from .arguments import add_policy_options
@@ -69,4 +70,4 @@ def check_outputs(options: argparse.Namespace, policies: Sequence[str]) -> None:
 
 def write_report(result: Any, options: argparse.Namespace) -> None:
     if options.report:
-        Path(options.report).write_text(result.to_html(), encoding="utf-8", errors="replace")
+        write_whole(options.report, result.to_html().encode(errors="replace"))

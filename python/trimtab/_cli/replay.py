@@ -1,21 +1,21 @@
 """`trimtab replay`: proves that a log's decisions repeat, or shows what another policy would have answered."""
 
 import argparse
-import itertools
 import json
 from typing import Any
 
-from .._logs.replay import Comparison, Proof
+from .._logs.replay import Comparison, Proof, Stretch
 from .._native import LOGIC_REVISION
 from .arguments import Commands, add_policy_options, policy_from
 
 DOES_NOT_REPEAT = 1
+DAMAGED = 2
 _MOST_ROWS = 40
 
 
 def add_command(commands: Commands) -> None:
     summary = "check that each decision in a log repeats, or try another policy on its readings"
-    epilog = "Exits with 1 if a decision that this release's logic made does not repeat."
+    epilog = "Exits with 1 if a decision that this release's logic made does not repeat, or else 2 if there is damage."
     parser = commands.add_parser("replay", help=summary, description=summary, epilog=epilog)
     parser.add_argument("logs", metavar="LOG", nargs="+", help="a decision log, or its rotated files, oldest first")
     parser.add_argument("--policy", metavar="OTHER", help="show what this policy would have answered")
@@ -28,11 +28,16 @@ def run(options: argparse.Namespace) -> int:
     if options.policy is None:
         if options.name or options.setting:
             raise ValueError("--name and --setting: these need --policy, since a log holds its own")
-        result, describe = _prove(options.logs), _describe_proof
+        result = _prove(options.logs)
+        lines = _describe_proof(result)
     else:
-        result, describe = _compare(options), _describe_comparison
-    print(json.dumps(result) if options.json else "\n".join(describe(result)))
-    return DOES_NOT_REPEAT if result.get("first_difference") else 0
+        result, stretches = _compare(options)
+        lines = _describe_comparison(result, stretches)
+    if damaged := result["damaged"]:
+        skipped = _counted(sum(place["bytes"] for place in damaged), "byte")
+        lines.append(f"Not read: {skipped}, in {_counted(len(damaged), 'place')}.")
+    print(json.dumps(result) if options.json else "\n".join(lines))
+    return DOES_NOT_REPEAT if result.get("first_difference") else DAMAGED if damaged else 0
 
 
 def _prove(logs: list[str]) -> dict[str, Any]:
@@ -43,6 +48,7 @@ def _prove(logs: list[str]) -> dict[str, Any]:
         "revision": LOGIC_REVISION,
         "segments": proof.segments,
         "cut_offs": proof.cut_offs,
+        "damaged": proof.damaged,
         **vars(own),
         "other_logic": [{"revision": revision, **vars(tally)} for revision, tally in proof.by_revision.items()],
     }
@@ -73,33 +79,30 @@ def _difference(first: dict[str, Any]) -> list[str]:
     return [place, *(f"  {key}: logged {logged[key]}, replayed {replayed[key]}" for key in changed)]
 
 
-def _compare(options: argparse.Namespace) -> dict[str, Any]:
-    comparison = Comparison(policy_from(options.policy, options))
+def _compare(options: argparse.Namespace) -> tuple[dict[str, Any], list[Stretch]]:
+    comparison = Comparison(policy_from(options.policy, options), in_full=options.json)
     comparison.read(options.logs)
     comparison.understudy.check_metrics()
-    counts = [_counts(step) for step in comparison.steps]
+    stretches = comparison.stretches
     return {
         "segments": comparison.segments,
         "cut_offs": comparison.cut_offs,
-        "decisions": len(counts),
-        "higher": sum(other > logged for logged, other in counts),
-        "lower": sum(other < logged for logged, other in counts),
+        "damaged": comparison.damaged,
+        "decisions": comparison.decisions,
+        "higher": sum(stretch.steps for stretch in stretches if stretch.other > stretch.logged),
+        "lower": sum(stretch.steps for stretch in stretches if stretch.other < stretch.logged),
         "steps": comparison.steps,
-    }
+    }, stretches
 
 
-def _counts(step: dict[str, Any]) -> tuple[int, int]:
-    return step["logged"]["desired"], step["other"]["desired"]
-
-
-def _describe_comparison(result: dict[str, Any]) -> list[str]:
+def _describe_comparison(result: dict[str, Any], stretches: list[Stretch]) -> list[str]:
     decisions = _counted(result["decisions"], "decision")
     if not result["higher"] and not result["lower"]:
         return [f"The other policy asks for the same count throughout {decisions}."]
     rows = [
-        f"{run[0]['t_ms']:>14} {len(run):>6} {logged:>7} {other:>6}  {run[0]['other']['reason']}"
-        for (logged, other), steps in itertools.groupby(result["steps"], _counts)
-        if logged != other and (run := list(steps))
+        f"{stretch.t_ms:>14} {stretch.steps:>6} {stretch.logged:>7} {stretch.other:>6}  {stretch.other_reason}"
+        for stretch in stretches
+        if stretch.logged != stretch.other
     ]
     return [
         f"Of {decisions}, the other policy asks for more in {result['higher']:,} and for fewer in {result['lower']:,}.",

@@ -25,7 +25,6 @@ class Proof(Visitor):
 
     def __init__(self) -> None:
         super().__init__()
-        self.decisions = 0
         self.by_revision = {LOGIC_REVISION: Tally()}
         self._tally = self.by_revision[LOGIC_REVISION]
 
@@ -81,18 +80,36 @@ class Understudy:
                 raise ValueError(f"policy: reads the metric {name!r}, which the log does not have; it has {known}")
 
 
-class Comparison(Visitor):
-    """Sets another policy's answers beside the logged ones."""
+@dataclass(slots=True)
+class Stretch:
+    """Steps in a row with the same two counts."""
 
-    def __init__(self, policy: Policy) -> None:
+    t_ms: int
+    logged: int
+    other: int
+    other_reason: str
+    steps: int = 0
+
+
+class Comparison(Visitor):
+    """Sets another policy's answers beside the logged ones. Only with `in_full` is every step kept."""
+
+    def __init__(self, policy: Policy, in_full: bool) -> None:
         super().__init__()
         self.understudy = Understudy(policy)
-        self.steps: list[Fields] = []
+        self.stretches: list[Stretch] = []
+        self.steps: list[Fields] | None = [] if in_full else None
 
     def _begin(self, segment: Segment) -> list[Follower]:
         return self.understudy.followers(segment)
 
     def step(self, fleet: Fields, readings: list[Reading], logged: Fields, answers: list[Fields]) -> None:
         other = self.understudy.answer(answers)
-        seen = {key: fleet[key] for key in ("t_ms", "unix_ms", "replicas", "ready")}
-        self.steps.append(seen | {"logged": logged, "other": other})
+        counts = logged["desired"], other["desired"]
+        if not self.stretches or counts != (self.stretches[-1].logged, self.stretches[-1].other):
+            self.stretches.append(Stretch(fleet["t_ms"], *counts, other["reason"]))
+        self.stretches[-1].steps += 1
+        self.decisions += 1
+        if self.steps is not None:
+            seen = {key: fleet[key] for key in ("t_ms", "unix_ms", "replicas", "ready")}
+            self.steps.append(seen | {"logged": logged, "other": other})

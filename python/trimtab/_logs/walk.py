@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 from .. import _native
 from .._policy import Policy
-from .sink import SEGMENT_START, may_begin_log
+from .sink import SEGMENT_START, is_log
 
 Source: TypeAlias = "str | os.PathLike[str] | bytes"
 Fields: TypeAlias = dict[str, Any]
@@ -35,13 +35,15 @@ class Segment:
 
 
 class Visitor:
-    """`_native.walk_log` calls the methods without an underscore."""
+    """`_native.walk_log` calls the methods without an underscore. `step` counts `decisions`."""
 
     def __init__(self) -> None:
         self.segments = 0
+        self.decisions = 0
         self.cut_offs = 0
+        self.damaged: list[Fields] = []
         self._name = ""
-        self._data = b""
+        self._length = 0
 
     def read(self, sources: "Source | Iterable[Source]") -> None:
         """The files come oldest first."""
@@ -51,10 +53,15 @@ class Visitor:
         for source in [sources] if single else sources:  # type: ignore[union-attr]
             self._name = os.fspath(source) if isinstance(source, str | os.PathLike) else "log"
             try:
-                self._data = _content(source)
-                _native.walk_log(self._data, self)
+                self._walk(_content(source))
             except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
                 raise ValueError(f"{self._name}: {error}") from None
+        if self.damaged and not self.decisions:
+            raise ValueError("{file}: at byte {offset}, {problem}; no decision can be read".format(**self.damaged[0]))
+
+    def _walk(self, data: bytes) -> None:
+        self._length = len(data)
+        _native.walk_log(data, self)
 
     def segment(self, revision: int, policy: bytes, snapshot: bytes) -> list[Follower]:
         self.segments += 1
@@ -72,12 +79,13 @@ class Visitor:
     def cut_off(self, offset: int) -> None:
         self.cut_offs += 1
         message = f"{self._name}: the record at byte {offset} was cut off; every whole record has been read"
-        warnings.warn(message, stacklevel=4)
+        warnings.warn(message, stacklevel=5)
 
-    def damage(self, offset: int, problem: str) -> None:
-        following = self._data.find(SEGMENT_START, offset + 1)
-        rest = f"; the next segment begins at byte {following}" if following > 0 else ""
-        raise ValueError(f"at byte {offset}, {problem}{rest}")
+    def damage(self, offset: int, end: int, problem: str) -> None:
+        self.damaged.append({"file": self._name, "offset": offset, "bytes": end - offset, "problem": problem})
+        rest = f"the next segment begins at byte {end}" if end < self._length else "no intact segment follows"
+        message = f"{self._name}: at byte {offset}, {problem}; {end - offset:,} bytes are skipped, and {rest}"
+        warnings.warn(message, stacklevel=5)
 
 
 def _content(source: object) -> bytes:
@@ -87,16 +95,18 @@ def _content(source: object) -> bytes:
         opened = gzip.open(source) if os.fspath(source).endswith(".gz") else open(source, "rb")  # noqa: SIM115
     else:
         raise ValueError(f"must be a path or bytes, not {source!r:.60}")
-    with opened as file:
-        data = bytearray(file.read(2 * len(SEGMENT_START)))
-        if not may_begin_log(head := bytes(data)):
-            kind = _STORED_KINDS.get(head[: len(SEGMENT_START)])
-            raise ValueError(f"this is {kind}, not a decision log" if kind else "this does not begin a decision log")
+    # Unlike a bytearray, this becomes bytes without a copy.
+    with opened as file, io.BytesIO() as data:
         while chunk := file.read(2**20):
-            data += chunk
-            if len(data) > _LARGEST_FILE:
+            if data.tell() == 0 and not is_log(io.BytesIO(chunk)):
+                kind = _STORED_KINDS.get(chunk[: len(SEGMENT_START)])
+                raise ValueError(
+                    f"this is {kind}, not a decision log" if kind else "this does not begin a decision log"
+                )
+            data.write(chunk)
+            if data.tell() > _LARGEST_FILE:
                 raise ValueError("a log file may hold at most 1 GiB; rotate it sooner")
-        return bytes(data)
+        return data.getvalue()
 
 
 def numbered(names: Sequence[str]) -> list[str]:

@@ -11,6 +11,7 @@ from concurrent.futures import Executor
 from pathlib import Path as FilePath
 from typing import TYPE_CHECKING, Any
 
+from .._files import write_whole
 from .._policy import Policy
 from . import page
 from .edits import Changes, Path, show_path
@@ -200,7 +201,7 @@ class Tuning:
         """Saves the tuned policy: as JSON if the name ends in `.json`, and otherwise as YAML."""
         as_json = FilePath(path).suffix.lower() == ".json"
         text = json.dumps(self._document(), indent=2, default=str) + "\n" if as_json else self.to_yaml()
-        FilePath(path).write_text(text, encoding="utf-8")
+        write_whole(path, text.encode())
 
     def to_html(self) -> str:
         """One page that needs no other file."""

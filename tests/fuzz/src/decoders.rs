@@ -69,6 +69,12 @@ pub fn log(bytes: &[u8]) {
         }
     }
     assert!(reader.offset() <= bytes.len() && reader.next().is_none(), "the reader does not end");
+    while reader.offset() < bytes.len() {
+        let damage = reader.offset();
+        reader.skip_segment();
+        assert!(reader.offset() > damage, "the reader does not get past damage");
+        reader.by_ref().take(bytes.len() + 1).for_each(drop);
+    }
     if let Some((mut subject, policy)) = replaying {
         subject.twin(&policy);
     }

@@ -151,13 +151,29 @@ def test_a_cut_checksum_that_the_next_segment_completes_loses_nothing():
     assert proved(data[:-1] + logged()) == (1 + len(DEMAND), 1)
 
 
-def test_any_flipped_bit_is_refused():
+def test_zeros_from_any_byte_on_are_a_cut_and_the_log_may_go_on():
+    data = logged(DEMAND[:3])
+    ends = list(itertools.accumulate(len(decoder.frame(*parts)) for parts in decoder.frames(data)))
+    for length, zeros in itertools.product(range(len(data) + 1), (5, 4096)):
+        cut = data[:length] + bytes(zeros)
+        whole = sum(cut.startswith(data[:end]) for end in ends[1:])
+        assert (proved(cut), proved(cut + data)) == ((whole, 1), (whole + 3, 1))
+
+
+def test_any_flipped_bit_is_reported_and_costs_only_its_segment():
     data = logged(DEMAND[:1]) * 2
     for bit in range(8 * len(data)):
-        damaged = bytearray(data)
+        damaged, proof = bytearray(data), Proof()
         damaged[bit // 8] ^= 1 << bit % 8
-        with pytest.raises(ValueError, match=r"damaged|not trimtab's|decision log"):
-            Proof().read(damaged)
+        with pytest.warns(UserWarning, match=r"damaged|not trimtab's"):
+            proof.read(damaged)
+        (place,) = proof.damaged
+        assert (proof.decisions, place["offset"] <= bit // 8 < place["offset"] + place["bytes"]) == (1, True)
+
+
+def test_a_crowd_of_cut_segments_hides_no_later_one():
+    data = logged()
+    assert proved(data[:20] * 200 + data)[0] == len(DEMAND)
 
 
 def test_damage_is_located(replay):
@@ -167,6 +183,8 @@ def test_damage_is_located(replay):
     assert status == 2
     assert f"at byte {last}, the stored bytes are damaged" in text
     assert f"the next segment begins at byte {len(data)}" in text
+    assert f"exactly: 15 decisions, from a log of 2 segments.\nNot read: {len(data) - last} bytes, in 1 place." in text
+    assert replay(data + bytes(4096))[0] == replay(bytes(4096))[0] == 0
 
 
 def test_replay_says_that_all_repeat_and_warns_of_a_cut(replay):
@@ -198,7 +216,7 @@ def test_the_first_decision_that_does_not_repeat_is_named(replay, at, field, val
     + [(40, struct.pack("<d", admit)) for admit in (1.0002, -0.5, math.nan, math.inf)],
 )
 def test_a_count_or_share_out_of_range_is_refused(at, value):
-    with pytest.raises(ValueError, match="a decision that no controller can make"):
+    with pytest.warns(UserWarning, match="skipped"), pytest.raises(ValueError, match="that no controller can make"):
         trimtab.read_log(edited(logged(), 1, 7, lambda old: old[:at] + value + old[at + len(value) :]))
 
 
@@ -266,6 +284,15 @@ def test_the_table_has_metric_decision_command_and_activation_times(tmp_path):
     assert list(trimtab.read_log(b"").columns) == list(table.columns[:-2])
     table.to_parquet(tmp_path / "log.parquet")
     assert list(pd.read_parquet(tmp_path / "log.parquet").desired) == [17, 17, 17]
+
+
+def test_a_metric_may_be_a_list_and_may_come_and_go():
+    file = io.BytesIO()
+    drive(trimtab.Controller(JOBS, log=file), [5, [1, None]])
+    other = trimtab.Controller(policy({"total": {"metric": "tasks", "per_replica": 30}}), log=file)
+    other.step(t_ms=0, replicas=1, metrics=[7])
+    table = trimtab.read_log(file.getvalue())
+    assert str([list(table["metric.jobs"]), list(table["metric.tasks"])]) == "[[5.0, [1.0, nan], nan], [nan, nan, 7.0]]"
 
 
 def test_a_failed_write_warns_and_the_log_recovers():

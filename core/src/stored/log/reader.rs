@@ -1,5 +1,7 @@
 //! Walks through a log's frames.
 
+use core::ops::Range;
+
 use super::{EVENT, Event, HAPPENED, POLICY, REVISION, SEGMENT, SNAPSHOT, STEP, Step};
 use crate::error::{Error, ErrorKind};
 use crate::record::{Fields, Records, skip_unknown};
@@ -35,27 +37,53 @@ pub enum Entry<'a> {
         /// The count.
         replicas: u32,
     },
-    /// Writing stopped in the middle of a record. The log ends here, or goes on with a new segment.
+    /// Writing stopped in the middle of a record, or a power cut left zeros in place of the last records. The log ends
+    /// here, or goes on with a new segment.
     CutOff,
 }
 
-/// The entries of a log, in order. It ends after the first error.
+/// The entries of a log, in order. It ends after the first error, unless [`skip_segment`](Self::skip_segment) is called.
+///
+/// ```
+/// # let bytes = [7; 40];
+/// let mut reader = trimtab::log::Reader::new(&bytes);
+/// while let Some(entry) = reader.next() {
+///     if let Err(error) = entry {
+///         let from = reader.offset();
+///         reader.skip_segment();
+///         println!("bytes {from} to {} are lost: {error}", reader.offset());
+///     }
+/// }
+/// # assert_eq!(reader.offset(), 40);
+/// ```
 #[derive(Clone)]
 pub struct Reader<'a> {
     log: &'a [u8],
     rest: &'a [u8],
     in_segment: bool,
+    stopped: bool,
+    /// How many more bytes may be checksummed in vain. It keeps the cost of a log full of false starts linear.
+    patience: usize,
 }
 
 impl<'a> Reader<'a> {
     /// Reads `log`, which may be several rotated files one after another.
     pub const fn new(log: &'a [u8]) -> Self {
-        Self { log, rest: log, in_segment: false }
+        // Each cut wastes one frame's length twice over, and a segment is rarely more than 32 KiB.
+        const THOUSAND_CUTS: usize = 64 << 20;
+        let patience = log.len().saturating_mul(4).saturating_add(THOUSAND_CUTS);
+        Self { log, rest: log, in_segment: false, stopped: false, patience }
     }
 
     /// Where the next entry begins. After an error, where the damage begins.
     pub const fn offset(&self) -> usize {
         self.log.len() - self.rest.len()
+    }
+
+    /// Moves on to the next intact segment, or to the end if there is none. After an error, reading then goes on.
+    pub fn skip_segment(&mut self) {
+        let from = self.offset().saturating_add(self.stopped.into());
+        (self.rest, self.stopped) = (self.find_segment(from..self.log.len()).unwrap_or_default(), false);
     }
 
     fn entry(&mut self, frame: &Frame<'a>) -> Result<Entry<'a>, Error> {
@@ -73,17 +101,27 @@ impl<'a> Reader<'a> {
         }
     }
 
-    /// Where a host that died in mid-record began a new segment, if that is what broke the frame here.
-    fn fresh_start(&self) -> Option<&'a [u8]> {
-        const HEADER_AT_MOST: usize = 12;
-        // Each try may checksum the rest of the log, so a file full of false starts is given up on.
-        const TRIES: usize = 8;
-        let within = frame::claimed_length(self.rest).unwrap_or(HEADER_AT_MOST).min(self.rest.len());
+    /// Opens the frame at the start of `bytes`, and counts the work that goes to waste.
+    fn open(&mut self, bytes: &'a [u8]) -> Result<Frame<'a>, Error> {
+        let checksummed = || frame::claimed_length(bytes).ok().filter(|&length| length <= bytes.len());
+        frame::open(bytes).inspect_err(|_| self.patience = self.patience.saturating_sub(checksummed().unwrap_or(0)))
+    }
+
+    /// The log from the first intact segment that begins at one of `offsets`.
+    fn find_segment(&mut self, offsets: Range<usize>) -> Option<&'a [u8]> {
+        let log = self.log;
+        let mut starts = offsets.filter_map(|start| log.get(start..)).filter(|rest| begins_segment(rest));
+        starts.find(|rest| self.patience > 0 && self.open(rest).is_ok())
+    }
+
+    /// Where the log goes on, if what broke the frame here is only that writing stopped.
+    fn after_cut(&mut self, error: Error) -> Option<&'a [u8]> {
+        let length = frame::claimed_length(self.rest).unwrap_or(frame::HEADER).min(self.rest.len());
         // A checksum that was cut short may have been made whole by the segment's first bytes.
         let from = self.offset().saturating_sub(frame::MAGIC.len());
-        let starts = (from..self.offset() + within).filter_map(|start| self.log.get(start..));
-        let segments = starts.filter(|rest| rest.strip_prefix(&frame::MAGIC).and_then(<[u8]>::first) == Some(&SEGMENT));
-        segments.take(TRIES).find(|rest| frame::open(rest).is_ok())
+        let fresh_start = self.find_segment(from..self.offset() + length);
+        let ended = error.kind() == ErrorKind::Truncated && self.patience > 0;
+        fresh_start.or(ended.then_some(&[])).or_else(|| after_zeros(self.rest, length))
     }
 }
 
@@ -91,24 +129,34 @@ impl<'a> Iterator for Reader<'a> {
     type Item = Result<Entry<'a>, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        if self.rest.is_empty() {
+        if self.stopped || self.rest.is_empty() {
             return None;
         }
-        let (entry, rest) = match frame::open(self.rest) {
+        let (entry, rest) = match self.open(self.rest) {
             Ok(frame) => (self.entry(&frame), frame.rest),
-            Err(error) => match self.fresh_start() {
-                Some(rest) => (Ok(Entry::CutOff), rest),
-                None if error.kind() == ErrorKind::Truncated => (Ok(Entry::CutOff), [].as_slice()),
-                None => (Err(error), self.rest),
-            },
+            Err(error) => self.after_cut(error).map_or((Err(error), self.rest), |rest| (Ok(Entry::CutOff), rest)),
         };
-        if entry.is_ok() {
+        self.stopped = entry.is_err();
+        if !self.stopped {
             self.rest = rest;
-        } else {
-            (self.log, self.rest) = (self.log.get(..self.offset()).unwrap_or_default(), &[]);
         }
         Some(entry)
     }
+}
+
+fn begins_segment(bytes: &[u8]) -> bool {
+    bytes.strip_prefix(&frame::MAGIC).and_then(<[u8]>::first) == Some(&SEGMENT)
+}
+
+/// A power cut can leave a file as long as what was written, with zeros for what never reached the disk. If the broken
+/// frame in the first `length` bytes ends in those, this is what follows them: nothing, or a new segment.
+fn after_zeros(bytes: &[u8], length: usize) -> Option<&[u8]> {
+    let (broken, beyond) = bytes.split_at_checked(length)?;
+    let within = broken.iter().rev().take_while(|&&byte| byte == 0).count();
+    let (zeros, rest) = beyond.split_at_checked(beyond.iter().take_while(|&&byte| byte == 0).count())?;
+    // Fewer zeros than a checksum has bytes may be there by chance.
+    let unwritten = within > 0 && within + zeros.len() >= frame::CHECKSUM.min(length);
+    (unwritten && (rest.is_empty() || begins_segment(rest))).then_some(rest)
 }
 
 fn segment(records: Records<'_>) -> Result<Segment<'_>, Error> {
