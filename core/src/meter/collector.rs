@@ -53,7 +53,7 @@ impl Traffic {
 }
 
 /// Remembers the slots' totals from one tick to the next. It only reads the slots, and never waits for their owners.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 #[repr(C)]
 pub struct Collector {
     ticked_us: u64,
@@ -68,7 +68,7 @@ pub struct Collector {
 }
 
 /// The last time that every slot's time in flight could be read.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 #[repr(C)]
 struct Busy {
     read_us: u64,

@@ -11,6 +11,7 @@ pub(super) const STEP_US: u64 = 256;
 const READ_ATTEMPTS: usize = 64;
 
 /// The counters of one thread or worker process: 1 KiB, aligned to 64 bytes. Only its owner may write to it.
+#[derive(Debug)]
 #[repr(C, align(64))]
 pub struct Slot {
     starts: Events,
@@ -132,6 +133,7 @@ impl Default for Slot {
 ///
 /// The count's lowest bit says which sum belongs to it. The writer fills in the other sum and then moves the count, so
 /// a writer that stalls or dies half-way leaves a whole pair behind, where a sequence lock would stay locked.
+#[derive(Debug)]
 #[repr(C)]
 struct Events {
     count: AtomicU32,

@@ -1,5 +1,6 @@
 //! Walks through a log's frames.
 
+use core::fmt;
 use core::ops::Range;
 
 use super::{EVENT, Event, HAPPENED, POLICY, REVISION, SEGMENT, SNAPSHOT, STEP, Step};
@@ -20,7 +21,7 @@ pub struct Segment<'a> {
 }
 
 /// One thing in a log.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Entry<'a> {
     /// The start of a segment.
@@ -64,6 +65,12 @@ pub struct Reader<'a> {
     stopped: bool,
     /// How many more bytes may be checksummed in vain. It keeps the cost of a log full of false starts linear.
     patience: usize,
+}
+
+impl fmt::Debug for Reader<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Reader").field("offset", &self.offset()).finish_non_exhaustive()
+    }
 }
 
 impl<'a> Reader<'a> {

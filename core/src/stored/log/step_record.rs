@@ -1,5 +1,7 @@
 //! One observation and its decision, as a log holds them.
 
+use core::fmt;
+
 use super::STEP;
 use crate::error::{Error, ErrorKind};
 use crate::model::{Alerts, Conditions, Decision, ForeignReadings, Observation, Pod, Reading, Reason, Workload};
@@ -89,6 +91,12 @@ fn write_decision(writer: &mut Writer, decision: &Decision) {
 pub struct Step<'a> {
     records: Records<'a>,
     decision: Decision,
+}
+
+impl fmt::Debug for Step<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Step").field("decision", &self.decision).finish_non_exhaustive()
+    }
 }
 
 impl<'a> Step<'a> {
