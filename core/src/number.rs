@@ -16,7 +16,12 @@ pub(crate) fn usable(value: f64) -> bool {
 
 /// `value` with infinities saturated and NaN as 0, so that it can be stored.
 pub(crate) fn finite(value: f64) -> f64 {
-    if value.is_nan() { 0.0 } else { value.clamp(f64::MIN, f64::MAX) }
+    if value.is_finite() { value } else { saturated(value) }
+}
+
+#[cold]
+fn saturated(value: f64) -> f64 {
+    if value.is_nan() { 0.0 } else { f64::MAX.copysign(value) }
 }
 
 /// Rounds up, exactly as IEEE `ceil` does.

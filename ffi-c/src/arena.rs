@@ -108,7 +108,6 @@ impl Arena {
         Ok(header.cast())
     }
 
-    #[inline]
     pub unsafe fn open(controller: *const trimtab_controller) -> Result<Self, trimtab_status> {
         let header = aligned::<Header>(controller.cast())?;
         // SAFETY: the caller's memory holds at least the stamp, which is not trusted to be part of a controller yet.
@@ -123,7 +122,6 @@ impl Arena {
         if fits { Ok(header.cast()) } else { Err(TRIMTAB_TOO_SMALL) }
     }
 
-    #[inline]
     fn layout(&self) -> &Layout {
         // SAFETY: the header is initialised.
         unsafe { &(*self.0).layout }
@@ -134,18 +132,16 @@ impl Arena {
         unsafe { (*self.0).latest }
     }
 
-    #[inline]
     pub fn controller(&self) -> Controller<Self> {
         Controller::resume(Self(self.0))
     }
 
-    #[inline]
-    pub fn remember(&mut self, decision: Option<Decision>) {
-        // SAFETY: the header is initialised, and nothing borrows this field.
-        unsafe { (*self.0).latest = decision };
+    /// Where the latest decision is kept. The controller does not borrow it.
+    pub fn latest_mut(&mut self) -> &mut Option<Decision> {
+        // SAFETY: the header is initialised, and nothing else borrows this field.
+        unsafe { &mut (*self.0).latest }
     }
 
-    #[inline(always)]
     fn pointers(&self) -> (*mut Core, *mut [Rule], *mut [u64], [*mut Ring; 4]) {
         let layout = self.layout();
         let at = |offset: u32| self.0.wrapping_byte_add(offset as usize);
@@ -162,14 +158,12 @@ impl Arena {
 }
 
 impl Memory for Arena {
-    #[inline(always)]
     fn parts(&self) -> Parts<'_> {
         let (core, rules, words, rings) = self.pointers();
         // SAFETY: `initialise` made each part valid.
         unsafe { Parts { core: &*core, rules: &*rules, words: &*words, rings: rings.map(|ring| &*ring) } }
     }
 
-    #[inline(always)]
     fn parts_mut(&mut self) -> PartsMut<'_> {
         let (core, rules, words, rings) = self.pointers();
         // SAFETY: `initialise` made each part valid, they do not overlap, and one call has the controller to itself.

@@ -78,9 +78,9 @@ pub unsafe extern "C" fn trimtab_step(
     unsafe {
         report(message, || {
             let (mut arena, size) = (Arena::open(controller)?, pointer::stated_size(decision)?);
-            let decided = arena.controller().step(&Checked::new(observation)?.observation())?;
-            decision.write(trimtab_decision::of(size, &decided));
-            arena.remember(Some(decided));
+            let decided =
+                arena.controller().step_into(&Checked::new(observation)?.observation(), arena.latest_mut())?;
+            decision.write(trimtab_decision::of(size, decided));
             Ok(())
         })
     }

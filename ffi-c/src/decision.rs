@@ -43,7 +43,6 @@ pub fn or_none(count: Option<u32>) -> i32 {
 }
 
 impl trimtab_decision {
-    #[inline(always)]
     pub fn of(size: u32, decision: &Decision) -> Self {
         let code = |condition| decision.conditions.code(condition) as u8;
         let [able, active, limited, zero] =

@@ -34,14 +34,12 @@ impl From<Error> for Refusal {
 }
 
 /// Runs `call`, and turns a refusal into its status and, if there is a place for one, its message.
-#[inline]
 pub unsafe fn report(message: *mut trimtab_message, call: impl FnOnce() -> Result<(), Refusal>) -> trimtab_status {
     // SAFETY: the caller's pointer is null or valid.
     call().map_or_else(|refusal| unsafe { refuse(message, &refusal) }, |()| TRIMTAB_OK)
 }
 
 /// Runs a call that has no message to give.
-#[inline]
 pub fn quietly(call: impl FnOnce() -> Result<(), Refusal>) -> trimtab_status {
     // SAFETY: a null message is not written to.
     unsafe { report(core::ptr::null_mut(), call) }

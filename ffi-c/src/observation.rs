@@ -108,9 +108,12 @@ pub struct Checked<'a> {
     raw: &'a trimtab_observation,
     pods: Option<&'a [Pod]>,
     has_lists: bool,
+    /// The count of readings, or 0 if that is more than any policy has.
+    readable: usize,
 }
 
 impl<'a> Checked<'a> {
+    // As a call, it adds 50 instructions to a step.
     #[inline(always)]
     pub unsafe fn new(observation: *const trimtab_observation) -> Result<Self, trimtab_status> {
         // SAFETY: the caller's pointers are null or valid for the lengths beside them, and the layouts of the two
@@ -120,8 +123,9 @@ impl<'a> Checked<'a> {
             let listed = raw.flags & TRIMTAB_HAS_PODS != 0;
             let pods = listed.then(|| pointer::slice(raw.pods.cast::<Pod>(), raw.pod_count)).transpose()?;
             let mut known = raw.flags < 2 * TRIMTAB_HAS_PODS && pods.is_none_or(are_valid);
-            let mut checked = Self { raw, pods, has_lists: false };
-            for index in 0..checked.readable() {
+            let readable = if raw.reading_count <= MOST_READINGS { raw.reading_count } else { 0 };
+            let mut checked = Self { raw, pods, has_lists: false, readable };
+            for index in 0..readable {
                 pointer::check(raw.readings)?;
                 let reading = pointer::sized(checked.pointer_to(index), raw.reading_stride as usize)?;
                 known &= reading.kind <= TRIMTAB_READING_PER_REPLICA && reading.flags <= TRIMTAB_HAS_TIME;
@@ -134,22 +138,14 @@ impl<'a> Checked<'a> {
         }
     }
 
-    #[inline]
     pub const fn is_readable(&self) -> bool {
-        self.raw.reading_count <= MOST_READINGS
+        self.readable == self.raw.reading_count
     }
 
-    #[inline]
-    const fn readable(&self) -> usize {
-        if self.is_readable() { self.raw.reading_count } else { 0 }
-    }
-
-    #[inline]
     const fn pointer_to(&self, index: usize) -> *const trimtab_reading {
         self.raw.readings.wrapping_byte_add(index.wrapping_mul(self.raw.reading_stride as usize))
     }
 
-    #[inline]
     pub fn observation(&'a self) -> Observation<'a> {
         let mut observation = Observation::foreign(self.raw.t_ms, self.raw.replicas, self);
         let (raw, has) = (self.raw, |flag| self.raw.flags & flag != 0);
@@ -168,7 +164,6 @@ fn are_valid(pods: &[Pod]) -> bool {
 }
 
 /// A reading's numbers and requests.
-#[inline(always)]
 unsafe fn lists(reading: &trimtab_reading) -> Result<(&[f64], &[f64]), trimtab_status> {
     let count = reading.count as usize;
     let requests = if reading.requests.is_null() { 0 } else { count };
@@ -187,11 +182,10 @@ impl ForeignReadings for Checked<'_> {
 
     fn get(&self, index: usize) -> Reading<'_> {
         // SAFETY: `new` checked each readable reading.
-        if index < self.readable() { unsafe { translate(&*self.pointer_to(index)) } } else { Reading::MISSING }
+        if index < self.readable { unsafe { translate(&*self.pointer_to(index)) } } else { Reading::MISSING }
     }
 }
 
-#[inline(always)]
 unsafe fn translate(raw: &trimtab_reading) -> Reading<'_> {
     let reading = match raw.kind {
         TRIMTAB_READING_VALUE => Reading::value(raw.value),

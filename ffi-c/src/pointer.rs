@@ -4,17 +4,16 @@ use core::mem::MaybeUninit;
 
 use crate::status::{TRIMTAB_BAD_SIZE, TRIMTAB_MISALIGNED, TRIMTAB_NULL, trimtab_status};
 
-#[inline(always)]
 pub fn check<T>(pointer: *const T) -> Result<(), trimtab_status> {
-    match pointer {
-        _ if pointer.is_null() => Err(TRIMTAB_NULL),
-        _ if !pointer.is_aligned() => Err(TRIMTAB_MISALIGNED),
-        _ => Ok(()),
-    }
+    if !pointer.is_null() && pointer.is_aligned() { Ok(()) } else { Err(fault(pointer.is_null())) }
+}
+
+#[cold]
+const fn fault(is_null: bool) -> trimtab_status {
+    if is_null { TRIMTAB_NULL } else { TRIMTAB_MISALIGNED }
 }
 
 /// A place for a result, which the caller need not have initialised.
-#[inline]
 pub unsafe fn out<'a, T>(pointer: *mut T) -> Result<&'a mut MaybeUninit<T>, trimtab_status> {
     check(pointer)?;
     // SAFETY: it is aligned and not null, and the caller vouches for the rest.
@@ -27,7 +26,6 @@ pub unsafe fn optional_out<'a, T>(pointer: *mut T) -> Result<Option<&'a mut Mayb
 }
 
 /// An empty array may be null.
-#[inline(always)]
 pub unsafe fn slice<'a, T>(pointer: *const T, count: usize) -> Result<&'a [T], trimtab_status> {
     if count == 0 {
         return Ok(&[]);
@@ -57,7 +55,6 @@ const LARGEST_STRUCT: usize = 4096;
 /// A struct of `size` bytes, which may come from a later header if all that this release does not know is zero.
 ///
 /// No struct has grown yet. When one does, a shorter one must be copied into a zeroed local here.
-#[inline(always)]
 pub unsafe fn sized<'a, T>(pointer: *const T, size: usize) -> Result<&'a T, trimtab_status> {
     // SAFETY: the caller says that the struct has `size` bytes.
     if size != size_of::<T>() && !unsafe { has_only_zeros_after(pointer.cast(), size_of::<T>(), size) } {
@@ -76,7 +73,6 @@ unsafe fn has_only_zeros_after(start: *const u8, known: usize, size: usize) -> b
 }
 
 /// The `size` with which a struct begins, if it covers `T`.
-#[inline(always)]
 pub unsafe fn stated_size<T>(pointer: *const T) -> Result<u32, trimtab_status> {
     check(pointer)?;
     // SAFETY: every struct that is passed here begins with its size.

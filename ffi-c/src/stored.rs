@@ -112,7 +112,7 @@ pub unsafe extern "C" fn trimtab_restore(
         report(message, || {
             let mut arena = Arena::open(controller)?;
             arena.controller().restore(pointer::slice(snapshot.cast(), length)?, resume(now_ms, downtime_ms)?)?;
-            arena.remember(None);
+            *arena.latest_mut() = None;
             Ok(())
         })
     }

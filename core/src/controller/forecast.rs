@@ -6,7 +6,7 @@ use crate::calendar::Zone;
 use crate::error::{Error, ErrorKind};
 use crate::number::ceil_count;
 use crate::rules::forecast::Learned;
-use crate::rules::{Kind, Rule, table_and_state};
+use crate::rules::{Kind, Rule};
 
 const HOURS_AHEAD: u32 = 7 * 24;
 const NO_SUCH_RULE: Error = Error::new(ErrorKind::Observation, "rule: must be the index of a forecast rule");
@@ -33,8 +33,7 @@ impl<M: Memory> Controller<M> {
         let parts = self.memory.parts_mut();
         let rule = parts.rules.get(rule).filter(|_| rule < parts.core.policy.rule_count);
         let rule = rule.filter(|rule| matches!(rule.kind, Kind::Forecast(_))).ok_or(NO_SUCH_RULE)?;
-        let words = parts.words.get_mut(rule.table_range().start..rule.state_range().end);
-        let (zone, learned) = words.and_then(table_and_state::<Zone, Learned>).ok_or(NO_SUCH_RULE)?;
+        let (zone, learned) = rule.extent.table_and_state::<Zone, Learned>(parts.words).ok_or(NO_SUCH_RULE)?;
         if history.clone().next().is_none() || !history.clone().is_sorted_by_key(|(unix_ms, _)| unix_ms) {
             return Err(Error::new(ErrorKind::Observation, "history: must have readings, oldest first"));
         }
@@ -53,8 +52,8 @@ impl<M: Memory> Controller<M> {
             return Err(Error::new(ErrorKind::Observation, "hours: a forecast reaches no further than")
                 .with(HOURS_AHEAD as usize));
         }
-        let zone: &Zone = view(parts.words.get(rule.table_range()))?;
-        let learned: &Learned = view(parts.words.get(rule.state_range()))?;
+        let zone: &Zone = view(parts.words.get(rule.extent.table()))?;
+        let learned: &Learned = view(parts.words.get(rule.extent.state()))?;
         let (unix_ms, demand) = learned.hour_ahead(zone, hour);
         Ok(Forecast {
             unix_ms,

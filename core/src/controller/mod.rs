@@ -64,7 +64,22 @@ impl<M: Memory> Controller<M> {
 
     /// Decides. An observation that is refused changes nothing.
     pub fn step(&mut self, observation: &Observation) -> Result<Decision, Error> {
-        step::step(self.memory.parts_mut(), observation)
+        self.step_into(observation, &mut None).copied()
+    }
+
+    /// [`step`](Self::step), for a binding that keeps the latest decision and need not copy it.
+    #[doc(hidden)]
+    pub fn step_into<'a>(
+        &mut self,
+        observation: &Observation,
+        latest: &'a mut Option<Decision>,
+    ) -> Result<&'a Decision, Error> {
+        observation.check(self.memory.parts().core.policy.plan.metrics.into())?;
+        let PartsMut { core: Core { policy, state }, rules, words, rings } = self.memory.parts_mut();
+        let rules = rules.get_mut(..policy.rule_count).unwrap_or_default();
+        let decision = latest.insert(Decision::hold(observation.t_ms, observation.replicas));
+        step::step(policy, state, rules, words, &mut rings.into(), observation, decision);
+        Ok(decision)
     }
 
     /// The names of the metrics, in the order in which an observation gives their readings.

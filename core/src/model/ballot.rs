@@ -74,12 +74,16 @@ impl Ballot {
 
     /// Reports the replicas that arriving work would fill.
     pub fn report_load(&mut self, replicas: f64) {
-        self.load = self.load.max(replicas);
+        if replicas > self.load {
+            self.load = replicas;
+        }
     }
 
     /// Reports the requests that one replica may have in flight.
     pub fn limit_in_flight(&mut self, per_replica: f64) {
-        self.in_flight = self.in_flight.min(per_replica);
+        if per_replica < self.in_flight {
+            self.in_flight = per_replica;
+        }
     }
 
     pub fn report_backlog(&mut self, waiting: f64) {
@@ -155,10 +159,16 @@ impl Ballot {
 pub(crate) struct Tally {
     /// There is a proposal that stands, and so enters history.
     pub stands: bool,
-    /// A signal that should be there is not, so the fleet must not shrink.
-    pub blind: bool,
     /// The largest proposal that the default down window applies to.
     pub undamped: Option<u32>,
+    pub faults: Faults,
+}
+
+/// The signals that could not be read.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Faults {
+    /// A signal that should be there is not, so the fleet must not shrink.
+    pub blind: bool,
     /// A KEDA trigger has failed and is not yet in fallback, and whether that fallback is to no replicas.
     pub trigger_failed: bool,
     pub falls_back_to_zero: bool,

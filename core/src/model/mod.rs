@@ -13,8 +13,8 @@ mod quirks;
 mod state;
 
 pub use alert::{Alert, Alerts};
-pub(crate) use ballot::{Ballot, Tally};
-pub(crate) use build::{Build, Demands};
+pub(crate) use ballot::{Ballot, Faults, Tally};
+pub(crate) use build::{Build, Demands, Extent};
 pub use condition::{Condition, ConditionReason, Conditions};
 pub(crate) use context::Context;
 pub use decision::{Basis, Decision, Reason, Workload};

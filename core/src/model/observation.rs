@@ -238,7 +238,6 @@ impl<'a> Observation<'a> {
     }
 
     pub(crate) fn check(&self, metrics: usize) -> Result<(), Error> {
-        let refuse = |problem, number| Err(Error::new(ErrorKind::Observation, problem).with(number));
         if (self.replicas | self.ready | self.status_replicas.unwrap_or(0)) > MAX_COUNT {
             return refuse("replicas, ready and status_replicas: must be at most", MAX_COUNT as usize);
         }
@@ -248,9 +247,14 @@ impl<'a> Observation<'a> {
         if self.reading_count() != metrics {
             return refuse("metrics: needs one reading for each of the policy's metrics, which number", metrics);
         }
-        if let Readings::Foreign { may_have_lists: false, .. } = self.readings {
-            return Ok(());
+        match self.readings {
+            Readings::Foreign { may_have_lists: false, .. } => Ok(()),
+            _ => self.check_lists(metrics),
         }
+    }
+
+    #[inline(never)]
+    fn check_lists(&self, metrics: usize) -> Result<(), Error> {
         for index in 0..metrics {
             let reading = self.reading(index);
             let Some(each) = reading.each else { continue };
@@ -263,4 +267,9 @@ impl<'a> Observation<'a> {
         }
         Ok(())
     }
+}
+
+#[cold]
+fn refuse(problem: &'static str, number: usize) -> Result<(), Error> {
+    Err(Error::new(ErrorKind::Observation, problem).with(number))
 }

@@ -5,7 +5,7 @@
 use super::kubernetes;
 use crate::keys::{Key, key};
 use crate::model::{
-    Ballot, Basis, Context, Decision, Demands, EPOCH, Idle, Moment, Plan, Quirks, Reason, State, Tally,
+    Ballot, Basis, Context, Decision, Demands, EPOCH, Faults, Idle, Moment, Plan, Quirks, Reason, State,
 };
 use crate::rules::{Ask, Kind, Rule};
 use crate::settings::{Refused, Section};
@@ -75,7 +75,7 @@ impl Keda {
         &self,
         state: &mut State,
         moment: &Moment,
-        tally: &Tally,
+        faults: Faults,
         ballot: &mut Ballot,
         decision: &mut Decision,
     ) -> bool {
@@ -84,7 +84,7 @@ impl Keda {
         };
         let (current, min) = (decision.replicas, ballot.min());
         let active = ballot.is_active() || self.always_active;
-        let polled = if is_due(self.polling_ms) { self.poll(state, active, tally, min, current) } else { None };
+        let polled = if is_due(self.polling_ms) { self.poll(state, active, faults, min, current) } else { None };
         ballot.move_bounds(min.max(1), ballot.max());
         let (desired, reason, period_ms) = match polled {
             Some((desired, reason)) => (desired, reason, 0),
@@ -92,7 +92,7 @@ impl Keda {
             None if current == 0 && (active || (min > 0 && self.idle.is_none())) => {
                 (0, Reason::NotDue, self.polling_ms)
             }
-            None if current == 0 => (0, if tally.trigger_failed { Reason::SignalMissing } else { Reason::Idle }, 0),
+            None if current == 0 => (0, if faults.trigger_failed { Reason::SignalMissing } else { Reason::Idle }, 0),
             None if !is_due(self.sync_ms) => (current, Reason::NotDue, self.sync_ms),
             None if current > ballot.max() => (ballot.max(), Reason::Maximum, 0),
             None if current < ballot.min() => (ballot.min(), Reason::Minimum, 0),
@@ -109,19 +109,19 @@ impl Keda {
     }
 
     /// The count that KEDA itself writes, if any.
-    fn poll(&self, state: &mut State, active: bool, tally: &Tally, min: u32, current: u32) -> Option<(u32, Reason)> {
+    fn poll(&self, state: &mut State, active: bool, faults: Faults, min: u32, current: u32) -> Option<(u32, Reason)> {
         let now = state.at.now;
         if active {
             let wakes = current == 0 || (self.idle.is_some() && current < min);
             if wakes && self.paused_scale_out {
                 return None;
             }
-            if wakes || !tally.trigger_failed {
+            if wakes || !faults.trigger_failed {
                 state.at.triggered = now;
             }
             return wakes.then_some((min.max(1), Reason::Wake));
         }
-        if tally.trigger_failed && !tally.falls_back_to_zero {
+        if faults.trigger_failed && !faults.falls_back_to_zero {
             return None;
         }
         let Some(idle) = self.idle else { return (current < min).then_some((min, Reason::Wake)) };
@@ -134,7 +134,7 @@ impl Keda {
 }
 
 /// KEDA's fallback keeps the workload active, and reaches the HPA as a metric. CPU and memory have none.
-pub(crate) fn without_trigger(context: &Context, rule: &mut Rule, ballot: &mut Ballot, tally: &mut Tally) -> Ask {
+pub(crate) fn without_trigger(context: &Context, rule: &mut Rule, ballot: &mut Ballot, faults: &mut Faults) -> Ask {
     let hpa = if let Kind::Hpa(hpa) = &rule.kind { Some(hpa) } else { None };
     let is_resource = hpa.is_some_and(|hpa| !hpa.is_trigger());
     let trigger = hpa.filter(|_| !is_resource).zip(rule.fallback);
@@ -142,11 +142,11 @@ pub(crate) fn without_trigger(context: &Context, rule: &mut Rule, ballot: &mut B
     let made_up = due.and_then(|(hpa, fallback)| hpa.made_up(context, fallback.count(context.current)?));
     ballot.keep_awake_if(due.is_some());
     if due.is_none() && !is_resource {
-        tally.trigger_failed = true;
-        tally.falls_back_to_zero |= trigger.is_some_and(|(_, fallback)| fallback.replicas == 0);
+        faults.trigger_failed = true;
+        faults.falls_back_to_zero |= trigger.is_some_and(|(_, fallback)| fallback.replicas == 0);
     }
     let Some((count, _)) = made_up else {
-        tally.blind |= !rule.only_up;
+        faults.blind |= !rule.only_up;
         return Ask::Silent;
     };
     rule.finding.basis = Basis::Fallback;

@@ -5,7 +5,7 @@ pub(crate) mod aws;
 pub(crate) mod keda;
 pub(crate) mod kubernetes;
 
-use crate::model::{Ballot, Decision, Demands, Moment, Plan, Quirks, State, Tally};
+use crate::model::{Ballot, Decision, Demands, Faults, Moment, Plan, Quirks, State};
 use crate::settings::{Refused, Section};
 
 /// The quirks of the peer that a policy follows, or `None` for a native policy.
@@ -48,13 +48,13 @@ impl PeerLoop {
         &self,
         state: &mut State,
         moment: &Moment,
-        tally: &Tally,
+        faults: Faults,
         ballot: &mut Ballot,
         decision: &mut Decision,
     ) -> bool {
         #[cfg(feature = "peers")]
         if let Some(keda) = &self.keda {
-            return keda.settles(state, moment, tally, ballot, decision);
+            return keda.settles(state, moment, faults, ballot, decision);
         }
         false
     }

@@ -1,6 +1,6 @@
 //! What a rule is given and what it gives back.
 
-use crate::model::{Ballot, Basis, Build, Context};
+use crate::model::{Ballot, Basis, Build, Context, Extent};
 use crate::number::finite;
 use crate::settings::{Refused, Section};
 use crate::signal::Blind;
@@ -9,6 +9,7 @@ use crate::text::Text;
 /// What a rule read at the latest step.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Finding {
+    /// `Silent` leaves it to the rule's answer.
     pub basis: Basis,
     pub metric: Option<u8>,
     pub reading: Option<f64>,
@@ -18,9 +19,9 @@ pub(crate) struct Finding {
 
 /// A rule's own memory, and where it leaves what it has to say beside its count.
 pub(crate) struct Desk<'a> {
-    /// What the rule stored with [`Build::store`], followed by its state.
+    /// The whole controller's, of which `extent` is the rule's.
     pub words: &'a mut [u64],
-    pub table_words: usize,
+    pub extent: &'a Extent,
     pub only_up: bool,
     pub finding: &'a mut Finding,
     pub ballot: &'a mut Ballot,
@@ -29,7 +30,7 @@ pub(crate) struct Desk<'a> {
 impl Desk<'_> {
     /// The rule's table, and its state: doubles that start as 0, go into snapshots and must stay finite.
     pub fn memory(&mut self) -> (&[u64], &mut [f64]) {
-        let (table, cells) = self.words.split_at_mut_checked(self.table_words).unwrap_or_default();
+        let (table, cells) = self.extent.split(self.words);
         (table, bytemuck::must_cast_slice_mut(cells))
     }
 
@@ -51,7 +52,7 @@ impl Desk<'_> {
 
     /// The one struct that the rule stored and the one that it reserved.
     pub fn table_and_state<T: bytemuck::Pod, S: bytemuck::Pod>(&mut self) -> Option<(&T, &mut S)> {
-        table_and_state(self.words)
+        self.extent.table_and_state(self.words)
     }
 
     /// Records the rule's main reading, and how much of it one replica answers for (0 if that has no meaning).
@@ -60,13 +61,9 @@ impl Desk<'_> {
     }
 }
 
-pub(crate) fn table_and_state<T: bytemuck::Pod, S: bytemuck::Pod>(words: &mut [u64]) -> Option<(&T, &mut S)> {
-    let (table, state) = words.split_at_mut_checked(size_of::<T>() / 8)?;
-    Some((bytemuck::try_cast_slice(table).ok()?.first()?, bytemuck::try_cast_slice_mut(state).ok()?.first_mut()?))
-}
-
 /// A rule's answer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
 pub(crate) enum Ask {
     /// This many replicas, on this basis.
     Count(u32, Basis),
@@ -76,6 +73,23 @@ pub(crate) enum Ask {
     AtLeast(u32),
     /// Nothing.
     Silent,
+}
+
+impl Ask {
+    pub const fn count(self) -> Option<u32> {
+        match self {
+            Self::Count(count, _) | Self::Damped(count, _) | Self::AtLeast(count) => Some(count),
+            Self::Silent => None,
+        }
+    }
+
+    pub const fn basis(self) -> Basis {
+        match self {
+            Self::Count(_, basis) | Self::Damped(_, basis) => basis,
+            Self::AtLeast(_) => Basis::Reading,
+            Self::Silent => Basis::Silent,
+        }
+    }
 }
 
 impl Context<'_> {

@@ -13,6 +13,23 @@ fn apart<T>(call: impl FnOnce() -> T) -> T {
     call()
 }
 
+/// The same for a proposal, with the arguments in registers.
+#[inline(never)]
+fn propose_apart<P: Proposer>(
+    rule: &P,
+    context: &Context,
+    desk: &mut Desk,
+    details: &mut Option<AnyDetails>,
+    wrap: impl Fn(P::Details) -> AnyDetails,
+) -> Result<Ask, Blind> {
+    let mut own = None;
+    let answer = rule.propose(context, desk, &mut own);
+    if let Some(own) = own {
+        *details = Some(wrap(own));
+    }
+    answer
+}
+
 macro_rules! kinds {
     ($($(#[$feature:meta])* $key:ident => $variant:ident($rule:ty),)+) => {
         #[derive(Clone, Copy, Debug)]
@@ -37,12 +54,7 @@ macro_rules! kinds {
             ) -> Result<Ask, Blind> {
                 match self {
                     Self::Unused => Ok(Ask::Silent),
-                    $($(#[$feature])* Self::$variant(rule) => apart(|| {
-                        let mut own = None;
-                        let answer = rule.propose(context, desk, &mut own);
-                        *details = own.map(AnyDetails::$variant);
-                        answer
-                    }),)+
+                    $($(#[$feature])* Self::$variant(rule) => propose_apart(rule, context, desk, details, AnyDetails::$variant),)+
                 }
             }
 

@@ -32,7 +32,7 @@ mod target;
 mod total;
 
 pub(crate) use fallback::Outage;
-pub(crate) use interface::{Ask, table_and_state};
+pub(crate) use interface::Ask;
 pub(crate) use kind::{AnyDetails, Kind};
 pub use proposal::Proposal;
 pub use rule::Rule;

@@ -88,7 +88,9 @@ impl Proposer for Target {
                 (count, basis) = (current, Basis::Warming);
             }
         }
-        if let Some(carry) = desk.state::<Carry>() {
+        if self.gain < 1.0
+            && let Some(carry) = desk.state::<Carry>()
+        {
             count = carry.ease_down(context, self.gain, need, count);
         }
         Ok(context.ask((count, basis), read.sample.partial))

@@ -46,7 +46,9 @@ fn spells(ring: &Ring, from: i64, to: i64) -> impl Iterator<Item = (u32, i64)> {
 
 /// The ready count at `at`, if it is remembered.
 pub(crate) fn ready_at(ring: &Ring, at: i64) -> Option<u32> {
-    spells(ring, at, at).next().map(|(ready, _)| ready).or_else(|| ring.front().map(|oldest| oldest.value as u32))
+    let newest = ring.back()?;
+    let entry = if newest.at <= at { newest } else { ring.iter().rfind(|entry| entry.at <= at).or(ring.front())? };
+    Some(entry.value as u32)
 }
 
 /// The fleet behind a per-replica reading averaged from `from` to `to`.

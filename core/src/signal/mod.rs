@@ -116,29 +116,48 @@ impl Signal {
     }
 
     /// Reads a per-replica metric, leaving out warming replicas unless there are no others.
+    // As a call, it adds 40 instructions to a step on x86-64.
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn per_replica(&self, context: &Context, across: Across) -> Result<PerReplica, Blind> {
         let (reading, at) = self.fresh(context)?;
         let ring = context.ready_counts;
         let ready = fleet::ready_at(ring, at).unwrap_or(context.observation.ready);
-        let warm_since = at - i64::from(self.warmup_ms);
-        let warm = fleet::ready_throughout(ring, warm_since, at).unwrap_or(ready);
-        let warming = ready.saturating_sub(warm);
-        let Some(each) = reading.each else {
-            let window_ms = if reading.window_ms > 0 { reading.window_ms } else { self.averaged_ms };
-            let averaged = if window_ms > 0 { fleet::ready_over(ring, at - i64::from(window_ms), at) } else { None };
-            return Ok(PerReplica {
-                sample: Sample { value: reading.value + 0.0, at, partial: false },
-                fleet: averaged.unwrap_or(f64::from(ready)),
-                each: None,
-                warming: self.explicit_warmup && warming > 0,
-            });
-        };
+        if let Some(each) = reading.each {
+            return self.across_replicas(context, across, each, reading.requests, at, ready);
+        }
+        let window_ms = if reading.window_ms > 0 { reading.window_ms } else { self.averaged_ms };
+        let averaged = if window_ms > 0 { fleet::ready_over(ring, at - i64::from(window_ms), at) } else { None };
+        Ok(PerReplica {
+            sample: Sample { value: reading.value + 0.0, at, partial: false },
+            fleet: averaged.unwrap_or(f64::from(ready)),
+            each: None,
+            warming: self.explicit_warmup && self.warm_at(context, at).is_some_and(|warm| warm < ready),
+        })
+    }
 
+    /// How many replicas had been ready for the whole warm-up.
+    fn warm_at(&self, context: &Context, at: i64) -> Option<u32> {
+        fleet::ready_throughout(context.ready_counts, at - i64::from(self.warmup_ms), at)
+    }
+
+    /// Reads one number for each replica, taken `at` a time when `ready` were.
+    #[inline(never)]
+    fn across_replicas(
+        &self,
+        context: &Context,
+        across: Across,
+        each: &[f64],
+        requests: &[f64],
+        at: i64,
+        ready: u32,
+    ) -> Result<PerReplica, Blind> {
         // Without pods, the newest replicas are the last ready ones in the list.
-        let newest_from = if warming > 0 { warm as usize } else { usize::MAX };
-        let host_warm_since = context.observation.t_ms.saturating_sub(context.moment.now - warm_since);
+        let newest_from =
+            self.warm_at(context, at).filter(|&warm| warm < ready).map_or(usize::MAX, |warm| warm as usize);
+        let host_warm_since =
+            context.observation.t_ms.saturating_sub(context.moment.now - at + i64::from(self.warmup_ms));
         let pods = context.observation.pods;
-        let requests = if reading.requests.iter().any(|&request| usable(request)) { reading.requests } else { &[] };
+        let requests = if requests.iter().any(|&request| usable(request)) { requests } else { &[] };
         let values = |warm_only: bool| {
             each.iter().enumerate().filter_map(move |(index, &usage)| {
                 let (serving, is_warm) = match pods.and_then(|pods| pods.get(index)) {

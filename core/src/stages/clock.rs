@@ -7,13 +7,14 @@ const LONGEST_STEP_MS: i64 = 1 << 35;
 
 pub(crate) fn advance(plan: &Plan, state: &mut State, observation: &Observation) -> Moment {
     let (mut previous, first) = (state.at.now, state.at.now == 0);
-    let (mut passed, overflowed) = observation.t_ms.overflowing_sub(state.marks.host_ms);
     let mut unwatched = false;
-    if first || overflowed || !(0..LONGEST_STEP_MS).contains(&passed) || state.is(flag::REWATCH) {
-        passed = if first { 0 } else { observation.t_ms.saturating_sub(state.marks.host_ms).clamp(0, LONGEST_STEP_MS) };
+    let usual =
+        observation.t_ms.checked_sub(state.marks.host_ms).filter(|passed| (0..LONGEST_STEP_MS).contains(passed));
+    let passed = usual.filter(|_| !first && !state.is(flag::REWATCH)).unwrap_or_else(|| {
         (previous, unwatched) = (previous.max(EPOCH), first || state.is(flag::REWATCH));
         state.set(flag::REWATCH, false);
-    }
+        if first { 0 } else { observation.t_ms.saturating_sub(state.marks.host_ms).clamp(0, LONGEST_STEP_MS) }
+    });
     let now = (previous + passed).min(END_OF_TIME);
     unwatched |= plan.rewatch && passed > plan.gap_ms();
     (state.at.now, state.marks.host_ms) = (now, observation.t_ms);

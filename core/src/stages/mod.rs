@@ -1,4 +1,4 @@
-//! The stages of a step, in their order: observe, combine, stabilize, limit, bound, decide.
+//! The stages of a step, in their order: observe, propose, combine, stabilize, limit, bound, decide.
 
 mod alerts;
 pub(crate) mod bound;
@@ -10,6 +10,7 @@ pub(crate) mod limit;
 #[cfg(feature = "schedule")]
 mod multiple;
 pub(crate) mod observe;
+pub(crate) mod propose;
 pub(crate) mod stabilize;
 mod startup;
 pub(crate) mod zero;

@@ -19,7 +19,7 @@ pub(crate) fn observe(
     startup::measure(state, &moment, observation);
     if moment.unwatched {
         (state.at.active, state.at.sighted) = (moment.now, moment.now);
-        stabilize::restart(plan, history, moment.now, observation.replicas, ballot);
+        stabilize::restart(plan, history.highs, history.lows, moment.now, observation.replicas, ballot);
     }
     moment
 }

@@ -16,42 +16,43 @@ pub(crate) fn stabilize(
 ) {
     let (now, proposal, current) = (state.at.now, decision.desired, decision.replicas);
     if !tally.stands {
-        if plan.rewatch && tally.blind && now - state.at.sighted > plan.gap_ms() {
-            restart(plan, history, now, current, ballot);
+        if plan.rewatch && tally.faults.blind && now - state.at.sighted > plan.gap_ms() {
+            restart(plan, history.highs, history.lows, now, current, ballot);
         }
         return;
     }
     state.at.sighted = now;
     expire(history.highs, now, plan.down.window_ms);
-    if plan.up.window_ms > 0 {
-        expire(history.lows, now, plan.up.window_ms);
-    }
     let left_of = |entry: &Entry, window_ms: u32| Some(entry.at + i64::from(window_ms) - now);
-    if proposal < current || plan.quirks.grows_to_window_high {
-        if let Some(high) = history.highs.front().filter(|high| high.value as u32 > proposal) {
-            let highest = high.value as u32;
-            let held = if plan.quirks.grows_to_window_high { highest } else { current.min(highest) };
-            decision.amend(held, Reason::DownWindow, left_of(high, plan.down.window_ms));
-        }
-    } else if let Some(low) = history.lows.front().filter(|low| low.value < kept(plan, proposal)) {
-        decision.amend(current.max(low.value as u32), Reason::UpWindow, left_of(low, plan.up.window_ms));
+    let by_highs = proposal < current || plan.quirks.grows_to_window_high;
+    if by_highs && let Some(high) = history.highs.front().filter(|high| high.value as u32 > proposal) {
+        let highest = high.value as u32;
+        let held = if plan.quirks.grows_to_window_high { highest } else { current.min(highest) };
+        decision.amend(held, Reason::DownWindow, left_of(high, plan.down.window_ms));
     }
-
     if let Some(high) = if plan.down.explicit_window { Some(proposal) } else { tally.undamped } {
         push_high(plan, history.highs, Entry { at: now, value: kept(plan, high) }, ballot);
     }
-    push_low(plan, history.lows, Entry { at: now, value: kept(plan, proposal) }, ballot);
+
+    if plan.up.window_ms > 0 {
+        expire(history.lows, now, plan.up.window_ms);
+        let entry = Entry { at: now, value: kept(plan, proposal) };
+        if let Some(low) = history.lows.front().filter(|low| !by_highs && low.value < entry.value) {
+            decision.amend(current.max(low.value as u32), Reason::UpWindow, left_of(low, plan.up.window_ms));
+        }
+        push_low(plan, history.lows, entry, ballot);
+    }
 }
 
 /// Holds `current` for a whole down window.
 #[cold]
-pub(super) fn restart(plan: &Plan, history: &mut History, now: i64, current: u32, ballot: &mut Ballot) {
+pub(super) fn restart(plan: &Plan, highs: &mut Ring, lows: &mut Ring, now: i64, current: u32, ballot: &mut Ballot) {
     let entry = Entry { at: now, value: kept(plan, current) };
-    expire(history.highs, now, plan.down.window_ms);
-    push_high(plan, history.highs, entry, ballot);
+    expire(highs, now, plan.down.window_ms);
+    push_high(plan, highs, entry, ballot);
     if plan.quirks.start_holds_up_window {
-        expire(history.lows, now, plan.up.window_ms);
-        push_low(plan, history.lows, entry, ballot);
+        expire(lows, now, plan.up.window_ms);
+        push_low(plan, lows, entry, ballot);
     }
 }
 

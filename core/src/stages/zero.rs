@@ -26,7 +26,7 @@ pub(crate) fn idle_or_wake(
     let Some(idle) = plan.idle else { return ballot.min() };
     let (now, current, awake) = (state.at.now, decision.replicas, ballot.min().max(1));
     let asleep = current <= idle.replicas;
-    if ballot.is_active() || (!asleep && (tally.blind || (idle.watched && !ballot.is_watching()))) {
+    if ballot.is_active() || (!asleep && (tally.faults.blind || (idle.watched && !ballot.is_watching()))) {
         state.at.active = now;
         return awake;
     }
@@ -38,7 +38,7 @@ pub(crate) fn idle_or_wake(
         return awake;
     }
     (decision.desired, decision.until_ms) = (idle.replicas, None);
-    if !tally.blind {
+    if !tally.faults.blind {
         decision.reason = Reason::Idle;
     }
     idle.replicas

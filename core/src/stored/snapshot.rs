@@ -94,7 +94,7 @@ pub(super) fn write(writer: &mut Writer, parts: &Parts) {
                 writer.i64(rule.outage.lasted_ms);
                 parts
                     .words
-                    .get(rule.state_range())
+                    .get(rule.extent.state())
                     .unwrap_or_default()
                     .iter()
                     .for_each(|&cell| writer.i64(cell as i64));
@@ -215,8 +215,8 @@ fn restore(parts: PartsMut, snapshot: &[u8], resume: Resume) -> Result<(), Error
         let found = stored.zip(0..u64::BITS).find(|&((identity, ..), bit)| identity == wanted && taken >> bit & 1 == 0);
         taken |= found.map_or(0, |(_, bit)| 1 << bit);
         let (_, outage, mut cells) = found.map_or(rule_record(&[]), |(record, _)| record);
-        words.get_mut(rule.state_range()).unwrap_or_default().fill_with(|| cells.i64() as u64);
-        words.get_mut(rule.cache_range()).unwrap_or_default().fill(0);
+        words.get_mut(rule.extent.state()).unwrap_or_default().fill_with(|| cells.i64() as u64);
+        words.get_mut(rule.extent.cache()).unwrap_or_default().fill(0);
         rule.outage = outage;
         rule.stand_down();
     }

@@ -21,14 +21,14 @@ pub(crate) fn choose(
             shared_ms = shared_ms.max(waiting.shared(context, activity));
         }
         if matches!(rule.kind, Kind::AwsTracking(tracking) if tracking.scales_in) {
-            tracking_agrees &= rule.count.is_some_and(|count| count < current);
+            tracking_agrees &= rule.ask.count().is_some_and(|count| count < current);
         }
     }
 
     let (mut scheduled, mut largest, mut predicted) = (None, None::<Choice>, None::<Choice>);
     for (index, rule) in (0..=u8::MAX).zip(rules) {
         let missing = matches!(rule.finding.basis, Basis::Missing | Basis::Stale);
-        let mut choice = Choice { index, proposed: rule.count, count: current, held: None };
+        let mut choice = Choice { index, proposed: rule.ask.count(), count: current, held: None };
         choice.count = choice.proposed.unwrap_or(current);
         let best = match rule.kind {
             Kind::AwsSchedule(_) => &mut scheduled,
@@ -91,6 +91,6 @@ fn policy<'a>(rule: &'a Rule, words: &'a mut [u64]) -> Option<(&'a Waiting, &'a 
         Kind::AwsTracking(tracking) => &tracking.waiting,
         _ => return None,
     };
-    let cells = words.get_mut(rule.state_range())?.get_mut(..size_of::<Activity>() / 8)?;
+    let cells = words.get_mut(rule.extent.state())?.get_mut(..size_of::<Activity>() / 8)?;
     Some((waiting, bytemuck::try_cast_slice_mut(cells).ok()?.first_mut()?))
 }
