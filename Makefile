@@ -18,7 +18,7 @@ demo: python
 test: test-rust test-python
 
 test-rust:
-	$(CARGO) test -p trimtab --features alloc,sim
+	$(CARGO) test -p trimtab --features alloc,shadow
 	$(CARGO) test -p trimtab-config
 
 # These also build and run the C programs, against the library as it ships.

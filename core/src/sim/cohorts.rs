@@ -3,13 +3,13 @@
 use heapless::Deque;
 
 #[derive(Default)]
-pub(super) struct Cohorts {
+pub(super) struct Cohorts<const N: usize> {
     /// When a wait ends, and for how many.
-    waiting: Deque<(i64, u32), 256>,
+    pub waiting: Deque<(i64, u32), N>,
     pub count: u32,
 }
 
-impl Cohorts {
+impl<const N: usize> Cohorts<N> {
     /// If there is no room, the newest cohort waits for these.
     pub fn add(&mut self, count: u32, until_ms: i64) {
         let count = count.min(u32::MAX - self.count);

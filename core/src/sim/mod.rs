@@ -5,13 +5,18 @@
 
 mod cohorts;
 mod fleet;
+mod handover;
 mod queue;
 mod replicas;
 mod sensors;
+#[cfg(feature = "shadow")]
+mod shadow;
 mod summary;
 
 pub use fleet::Fleet;
 pub use sensors::{Feed, Signal};
+#[cfg(feature = "shadow")]
+pub use shadow::Shadow;
 pub use summary::{Summary, Tick};
 
 use queue::Queue;
@@ -46,7 +51,7 @@ pub struct Simulation<M, S> {
     controller: Controller<M>,
     fleet: Fleet,
     scratch: S,
-    replicas: Replicas,
+    replicas: Replicas<256>,
     queue: Queue,
     sensors: Sensors,
     summary: Summary,

@@ -4,11 +4,11 @@ use super::replicas::Replicas;
 use super::{Fleet, Tick};
 
 pub(super) struct Queue {
-    backlog: f64,
+    pub backlog: f64,
     /// The part of the backlog that only one replica can serve.
     hot_backlog: f64,
     /// What one replica, and the shared dependency, can serve in a tick.
-    each: f64,
+    pub each: f64,
     most: f64,
     /// The scratch memory is a ring that holds, for recent ticks, the work admitted since the backlog began.
     len: usize,
@@ -50,7 +50,14 @@ impl Queue {
         self.len
     }
 
-    pub fn serve(&mut self, fleet: &Fleet, replicas: &Replicas, offered: f64, admit: f64, ring: &mut [f64]) -> Tick {
+    pub fn serve<const N: usize>(
+        &mut self,
+        fleet: &Fleet,
+        replicas: &Replicas<N>,
+        offered: f64,
+        admit: f64,
+        ring: &mut [f64],
+    ) -> Tick {
         let admitted = offered * admit;
         let gross = replicas.strength * replicas.balanced;
         let overhead = least(replicas.overhead, gross) * self.each;
@@ -67,8 +74,8 @@ impl Queue {
         }
         self.backlog = work - served;
         self.hot_backlog = least(self.hot_backlog, self.backlog);
-        let expired = if self.backlog > 0.0 && !ring.is_empty() {
-            self.expire(fleet, admitted, ring)
+        let expired = if self.backlog > 0.0 {
+            if ring.is_empty() { 0.0 } else { self.expire(fleet, admitted, ring) }
         } else {
             (self.admitted, self.queued_ticks) = (0.0, 0);
             0.0
@@ -90,7 +97,7 @@ impl Queue {
     }
 
     /// A first-in, first-out queue holds at most what arrived within `max_wait`.
-    fn expire(&mut self, fleet: &Fleet, admitted: f64, ring: &mut [f64]) -> f64 {
+    pub fn expire(&mut self, fleet: &Fleet, admitted: f64, ring: &mut [f64]) -> f64 {
         self.admitted += admitted;
         self.queued_ticks = self.queued_ticks.saturating_add(1);
         self.newest = if self.newest + 1 < ring.len() { self.newest + 1 } else { 0 };

@@ -4,8 +4,9 @@ use super::Fleet;
 use super::cohorts::Cohorts;
 use crate::Decision;
 
+/// `N` is how many cohorts may be in each kind of wait.
 #[derive(Default)]
-pub(super) struct Replicas {
+pub(super) struct Replicas<const N: usize> {
     pub requested: u32,
     /// Warming ones included.
     pub ready: u32,
@@ -24,18 +25,18 @@ pub(super) struct Replicas {
     rebalancing_until_ms: i64,
     prepared: u32,
     pool_size: u32,
-    preparing: Cohorts,
-    starting: Cohorts,
-    resuming: Cohorts,
-    warming: Cohorts,
-    stopping: Cohorts,
+    preparing: Cohorts<N>,
+    pub starting: Cohorts<N>,
+    resuming: Cohorts<N>,
+    warming: Cohorts<N>,
+    stopping: Cohorts<N>,
 }
 
 fn after(now_ms: i64, wait_ms: u32) -> i64 {
     now_ms.saturating_add(wait_ms.into())
 }
 
-impl Replicas {
+impl<const N: usize> Replicas<N> {
     pub fn begin(&mut self, fleet: &Fleet, count: u32) {
         (self.requested, self.ready) = (count, count);
         (self.prepared, self.pool_size) = (fleet.warm_pool, fleet.warm_pool);
@@ -83,7 +84,7 @@ impl Replicas {
     }
 
     /// Removal is immediate, and takes the replicas that are furthest from serving first.
-    fn resize(&mut self, fleet: &Fleet, desired: u32, now_ms: i64) {
+    pub fn resize(&mut self, fleet: &Fleet, desired: u32, now_ms: i64) {
         let removed = self.resuming.cancel(self.starting.cancel(self.requested.saturating_sub(desired)));
         if removed > 0 {
             self.remove_ready(fleet, removed, now_ms);

@@ -2,7 +2,7 @@
 
 mod alerts;
 pub(crate) mod bound;
-mod clock;
+pub(crate) mod clock;
 pub(crate) mod combine;
 pub(crate) mod decide;
 pub(crate) mod events;

@@ -42,6 +42,34 @@ pub enum Resume {
         /// controller watches a whole down window before it shrinks.
         downtime_ms: Option<u64>,
     },
+    /// The clock has a new origin, and the downtime is the calendar time since the snapshot's last step. It is unknown
+    /// if the snapshot has no calendar time, or a later one than this. Either way the controller watches a whole down
+    /// window before it shrinks, since it may have made steps that the snapshot lacks.
+    Calendar {
+        /// What the clock shows now.
+        now_ms: i64,
+        /// Calendar time now.
+        unix_ms: i64,
+    },
+}
+
+impl Resume {
+    /// Relates a restored state to the host's clock.
+    pub(crate) fn adjust(self, state: &mut State) {
+        let (now_ms, downtime_ms) = match self {
+            Self::SameClock => return,
+            Self::NewClock { now_ms, downtime_ms } => (now_ms, downtime_ms),
+            Self::Calendar { now_ms, unix_ms } => {
+                state.set(flag::REWATCH, true);
+                (now_ms, state.unix_ms().and_then(|saved_ms| unix_ms.saturating_sub(saved_ms).try_into().ok()))
+            }
+        };
+        state.marks.host_ms = now_ms.saturating_sub_unsigned(downtime_ms.unwrap_or(0));
+        if downtime_ms.is_none() {
+            state.set(flag::REWATCH, true);
+            state.set(flag::CALENDAR, false);
+        }
+    }
 }
 
 impl<M: Memory> Controller<M> {
@@ -171,16 +199,7 @@ fn read_state(records: Records) -> Result<State, Error> {
 fn restore(parts: PartsMut, snapshot: &[u8], resume: Resume) -> Result<(), Error> {
     let records = frame::open_only(snapshot, KIND, "the stored bytes are not a snapshot")?;
     let mut state = read_state(records)?;
-    match resume {
-        Resume::SameClock => {}
-        Resume::NewClock { now_ms, downtime_ms } => {
-            state.marks.host_ms = now_ms.saturating_sub_unsigned(downtime_ms.unwrap_or(0));
-            if downtime_ms.is_none() {
-                state.set(flag::REWATCH, true);
-                state.set(flag::CALENDAR, false);
-            }
-        }
-    }
+    resume.adjust(&mut state);
 
     let PartsMut { core, rules, words, mut rings } = parts;
     rings.iter_mut().for_each(|ring| ring.clear());

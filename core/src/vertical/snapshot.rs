@@ -99,6 +99,8 @@ fn restore(config: &Config, pool: &mut Pool, slots: &mut [Slot], bytes: &[u8], r
     let latest_ms = check(records, slots.len())?;
     let shift_ms = match resume {
         Resume::SameClock => 0,
+        // A recommender's snapshot has no calendar time, so the downtime is unknown.
+        Resume::Calendar { now_ms, .. } => now_ms.saturating_sub(latest_ms),
         Resume::NewClock { now_ms, downtime_ms } => {
             now_ms.saturating_sub_unsigned(downtime_ms.unwrap_or(0)).saturating_sub(latest_ms)
         }

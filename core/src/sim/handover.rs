@@ -1,0 +1,26 @@
+//! Passes a controller from one fleet to another.
+
+use crate::history::History;
+use crate::model::{Counts, State, Times, flag};
+use crate::{Controller, Memory};
+
+impl<M: Memory> Controller<M> {
+    /// Readies the controller for another fleet than the one that it has been stepped on, such as a real one after a
+    /// modelled one. A log needs a new segment after this.
+    ///
+    /// What the rules have learned stays, with the clock and the calendar. Counts, changes, pauses and alerts go, so
+    /// that the other fleet's count is not taken for a person's doing. It watches a whole down window before it shrinks.
+    pub fn forget_fleet(&mut self) {
+        let parts = self.memory.parts_mut();
+        let old = parts.core.state;
+        parts.core.state = State {
+            at: Times { now: old.at.now, ..Times::default() },
+            marks: old.marks,
+            last: Counts { flags: old.last.flags & flag::CALENDAR | flag::REWATCH, ..Counts::default() },
+            ..State::default()
+        };
+        let History { events, ready_counts, .. } = parts.rings.into();
+        events.clear();
+        ready_counts.clear();
+    }
+}

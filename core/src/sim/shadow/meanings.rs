@@ -1,0 +1,127 @@
+//! What a policy's rules say that their metrics mean.
+
+use heapless::Vec;
+
+use crate::keys::{Key, key};
+use crate::model::{Build, Plan};
+use crate::policy::MAX_RULES;
+use crate::settings::{Refused, Section, Source};
+use crate::signal::{Across, Signal};
+
+/// A metric that the ready replicas share between them.
+#[derive(Clone, Copy)]
+pub(super) struct Shared {
+    pub signal: Signal,
+    pub across: Across,
+    /// Whether the rule divides each replica's number by its request.
+    pub of_request: bool,
+}
+
+/// How much one replica serves.
+#[derive(Clone, Copy)]
+pub(super) enum Pace {
+    PerSecond(f64),
+    /// So many at once, each for the `latency` if that is read, or else for the stated time.
+    Slots {
+        count: f64,
+        latency: Option<Signal>,
+        duration_s: Option<f64>,
+    },
+}
+
+/// A queue of which a rule gives the arrivals, or enough to work them out, and the pace.
+#[derive(Clone, Copy)]
+pub(super) struct Work {
+    pub rate: Option<Signal>,
+    pub backlog: Option<Signal>,
+    pub served: Option<Signal>,
+    pub in_flight: Option<Signal>,
+    pub pace: Pace,
+    pub max_wait_ms: Option<u32>,
+}
+
+/// A set of metrics by index. A policy has at most three for each rule.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Metrics(u128);
+
+impl Metrics {
+    fn of(signals: &[Option<Signal>]) -> Self {
+        Self(
+            signals
+                .iter()
+                .flatten()
+                .fold(0, |bits, signal| bits | 1u128.checked_shl(signal.metric.into()).unwrap_or(0)),
+        )
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        (0..u128::BITS as usize).filter(move |index| self.0 >> index & 1 == 1)
+    }
+}
+
+/// Any other metric is demand, which does not depend on the fleet.
+#[derive(Default)]
+pub(super) struct Meanings {
+    pub shared: Vec<Shared, MAX_RULES>,
+    /// The first that a rule describes. The policy does not say how replicas would divide their time between two.
+    pub work: Option<Work>,
+    /// These depend on the fleet, in a way that the policy does not give.
+    pub unmodelled: Metrics,
+    /// Those of them that count requests in flight.
+    pub unmodelled_in_flight: Metrics,
+}
+
+impl Meanings {
+    /// `source` is that of a policy which has been compiled to `plan`, so nothing in it is refused.
+    pub fn of(source: Source, plan: &Plan) -> Self {
+        let mut meanings = Self::default();
+        let build = Build::new(plan, &mut [], 0);
+        let _ =
+            Section::read(source, |top| top.all_rules().try_for_each(|(kind, rule)| meanings.add(kind, &rule, &build)));
+        let modelled = meanings.work.map_or(0, |work| Metrics::of(&[work.backlog, work.served, work.in_flight]).0);
+        meanings.unmodelled.0 &= !modelled;
+        meanings.unmodelled_in_flight.0 &= !modelled;
+        meanings
+    }
+
+    fn add(&mut self, kind: Key, rule: &Section, build: &Build) -> Result<(), Refused> {
+        let signal = |key| Signal::optional(rule, key, build);
+        let metric = signal(key::metric)?;
+        if let Some((signal, across)) = metric.zip(shared_across(kind, rule)) {
+            let of_request = kind != key::hpa || rule.has(key::hpa_utilization);
+            let _ = self.shared.push(Shared { signal, across, of_request });
+        }
+
+        let in_flight = metric.filter(|_| matches!(kind, key::concurrency | key::knative));
+        let (rate, backlog, served) = (signal(key::rate)?, signal(key::backlog)?, signal(key::served)?);
+        self.unmodelled.0 |= Metrics::of(&[backlog, served, in_flight]).0;
+        self.unmodelled_in_flight.0 |= Metrics::of(&[in_flight]).0;
+
+        let latency = signal(key::concurrency_latency)?;
+        let duration_s = rule.number(key::concurrency_duration).map(|ms| ms / 1000.0);
+        let slots = rule.number(key::limit).or(rule.number(key::per_replica));
+        let slots = slots.filter(|_| latency.is_some() || duration_s.is_some());
+        let pace = rule.number(key::capacity).map(Pace::PerSecond);
+        let pace = pace.or(slots.map(|count| Pace::Slots { count, latency, duration_s }));
+        if let (None, Some(pace), Some(_)) = (self.work, pace, rate.or(served).or(in_flight)) {
+            self.work = Some(Work { rate, backlog, served, in_flight, pace, max_wait_ms: rule.whole(key::max_wait) });
+        }
+        Ok(())
+    }
+}
+
+/// How the rule makes one number of a list, if it takes its `metric` to fall as replicas are added.
+fn shared_across(kind: Key, rule: &Section) -> Option<Across> {
+    let across = match kind {
+        key::target | key::step => rule.text(key::across).map_or(Some(Across::Mean), Across::parse)?,
+        key::aws_step | key::aws_tracking => {
+            let statistics = [Across::Mean, Across::MIN, Across::MAX, Across::Sum];
+            rule.choice(key::aws_statistic, &statistics).unwrap_or(Across::Mean)
+        }
+        // An HPA adds up the series of a `value`, and multiplies the count by its ratio to the target.
+        key::hpa if rule.has(key::hpa_value_milli) => return Some(Across::Sum),
+        key::hpa if !matches!(rule.text(key::hpa_source)?, b"Object" | b"External") => Across::Mean,
+        _ => return None,
+    };
+    (across != Across::Sum).then_some(across)
+}
