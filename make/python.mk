@@ -1,7 +1,7 @@
 # A virtual environment in build/venv, with this checkout installed in it.
 
 VENV := $(BUILD)/venv
-EXTENSION_SOURCES := Cargo.lock $(shell find core/src python/src -name '*.rs') core/Cargo.toml python/Cargo.toml
+EXTENSION_SOURCES := Cargo.lock $(shell find config/src core/src python/src -name '*.rs') config/Cargo.toml core/Cargo.toml python/Cargo.toml
 
 .PHONY: python python-test python-lint
 

@@ -107,7 +107,7 @@ impl fmt::Display for HumanDuration {
         }
         // People count long times in days, not weeks.
         let units = UNITS.iter().skip(1).map(|&(size, names)| (u128::from(size), names[0]));
-        let (size, name) = units.clone().find(|(size, _)| ms % size == 0).unwrap_or((1, "ms"));
+        let (size, name) = units.clone().find(|(size, _)| ms.is_multiple_of(*size)).unwrap_or((1, "ms"));
         let too_many = match name {
             "ms" => 10_000,
             "s" => 100,

@@ -75,8 +75,12 @@ impl Value {
         Self::Number(number as f64, number.to_string())
     }
 
+    /// Spelt as Python spells it, so that a name which looks like a number is the same from either parser.
     pub(crate) fn real(number: f64) -> Self {
-        Self::Number(number, format!("{number:?}"))
+        let text = format!("{number:?}");
+        let with_exponent =
+            |(digits, exponent): (&str, &str)| Some(format!("{digits}e{:+03}", exponent.parse::<i16>().ok()?));
+        Self::Number(number, text.split_once('e').and_then(with_exponent).unwrap_or(text))
     }
 }
 

@@ -8,6 +8,7 @@ mod log;
 mod observation;
 mod policy;
 mod simulate;
+mod tree;
 mod vertical;
 
 use pyo3::prelude::*;
@@ -21,7 +22,10 @@ mod _native {
     #[pymodule_export]
     use crate::log::walk_log;
     #[pymodule_export]
-    use crate::policy::{key_table, policy_outline, policy_settings, store_policy};
+    use crate::policy::{
+        c_header, duration_ms, duration_text, key_table, policy_outline, policy_settings, read_policy, refusals,
+        store_policy,
+    };
     #[pymodule_export]
     use crate::simulate::{Run, reason_and_alert_names};
     #[pymodule_export]

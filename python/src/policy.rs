@@ -1,13 +1,16 @@
-//! The table of keys, and policies between lists of settings and stored bytes.
+//! The table of keys, and policies between documents, stored bytes and C source.
 
 use std::collections::HashMap;
+use std::time::{Duration, SystemTime};
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use trimtab::host::{KEY_DOCS, KEYS, Kind};
-use trimtab::{Policy, Setting};
+use trimtab::{OwnedPolicy, Policy};
+use trimtab_config::{HumanDuration, documents, translate};
 
-use crate::convert::{refused, written, wrong};
+use crate::convert::{refused, wrong};
+use crate::tree::{tree, value_error};
 
 /// Each key's tag, path, kind, the scopes it may stand in, the scope it opens, and its documentation.
 #[pyfunction]
@@ -29,13 +32,47 @@ pub fn key_table() -> Vec<(u16, &'static str, &'static str, u32, u32, &'static s
     rows.collect()
 }
 
-/// Has the core check settings, given as tag, number and text, and stores them.
+/// The stored form of a native document, and what to warn of.
 #[pyfunction]
-pub fn store_policy(py: Python<'_>, settings: Vec<(u16, f64, String)>) -> PyResult<Bound<'_, PyBytes>> {
-    let settings: Vec<_> =
-        settings.iter().map(|(tag, number, text)| Setting::raw(*tag, *number, text.as_bytes())).collect();
-    let policy = Policy::new(&settings).map_err(refused)?;
-    written(py, policy.stored_len(), |buffer| policy.to_bytes(buffer))
+pub fn store_policy(document: &Bound<PyAny>) -> PyResult<(Vec<u8>, Vec<String>)> {
+    let translation = translate(&tree(document)?).map_err(value_error)?;
+    Ok((translation.policy.to_bytes(), translation.warnings(SystemTime::now())))
+}
+
+/// The stored form of a file's one native policy, read as the daemon reads it.
+#[pyfunction]
+pub fn read_policy(content: &[u8]) -> PyResult<Vec<u8>> {
+    Ok(trimtab_config::read(content).map_err(value_error)?.policy.to_bytes())
+}
+
+/// The line and the message of each document in a file that is refused as a native policy.
+#[pyfunction]
+pub fn refusals(content: &[u8]) -> Vec<(u32, String)> {
+    let errors = documents(content).unwrap_or_default().into_iter().filter_map(|document| translate(&document).err());
+    let message = |error: &trimtab_config::Error| match error.field() {
+        Some(field) => format!("{field}: {}", error.problem()),
+        None => error.problem().to_owned(),
+    };
+    errors.filter_map(|error| Some((error.line()?, message(&error)))).collect()
+}
+
+/// A stored policy as a C header.
+#[pyfunction]
+pub fn c_header(stored: &[u8], symbol: &str) -> PyResult<String> {
+    trimtab_config::c_header(&OwnedPolicy::from_bytes(stored).map_err(refused)?, symbol).map_err(value_error)
+}
+
+/// A duration in milliseconds.
+#[pyfunction]
+pub fn duration_ms(value: &Bound<PyAny>) -> PyResult<u128> {
+    Ok(HumanDuration::try_from(&tree(value)?).map_err(value_error)?.0.as_millis())
+}
+
+/// Milliseconds as people write them.
+#[pyfunction]
+pub fn duration_text(ms: u128) -> String {
+    let seconds = u64::try_from(ms / 1000).unwrap_or(u64::MAX);
+    HumanDuration(Duration::new(seconds, (ms % 1000) as u32 * 1_000_000)).to_string()
 }
 
 /// The settings of a stored policy.

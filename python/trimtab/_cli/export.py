@@ -2,16 +2,15 @@
 
 import argparse
 import json
-import re
 import sys
 from pathlib import Path
 
+from .. import _native
 from .._files import write_whole
 from .._policy import Policy
 from .arguments import Commands, add_policy_options, policy_from
 
 _FORMATS_BY_SUFFIX = {".c": "c", ".h": "c", ".json": "json"}
-_BYTES_A_LINE = 16
 
 
 def add_command(commands: Commands) -> None:
@@ -32,7 +31,7 @@ def run(options: argparse.Namespace) -> None:
     output = Path(options.output) if options.output else None
     form = options.format or _FORMATS_BY_SUFFIX.get(output.suffix if output else "", "binary")
     if form == "c":
-        content = _c_array(policy, options.symbol).encode()
+        content = _c_header(policy, options.symbol).encode()
     elif form == "json":
         content = (json.dumps(policy.to_dict(), indent=2) + "\n").encode()
     else:
@@ -47,10 +46,8 @@ def run(options: argparse.Namespace) -> None:
         write_whole(output, content)
 
 
-def _c_array(policy: Policy, symbol: str) -> str:
-    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", symbol):
-        raise ValueError(f"--symbol: {symbol!r} is not a C identifier")
-    stored = policy.to_bytes()
-    rows = (stored[start : start + _BYTES_A_LINE] for start in range(0, len(stored), _BYTES_A_LINE))
-    body = "".join("    " + " ".join(f"0x{byte:02x}," for byte in row) + "\n" for row in rows)
-    return f"/* A trimtab policy, for trimtab_init_stored. */\nstatic const unsigned char {symbol}[] = {{\n{body}}};\n"
+def _c_header(policy: Policy, symbol: str) -> str:
+    try:
+        return _native.c_header(policy.to_bytes(), symbol)
+    except ValueError as error:
+        raise ValueError(f"--symbol: {error}") from None

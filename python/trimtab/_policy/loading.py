@@ -8,6 +8,7 @@ from copy import deepcopy
 from reprlib import repr as brief
 from typing import Any
 
+from .. import _native
 from .._documents import Document, Source, flatten, parse_documents, read_bytes, template_error
 from .._importers import Candidate, find_candidates
 from .policy import Origin, Policy, PolicyWarning
@@ -50,7 +51,13 @@ def read_policies(path: Source, settings: Settings, *, name: str | None = None, 
             candidates = find_candidates(documents)
             return translate(_pick(candidates, name) if only_one or name else candidates, settings)
         except ValueError as error:
-            raise (template_error(content) if "{{" in str(error) else None) or error from None
+            raise (template_error(content) if "{{" in str(error) else None) or _located(error, content) from None
+
+
+def _located(error: ValueError, content: bytes) -> ValueError:
+    """A parsed document has lost its lines, so the reader is given the text to find the same fault in."""
+    lines = [line for line, message in _native.refusals(content) if str(error).endswith(message)]
+    return ValueError(f"line {lines[0]}: {error}") if len(lines) == 1 else error
 
 
 def translate(candidates: list[Candidate], settings: Settings) -> list[Policy]:

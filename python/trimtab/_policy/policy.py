@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
-from .keys import to_document, to_settings
+from .keys import to_document
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -53,7 +54,10 @@ class Policy:
 
     @classmethod
     def _compile(cls, native: Document, origin: Origin) -> Policy:
-        return cls._open(_native.store_policy(to_settings(native)), origin)
+        stored, notes = _native.store_policy(native)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return cls._open(stored, origin)
 
     @staticmethod
     def from_dict(document: Document, *, name: str | None = None, settings: Mapping[str, Any] | None = None) -> Policy:
