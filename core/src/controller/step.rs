@@ -13,7 +13,7 @@ use crate::stages::limit::limit;
 use crate::stages::observe::observe;
 use crate::stages::propose::propose;
 use crate::stages::stabilize::stabilize;
-use crate::stages::zero::idle_or_wake;
+use crate::stages::zero::{self, idle_or_wake};
 
 /// Amends `decision`, which begins as one to hold, on an observation that has been checked.
 pub(super) fn step(
@@ -34,7 +34,7 @@ pub(super) fn step(
         let faults = propose(&context, rules, words, ballot);
         let tally = combine(&context, state, rules, words, faults, ballot, decision);
         if !peer.settles_after_rules(state, &context.moment, faults, ballot, decision) {
-            stabilize(plan, state, history, &tally, ballot, decision);
+            stabilize(plan, state, history, &moment, &tally, ballot, decision);
             let stabilized = tally.stands.then_some(decision.reason);
             let lowest = idle_or_wake(plan, state, &tally, ballot, decision);
             limit(plan, state, history.events, decision);
@@ -43,6 +43,7 @@ pub(super) fn step(
         }
     }
     events::note_asked(plan, state, history.events, decision, ballot);
+    zero::note_asked(plan, state, decision);
     kubernetes::report_conditions(plan, state, decision);
     decide(plan, state, observation.ready, ballot, decision);
 }

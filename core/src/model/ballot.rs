@@ -10,6 +10,9 @@ use crate::number::finite;
 pub(crate) struct Ballot {
     min: u32,
     max: u32,
+    /// Whether a rule has replaced the policy's minimum, and its maximum.
+    moved: (bool, bool),
+    lifted_max: u32,
     floor: u32,
     cap: u32,
     active: bool,
@@ -28,6 +31,8 @@ impl Ballot {
         Self {
             min: plan.min,
             max: plan.max,
+            moved: (false, false),
+            lifted_max: 0,
             floor: 0,
             cap: u32::MAX,
             active: false,
@@ -41,13 +46,19 @@ impl Ballot {
         }
     }
 
-    /// Puts other bounds in the place of the policy's, as a peer may.
-    pub const fn move_bounds(&mut self, min: u32, max: u32) {
-        (self.min, self.max) = (min, max);
+    /// Puts other bounds in the place of the policy's. Where several rules do, the highest of each stands.
+    pub fn move_bounds(&mut self, min: Option<u32>, max: Option<u32>) {
+        if let Some(min) = min {
+            (self.min, self.moved.0) = (if self.moved.0 { self.min.max(min) } else { min }, true);
+        }
+        if let Some(max) = max {
+            (self.max, self.moved.1) = (max.max(if self.moved.1 { self.max } else { self.lifted_max }), true);
+        }
     }
 
+    /// Keeps the maximum at `replicas` or more, wherever other rules move it.
     pub fn lift_max(&mut self, replicas: u32) {
-        self.max = self.max.max(replicas);
+        (self.max, self.lifted_max) = (self.max.max(replicas), self.lifted_max.max(replicas));
     }
 
     /// A floor bypasses tolerance, windows and limits. It also wakes the workload and keeps it awake.
@@ -102,8 +113,8 @@ impl Ballot {
 
 /// What stages read.
 impl Ballot {
-    pub const fn min(&self) -> u32 {
-        self.min
+    pub fn min(&self) -> u32 {
+        self.min.min(self.max)
     }
 
     pub const fn max(&self) -> u32 {

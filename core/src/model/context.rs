@@ -5,7 +5,7 @@ use super::observation::Observation;
 use super::plan::Plan;
 use super::state::{Moment, State};
 use crate::history::Ring;
-use crate::number::{NOISE, ceil_count};
+use crate::number::{NOISE, ceil_count, finite};
 
 pub(crate) struct Context<'a> {
     pub plan: &'a Plan,
@@ -43,10 +43,16 @@ impl<'a> Context<'a> {
         if tolerated && count != self.current { (self.current, Basis::Tolerated) } else { (count, Basis::Reading) }
     }
 
-    /// What the load would have been without shedding, as a multiple of what was measured.
-    pub fn unshed(&self) -> f64 {
+    /// What a `reading` would have been without shedding, where `full` is the reading that admission aims at.
+    ///
+    /// What is beyond that is a queue being worked off. Scaling it up too would shed more at each step.
+    pub fn unshed(&self, reading: f64, full: f64) -> f64 {
         // With almost nothing let in, a reading says little about the rest.
         const LEAST_ADMITTED: f64 = 0.1;
-        1.0 / self.observation.admitted.max(LEAST_ADMITTED)
+        if self.observation.admitted == 1.0 {
+            return reading;
+        }
+        let within = reading.min(full);
+        finite(within * (1.0 / self.observation.admitted.max(LEAST_ADMITTED)) + (reading - within))
     }
 }

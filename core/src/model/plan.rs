@@ -54,12 +54,19 @@ pub(crate) struct Idle {
 }
 
 /// How many entries each ring holds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
 pub(crate) struct RingSizes {
     pub highs: u16,
     pub lows: u16,
     pub events: u16,
     pub fleet: u16,
+}
+
+impl RingSizes {
+    pub const fn to_array(self) -> [u16; 4] {
+        bytemuck::must_cast(self)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -82,18 +89,17 @@ pub(crate) struct Plan {
     pub pausable: bool,
     /// Whether some schedule's floor is a multiple of the count.
     pub multiplies: bool,
+    /// The windows keep no count above this, since all such counts act alike.
+    pub window_ceiling: u32,
     pub quirks: Quirks,
     pub fleet_span_ms: u32,
+    /// The sizes in force, which are smaller than `full_rings` only to replay a log from smaller memory.
     pub rings: RingSizes,
+    pub full_rings: RingSizes,
     pub metrics: u8,
 }
 
 impl Plan {
     /// The size of fleet and warm pool together that stands for the maximum, wherever that has been moved to.
     pub const UP_TO_MAX: u32 = u32::MAX;
-
-    /// A longer gap between steps, or outage of a signal, is time spent blind.
-    pub fn gap_ms(&self) -> i64 {
-        10 * i64::from(self.interval_ms)
-    }
 }

@@ -21,6 +21,8 @@ pub(crate) struct Moment {
     pub now: i64,
     /// The time since the previous step, or 0 for the first.
     pub elapsed_ms: i64,
+    /// A longer time between steps, or outage of a signal, is time spent blind.
+    pub gap_ms: i64,
     /// Whether this is the controller's first step.
     pub first: bool,
     /// Whether the controller has not been watching: a first step, a long gap or an unknown downtime.
@@ -86,6 +88,18 @@ pub(crate) struct Counts {
     pub multiplied: u32,
 }
 
+/// What is known of the host's habits. Snapshots leave it out while it is all zeros.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Host {
+    /// How many requests for zero have not been seen carried out, and when zero was last asked for.
+    pub zeros_pending: i64,
+    pub zero_asked: i64,
+    /// The latest gap of over ten intervals between steps, while such gaps keep coming, and when it ended.
+    pub gap_ms: i64,
+    pub gap_ended: i64,
+}
+
 pub(crate) mod flag {
     /// The next step begins by watching a whole window again.
     pub const REWATCH: u32 = 1;
@@ -100,6 +114,7 @@ pub(crate) struct State {
     pub at: Times,
     pub marks: Marks,
     pub last: Counts,
+    pub host: Host,
     /// When each alert began, by its number.
     pub alert_since: [i64; MAX_ALERTS],
 }

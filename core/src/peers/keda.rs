@@ -85,7 +85,7 @@ impl Keda {
         let (current, min) = (decision.replicas, ballot.min());
         let active = ballot.is_active() || self.always_active;
         let polled = if is_due(self.polling_ms) { self.poll(state, active, faults, min, current) } else { None };
-        ballot.move_bounds(min.max(1), ballot.max());
+        ballot.move_bounds(Some(min.max(1)), None);
         let (desired, reason, period_ms) = match polled {
             Some((desired, reason)) => (desired, reason, 0),
             None if current == 0 && active && self.paused_scale_out => (0, Reason::UpLimit, 0),

@@ -120,7 +120,7 @@ impl Compiled {
         plan.finish(top, demands)?;
         plan.metrics = source.metrics().count() as u8;
         self.peer = PeerLoop::compile(top, plan, demands);
-        let rings = [plan.rings.highs, plan.rings.lows, plan.rings.events, plan.rings.fleet].map(usize::from);
+        let rings = plan.rings.to_array().map(usize::from);
         Ok(Needs { rules: self.rule_count, words, rings })
     }
 }

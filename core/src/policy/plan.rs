@@ -75,6 +75,8 @@ impl Plan {
         }
         self.idle = self.idle_level(top, demands)?;
         (self.fleet_span_ms, self.multiplies) = (demands.fleet_span_ms, demands.multiplies);
+        let is_fixed = !self.quirks.windows_exceed_max && !demands.moves_max;
+        self.window_ceiling = if is_fixed { self.max.saturating_add(1) } else { u32::MAX };
         let (up_ms, down_ms) = (i64::from(self.up.limits.longest_ms), i64::from(self.down.limits.longest_ms));
         // Where changes are overwritten, each direction's may fill a period of their own.
         let events_ms = if self.quirks.changes_overwritten && up_ms + down_ms > 0 {
@@ -89,6 +91,7 @@ impl Plan {
             events: size_for(events_ms),
             fleet: size_for(self.fleet_span_ms.into()),
         };
+        self.full_rings = self.rings;
         Ok(())
     }
 
@@ -116,7 +119,7 @@ impl Plan {
     }
 
     fn window_size(&self, top: &Section, key: Key, window_ms: u32) -> Result<u16, Refused> {
-        // A window holds each count once.
+        // A window holds each count once. Above a maximum that has been raised, entries may have to merge.
         let counts = if self.quirks.windows_exceed_max { usize::MAX } else { (self.max as usize).saturating_add(2) };
         let entries = entries_for(window_ms.into(), self.interval_ms).min(counts);
         top.ensure(entries <= MAX_HISTORY, key, "may span at most 4094 intervals")?;

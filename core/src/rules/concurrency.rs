@@ -51,7 +51,13 @@ struct Memory {
     /// When the short window was last over the threshold, and the highest count since the panic began.
     panicked_at: Time,
     peak: Count,
-    /// The requests that were waiting at the previous step, and how long each then took.
+    queue: Queue,
+}
+
+/// The requests that were waiting at the previous step, and how long each then took.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Queue {
     waiting: f64,
     duration: f64,
 }
@@ -60,6 +66,8 @@ struct Memory {
 struct Demand {
     running: f64,
     waiting: f64,
+    /// The slots of the replicas that the reading was taken on.
+    slots: f64,
     /// How long a request takes, if that is known.
     duration: Option<f64>,
     partial: bool,
@@ -130,8 +138,12 @@ impl Proposer for Concurrency {
         build.keep::<Memory>(1);
         build.keep::<f64>(window_ms.div_ceil(slot_ms) as usize);
         (build.demands.wakes, build.demands.damped) = (true, true);
+        let demand = Signal::required(rule, if measured { key::metric } else { key::rate }, build)?;
+        if measured {
+            demand.pair_with_fleet(build);
+        }
         Ok(Self {
-            demand: Signal::required(rule, if measured { key::metric } else { key::rate }, build)?,
+            demand,
             latency: Signal::optional(rule, key::concurrency_latency, build)?,
             backlog: Signal::optional(rule, key::backlog, build)?,
             measured,
@@ -149,13 +161,14 @@ impl Proposer for Concurrency {
         }
         let demand = self.read(context, &table, desk)?;
         let Some((memory, values)) = desk.state_and_cells::<Memory>() else { return Ok(Ask::Silent) };
-        let in_flight = self.in_flight(context, &table, &demand, memory);
+        let mut slots = Slots { extent: &mut memory.extent, values, sums: &mut [] };
+        let before = slots.since(0).next().unwrap_or(0.0);
+        let in_flight = self.in_flight(context, &table, &demand, &mut memory.queue, before);
         if let Some(blind) = demand.blind {
             return Err(blind.but_at_least(ceil_count(in_flight / table.per_replica)));
         }
 
         let now = slot_at(context.moment.now, self.slot_ms);
-        let mut slots = Slots { extent: &mut memory.extent, values, sums: &mut [] };
         slots.write(slots.last() + 1..=now, in_flight);
         let (stable, recent) = (slots.mean_since(0), slots.mean_since(now + 1 - i64::from(self.panic_slots)));
         let answer = self.count(context, &table, memory, stable / table.per_replica, recent / table.per_replica);
@@ -196,10 +209,12 @@ impl Concurrency {
         let stated = Some(table.duration).filter(|&duration| duration > 0.0);
         let duration = latency.unwrap_or(None).map(|read| read.sample.value).or(stated);
         let duration = duration.map(|duration| duration.min(table.timeout));
+        let ready = sample.map_or(context.observation.ready, |sample| self.demand.ready_throughout(context, &sample));
+        let slots = f64::from(ready) * table.limit;
         let (running, unplaced) = match (self.measured, duration) {
             // Requests beyond the ready replicas' slots are not running, however the host counts them.
             (true, Some(_)) => {
-                let running = reading.min(f64::from(context.observation.ready) * table.limit);
+                let running = reading.min(slots);
                 (running, reading - running)
             }
             (true, None) => (reading, 0.0),
@@ -211,13 +226,14 @@ impl Concurrency {
             }
         };
         let partial = partial || backlog.is_ok_and(|sample| sample.is_some_and(|sample| sample.partial));
-        Ok(Demand { running, waiting: finite(queued + unplaced), duration, partial, blind })
+        Ok(Demand { running, waiting: finite(queued + unplaced), slots, duration, partial, blind })
     }
 
-    /// The concurrency that serves arrivals and clears what is waiting within the drain time.
-    fn in_flight(&self, context: &Context, table: &Table, demand: &Demand, memory: &mut Memory) -> f64 {
-        let cleared_s = (memory.waiting - demand.waiting) * memory.duration;
-        (memory.waiting, memory.duration) = (demand.waiting, demand.duration.unwrap_or(0.0));
+    /// The concurrency that serves arrivals and clears what is waiting within the drain time. `before` is
+    /// what it came to at the previous step.
+    fn in_flight(&self, context: &Context, table: &Table, demand: &Demand, queue: &mut Queue, before: f64) -> f64 {
+        let cleared_s = (queue.waiting - demand.waiting) * queue.duration;
+        (queue.waiting, queue.duration) = (demand.waiting, demand.duration.unwrap_or(0.0));
         let startup_s = f64::from(context.startup_ms.max(context.plan.interval_ms)) / 1000.0;
         let drain_s = if table.drain > 0.0 { table.drain } else { startup_s };
         let share = demand.duration.map_or(1.0, |duration| (duration / drain_s).min(1.0));
@@ -226,7 +242,10 @@ impl Concurrency {
             // Slots that are working off the queue are counted with the queue, not again as arrivals.
             let elapsed_s = context.moment.elapsed_ms as f64 / 1000.0;
             let draining = if elapsed_s > 0.0 { finite(cleared_s / elapsed_s).max(0.0) } else { 0.0 };
-            arriving = (arriving - draining).max(0.0) * context.unshed();
+            arriving = (arriving - draining).max(0.0);
+            let unshed = context.unshed(arriving, demand.slots);
+            // While a queue drains, busy slots do not show that arrivals have risen, and shedding would magnify the error.
+            arriving = if cleared_s > 0.0 { unshed.min(before.max(arriving)) } else { unshed };
         }
         finite(arriving + demand.waiting * share)
     }

@@ -5,7 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::keys::{Key, key};
 use crate::model::cell::{Count, Time};
 use crate::model::{Basis, Build, Context};
-use crate::number::{MAX_COUNT, ceil_count, finite};
+use crate::number::{MAX_COUNT, ceil_count};
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
 use crate::settings::{Refused, Section};
 use crate::signal::{Across, Blind, Signal, fleet};
@@ -108,7 +108,7 @@ impl Proposer for Step {
             return Ok(Ask::Silent);
         } else {
             let sample = self.signal.per_replica(context, self.across)?.sample;
-            let reading = finite(sample.value * context.unshed());
+            let reading = context.unshed(sample.value, f64::INFINITY);
             let busy = reading > self.activation.unwrap_or(self.down.threshold);
             desk.ballot.keep_awake_if(busy && !desk.only_up);
             (sample, reading)
@@ -233,7 +233,7 @@ impl Band {
 impl Votes {
     /// Frees bit 0 for a new reading. One that is given again takes its own place.
     fn make_room(&mut self, context: &Context, signal: &Signal, at: i64, fleet: u32) {
-        let (newest, outage_ms) = (self.at.get(), context.plan.gap_ms().max(signal.max_age_ms.into()));
+        let (newest, outage_ms) = (self.at.get(), context.moment.gap_ms.max(signal.max_age_ms.into()));
         let forgets = context.moment.unwatched || at - newest > outage_ms || newest > context.moment.now;
         if !forgets && at <= newest {
             return;

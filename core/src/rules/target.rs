@@ -67,7 +67,7 @@ impl Proposer for Target {
         if read.fleet == 0.0 {
             return Ok(Ask::Silent);
         }
-        let reading = finite(read.sample.value * context.unshed());
+        let reading = context.unshed(read.sample.value, self.limit);
         let load = read.fleet * reading;
         let need = load / self.value;
         desk.show(reading, self.value / read.fleet);

@@ -106,6 +106,12 @@ impl Signal {
         self.averaged_ms.max(if self.explicit_warmup { self.warmup_ms } else { 0 }).into()
     }
 
+    /// The replicas that were ready for all the time that `sample` may be an average over.
+    pub fn ready_throughout(&self, context: &Context, sample: &Sample) -> u32 {
+        let from = sample.at - context.moment.elapsed_ms.max(self.averaged_ms.into());
+        fleet::ready_throughout(context.ready_counts, from, sample.at).unwrap_or(context.observation.ready)
+    }
+
     /// Reads a fleet-wide metric. One number for each replica is added up.
     pub fn total(&self, context: &Context) -> Result<Sample, Blind> {
         let (reading, at) = self.fresh(context)?;

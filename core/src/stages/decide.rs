@@ -1,7 +1,7 @@
 //! What a decision carries beside the count.
 
 use super::alerts;
-use crate::model::{Ballot, Decision, Plan, Reason, State, Workload};
+use crate::model::{Alert, Ballot, Decision, Plan, Reason, State, Workload};
 use crate::number::{NOISE, ceil_count};
 
 pub(crate) fn decide(plan: &Plan, state: &mut State, ready: u32, ballot: &Ballot, decision: &mut Decision) {
@@ -11,6 +11,7 @@ pub(crate) fn decide(plan: &Plan, state: &mut State, ready: u32, ballot: &Ballot
     } else if desired == 0 {
         decision.state = Workload::ScaledToZero;
     }
+    alerts::finish(plan, state, ready, ballot, decision);
     if desired.max(decision.proposed.unwrap_or(0)) > ready {
         admit(plan, ready, ballot, decision);
     }
@@ -19,12 +20,16 @@ pub(crate) fn decide(plan: &Plan, state: &mut State, ready: u32, ballot: &Ballot
         least.max(prepared.saturating_sub(desired))
     });
     decision.startup_ms = Some(state.last.startup_ms).filter(|&measured| measured > 0);
-    alerts::finish(plan, state, ready, ballot, decision);
     (state.last.replicas, state.last.ready, state.last.desired) = (decision.replicas, ready, desired);
 }
 
 /// While capacity is short, lets in only what the ready replicas can serve.
 fn admit(plan: &Plan, ready: u32, ballot: &Ballot, decision: &mut Decision) {
+    // Work that arrives at zero is held for the replica that it wakes, unless none will come.
+    let can_wake = decision.state != Workload::Paused && ballot.max().min(ballot.cap().max(ballot.min())) > 0;
+    if ready == 0 && can_wake && !decision.alerts.contains(Alert::WakeOverBudget) {
+        return;
+    }
     let ready = f64::from(ready);
     let overloaded = ballot.load() > ready * (1.0 + NOISE);
     if overloaded {

@@ -6,6 +6,7 @@ use crate::number::{MAX_COUNT, ceil_count, ceil_exact};
 
 impl Limits {
     /// How far from `current` the count may move, and how long until an earlier change stops counting.
+    #[cold]
     fn room(&self, quirks: &Quirks, events: &Ring, now: i64, current: u32, up: bool) -> Option<(i64, Option<i64>)> {
         if self.select == Select::Disabled {
             return Some((0, None));

@@ -17,28 +17,29 @@ pub(super) fn raise_floors(
     decision: &Decision,
 ) {
     let (current, wanted) = (context.current, decision.proposed.unwrap_or(0).max(ballot.min()).max(1));
-    let (mut multiplying, mut opened_unseen) = (false, false);
+    let (mut largest, mut opened_unseen) = (0.0, false);
     for rule in &*rules {
         if let Some(AnyDetails::Schedule(window)) = &rule.details
             && window.multiple > 0.0
         {
-            (multiplying, opened_unseen) = (true, opened_unseen || window.opened_unseen);
+            (largest, opened_unseen) = (window.multiple.max(largest), opened_unseen || window.opened_unseen);
         }
     }
-    if !multiplying && current <= wanted.max(ballot.floor()) {
-        *base = 0;
+    if largest == 0.0 {
+        if current <= wanted.max(ballot.floor()) {
+            *base = 0;
+        }
+        return;
+    }
+    if *base == 0 {
+        // After a restart in mid-window, the fleet may have been multiplied already.
+        let unmultiplied = wanted.min(current).max(ceil_count(f64::from(current) / largest).min(current));
+        *base = if opened_unseen { unmultiplied } else { current }.max(ballot.min()).max(1);
     }
     for rule in rules {
-        let Some(AnyDetails::Schedule(window)) = &mut rule.details else { continue };
-        if window.multiple == 0.0 {
-            continue;
+        if let Some(AnyDetails::Schedule(window)) = &mut rule.details {
+            window.floor = window.floor.max(ceil_count(f64::from(*base) * window.multiple));
+            ballot.raise_floor(window.floor);
         }
-        if *base == 0 {
-            // After a restart in mid-window, the fleet may have been multiplied already.
-            let unmultiplied = wanted.min(current).max(ceil_count(f64::from(current) / window.multiple).min(current));
-            *base = if opened_unseen { unmultiplied } else { current }.max(ballot.min()).max(1);
-        }
-        window.floor = window.floor.max(ceil_count(f64::from(*base) * window.multiple));
-        ballot.raise_floor(window.floor);
     }
 }

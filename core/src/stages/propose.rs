@@ -26,7 +26,7 @@ fn without_signal(context: &Context, rule: &mut Rule, blind: Blind, ballot: &mut
     let outage = &mut rule.outage;
     if outage.failures > 0 {
         // A jump of the clock does not count in full, or it would skip the wait.
-        outage.lasted_ms = outage.lasted_ms.saturating_add(context.moment.elapsed_ms.min(context.plan.gap_ms()));
+        outage.lasted_ms = outage.lasted_ms.saturating_add(context.moment.elapsed_ms.min(context.moment.gap_ms));
     }
     outage.failures = outage.failures.saturating_add(1);
     let finding = &mut rule.finding;

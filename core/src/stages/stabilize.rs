@@ -3,20 +3,21 @@
 //! Each window is a monotonic queue, so a step takes amortised constant time at any length.
 
 use crate::history::{Entry, History, Ring, expire, is_full};
-use crate::model::{Alert, Ballot, Decision, Plan, Reason, State, Tally};
+use crate::model::{Alert, Ballot, Decision, Moment, Plan, Reason, State, Tally};
 
 /// Damps the decision's proposal, and remembers it as it was.
 pub(crate) fn stabilize(
     plan: &Plan,
     state: &mut State,
     history: &mut History,
+    moment: &Moment,
     tally: &Tally,
     ballot: &mut Ballot,
     decision: &mut Decision,
 ) {
     let (now, proposal, current) = (state.at.now, decision.desired, decision.replicas);
     if !tally.stands {
-        if plan.rewatch && tally.faults.blind && now - state.at.sighted > plan.gap_ms() {
+        if plan.rewatch && tally.faults.blind && now - state.at.sighted > moment.gap_ms {
             restart(plan, history.highs, history.lows, now, current, ballot);
         }
         return;
@@ -31,12 +32,12 @@ pub(crate) fn stabilize(
         decision.amend(held, Reason::DownWindow, left_of(high, plan.down.window_ms));
     }
     if let Some(high) = if plan.down.explicit_window { Some(proposal) } else { tally.undamped } {
-        push_high(plan, history.highs, Entry { at: now, value: kept(plan, high) }, ballot);
+        push_high(plan, history.highs, Entry { at: now, value: high.min(plan.window_ceiling) as i32 }, ballot);
     }
 
     if plan.up.window_ms > 0 {
         expire(history.lows, now, plan.up.window_ms);
-        let entry = Entry { at: now, value: kept(plan, proposal) };
+        let entry = Entry { at: now, value: proposal.min(plan.window_ceiling) as i32 };
         if let Some(low) = history.lows.front().filter(|low| !by_highs && low.value < entry.value) {
             decision.amend(current.max(low.value as u32), Reason::UpWindow, left_of(low, plan.up.window_ms));
         }
@@ -47,7 +48,7 @@ pub(crate) fn stabilize(
 /// Holds `current` for a whole down window.
 #[cold]
 pub(super) fn restart(plan: &Plan, highs: &mut Ring, lows: &mut Ring, now: i64, current: u32, ballot: &mut Ballot) {
-    let entry = Entry { at: now, value: kept(plan, current) };
+    let entry = Entry { at: now, value: current.min(plan.window_ceiling) as i32 };
     expire(highs, now, plan.down.window_ms);
     push_high(plan, highs, entry, ballot);
     if plan.quirks.start_holds_up_window {
@@ -66,11 +67,6 @@ pub(crate) fn push_low(plan: &Plan, lows: &mut Ring, entry: Entry, ballot: &mut 
     if plan.up.window_ms > 0 {
         push(lows, plan.rings.lows, entry, |older| older >= entry.value, ballot);
     }
-}
-
-/// Proposals above the maximum all act alike, so a window needs few entries.
-fn kept(plan: &Plan, count: u32) -> i32 {
-    (if plan.quirks.windows_exceed_max { count } else { count.min(plan.max.saturating_add(1)) }) as i32
 }
 
 fn push(ring: &mut Ring, size: u16, mut entry: Entry, supersedes: impl Fn(i32) -> bool, ballot: &mut Ballot) {

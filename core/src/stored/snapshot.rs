@@ -6,9 +6,9 @@ use crate::controller::memory::{Memory, Parts, PartsMut};
 use crate::error::{Error, ErrorKind};
 use crate::history::{Entry, History, is_full};
 use crate::keys::Kind;
-use crate::model::{Ballot, END_OF_TIME, EPOCH, State, flag};
+use crate::model::{Ballot, END_OF_TIME, EPOCH, Host, State, flag};
 use crate::number::MAX_COUNT;
-use crate::record::{Fields, Records, Writer, skip_unknown};
+use crate::record::{Fields, OPTIONAL, Records, Writer, skip_unknown};
 use crate::rules::{Outage, Rule};
 use crate::settings::Source;
 use crate::stages::{events, stabilize};
@@ -25,6 +25,8 @@ const LOWS: u16 = 7;
 const EVENTS: u16 = 8;
 const FLEET: u16 = 9;
 const RULE: u16 = 10;
+const HOST: u16 = OPTIONAL | 11;
+const RING_SIZES: u16 = OPTIONAL | 12;
 
 const IMPOSSIBLE: Error = Error::new(ErrorKind::Corrupt, "the snapshot holds a state that no controller can be in");
 
@@ -75,12 +77,12 @@ impl Resume {
 impl<M: Memory> Controller<M> {
     /// The length of a snapshot taken now.
     pub fn snapshot_len(&self) -> usize {
-        frame::measure(&|writer| write(writer, &self.memory.parts()))
+        frame::measure(&|writer| write(writer, &self.memory.parts(), Purpose::Restart))
     }
 
     /// Stores all the controller's state at the start of `buffer`, and gives its length.
     pub fn snapshot(&self, buffer: &mut [u8]) -> Result<usize, Error> {
-        frame::fill(buffer, &|writer| write(writer, &self.memory.parts()))
+        frame::fill(buffer, &|writer| write(writer, &self.memory.parts(), Purpose::Restart))
     }
 
     /// Replaces the controller's state with a snapshot's. Bytes that are refused change nothing.
@@ -92,20 +94,41 @@ impl<M: Memory> Controller<M> {
     }
 }
 
-pub(super) fn write(writer: &mut Writer, parts: &Parts) {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Purpose {
+    Restart,
+    /// History must then merge where it did, so the snapshot says if the memory was too small for it.
+    Replay,
+}
+
+/// The entries that each ring can hold, if that is fewer than the policy asks for.
+fn short_rings(parts: &Parts) -> Option<[u16; 4]> {
+    let plan = &parts.core.policy.plan;
+    let mut sizes = plan.rings.to_array();
+    for (size, ring) in sizes.iter_mut().zip(parts.rings) {
+        *size = ring.storage_capacity().min(usize::from(*size)) as u16;
+    }
+    (sizes != plan.full_rings.to_array()).then_some(sizes)
+}
+
+pub(super) fn write(writer: &mut Writer, parts: &Parts, purpose: Purpose) {
     let state = &parts.core.state;
     frame::write(writer, KIND, &|writer| {
-        let wide: [(u16, &[i64]); 3] = [
+        let wide: [(u16, &[i64]); 4] = [
             (TIMES, bytemuck::must_cast_slice(core::slice::from_ref(&state.at))),
             (MARKS, bytemuck::must_cast_slice(core::slice::from_ref(&state.marks))),
             (ALERTS, &state.alert_since),
+            (HOST, bytemuck::must_cast_slice(core::slice::from_ref(&state.host))),
         ];
-        for (tag, fields) in wide {
+        for (tag, fields) in wide.into_iter().filter(|&(tag, _)| tag != HOST || state.host != Host::default()) {
             writer.record(tag, &|writer| fields.iter().for_each(|&field| writer.i64(field)));
         }
         let counts: &[u32] = bytemuck::must_cast_slice(core::slice::from_ref(&state.last));
         writer.record(COUNTS, &|writer| counts.iter().for_each(|&count| writer.u32(count)));
         writer.record(DOWN_WINDOW, &|writer| writer.u32(parts.core.policy.plan.down.window_ms));
+        if let Some(sizes) = short_rings(parts).filter(|_| purpose == Purpose::Replay) {
+            writer.record(RING_SIZES, &|writer| sizes.into_iter().for_each(|size| writer.u32(size.into())));
+        }
         for (tag, ring) in [HIGHS, LOWS, EVENTS, FLEET].into_iter().zip(parts.rings) {
             writer.record(tag, &|writer| {
                 for entry in ring.iter() {
@@ -175,6 +198,13 @@ fn read_state(records: Records) -> Result<State, Error> {
             }
             MARKS => bytemuck::must_cast_slice_mut(core::slice::from_mut(&mut state.marks)).fill_with(|| fields.i64()),
             COUNTS => bytemuck::must_cast_slice_mut(core::slice::from_mut(&mut state.last)).fill_with(|| fields.u32()),
+            HOST => {
+                // Each of these is at most the time, so the same check bounds them.
+                for field in bytemuck::must_cast_slice_mut(core::slice::from_mut(&mut state.host)) {
+                    *field = fields.i64();
+                    see_time(*field);
+                }
+            }
             DOWN_WINDOW => {}
             HIGHS..=FLEET => entries(value).for_each(|entry| {
                 see_time(entry.at);
@@ -204,13 +234,19 @@ fn restore(parts: PartsMut, snapshot: &[u8], resume: Resume) -> Result<(), Error
     let PartsMut { core, rules, words, mut rings } = parts;
     rings.iter_mut().for_each(|ring| ring.clear());
     let History { highs, lows, events: changes, ready_counts: fleet } = rings.into();
-    let plan = &core.policy.plan;
+    let plan = &mut core.policy.plan;
+    plan.rings = plan.full_rings;
     // Entries that merge here raise no alert.
     let merged = &mut Ballot::new(plan);
     for (tag, value) in records.flatten() {
         match tag {
             // A longer window reaches back to proposals that were not kept.
             DOWN_WINDOW if Fields(value).u32() < plan.down.window_ms => state.set(flag::REWATCH, true),
+            RING_SIZES => {
+                let mut fields = Fields(value);
+                let sizes = plan.full_rings.to_array().map(|full| fields.u32().max(2).min(full.into()) as u16);
+                plan.rings = bytemuck::must_cast(sizes);
+            }
             HIGHS => entries(value).for_each(|entry| stabilize::push_high(plan, highs, entry, merged)),
             LOWS => entries(value).for_each(|entry| stabilize::push_low(plan, lows, entry, merged)),
             EVENTS => entries(value).for_each(|entry| events::push(plan, changes, entry, merged)),

@@ -34,8 +34,8 @@ impl Details for Outlook {
     }
 
     fn explain(&self, text: &mut Text) {
-        text.put("; expects ").number(self.expected).put(" a second, keeps ").percent(self.headroom);
-        text.put(" headroom, and has used ").percent(self.budget_used).put(" of its loss budget");
+        text.put("; expected ").number(self.expected).put(" a second, headroom ").percent(self.headroom);
+        text.put(", budget_used ").percent(self.budget_used);
     }
 }
 

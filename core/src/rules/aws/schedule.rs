@@ -85,6 +85,7 @@ impl Proposer for Actions {
             build.store(&action);
         }
         build.keep::<Kept>(1);
+        build.demands.moves_max = true;
         Ok(Self { fingerprint })
     }
 
@@ -112,9 +113,9 @@ impl Proposer for Actions {
         }
         let next = kept.next.get();
         let [min, max, desired] = kept.set.map(|field| field.get().checked_sub(1).map(|count| count.min(MAX_COUNT)));
+        desk.ballot.move_bounds(min, max);
         let max = max.unwrap_or(context.plan.max);
         let min = min.unwrap_or(context.plan.min).min(max);
-        desk.ballot.move_bounds(min, max);
         let now = now.ok_or(Blind::missing(None))?;
         desk.finding.basis = Basis::Open;
         *details =

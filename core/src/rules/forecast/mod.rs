@@ -81,6 +81,7 @@ impl Proposer for Forecaster {
         let zone = Zone::of(rule, key::zone)?;
         build.store(&zone);
         build.keep::<Learned>(1);
+        build.demands.moves_max |= max_buffer.is_some();
         Ok(Self {
             signal: Signal::required(rule, key::metric, build)?,
             replicas_each: finite(buffer / rule.required(key::per_replica, Section::number)?),

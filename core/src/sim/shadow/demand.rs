@@ -46,7 +46,7 @@ impl Demand {
         let growth =
             before.zip(backlog).filter(|_| elapsed_s > 0.0).map_or(0.0, |(then, now)| (now - then) / elapsed_s);
         // A `rate` includes what was shed, and what the real fleet took in does not.
-        let inferred = served.map(|served| (served + growth) * real.unshed());
+        let inferred = served.map(|served| real.unshed(served + growth, f64::INFINITY));
         self.rate = total(work.rate).or(inferred).unwrap_or(self.rate).clamp(0.0, MOST_RATE);
     }
 }

@@ -160,7 +160,7 @@ impl Shadow {
             model.begin(real.ready.min(real.replicas), self.demand.real_backlog.unwrap_or(0.0));
             model.replicas.resize(&model.fleet, real.replicas, moment.now);
             model.served_rate = self.demand.rate.min(self.demand.capacity * f64::from(model.replicas.ready));
-        } else if moment.elapsed_ms > plan.gap_ms() {
+        } else if moment.elapsed_ms > moment.gap_ms {
             model.replicas.advance(&model.fleet, moment.now);
         } else if moment.elapsed_ms > 0 {
             model.advance(&moment, &self.demand, plan.max);
@@ -187,7 +187,7 @@ impl Shadow {
             let Reading { value, each, .. } = real.reading(index);
             let total =
                 each.map_or(Some(value), |each| each.iter().copied().filter(|&one| usable(one)).reduce(f64::add));
-            replace(index, total.map_or(f64::NAN, |total| total * context.unshed()));
+            replace(index, total.map_or(f64::NAN, |total| context.unshed(total, f64::INFINITY)));
         }
         // Where two rules read one metric, the first has its way.
         for shared in self.meanings.shared.iter().rev() {
@@ -221,6 +221,6 @@ impl Shadow {
         let replicas = &self.model.replicas;
         let modelled = Observation::new(real.observation.t_ms, replicas.requested, &[]).ready(replicas.ready);
         let sharers = read(Reading { value: 0.0, each: None, ..reading }, modelled, modelled_counts)?.fleet;
-        (sharers > 0.0).then(|| finite(measured.sample.value * real.unshed() * measured.fleet / sharers))
+        (sharers > 0.0).then(|| finite(real.unshed(measured.sample.value, f64::INFINITY) * measured.fleet / sharers))
     }
 }

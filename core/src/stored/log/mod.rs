@@ -19,7 +19,7 @@ use crate::record::Writer;
 use crate::settings::Source;
 
 /// Goes up whenever a release may answer the same policy, state and observation differently.
-pub const LOGIC_REVISION: u32 = 1;
+pub const LOGIC_REVISION: u32 = 2;
 
 const SEGMENT: u8 = b'L';
 const STEP: u8 = b'D';
@@ -45,7 +45,7 @@ fn write_segment<M: Memory>(writer: &mut Writer, controller: &Controller<M>) {
     frame::write(writer, SEGMENT, &|writer| {
         writer.record(REVISION, &|writer| writer.u32(LOGIC_REVISION));
         writer.record(POLICY, &|writer| policy::write(writer, Source::Records(parts.source())));
-        writer.record(SNAPSHOT, &|writer| snapshot::write(writer, &parts));
+        writer.record(SNAPSHOT, &|writer| snapshot::write(writer, &parts, snapshot::Purpose::Replay));
     });
 }
 
