@@ -147,7 +147,7 @@
 #define TRIMTAB_SET_CAPACITY 162
 // `drain` (milliseconds). The time in which to clear the backlog. Default for `concurrency`: the start-up time.
 #define TRIMTAB_SET_DRAIN 163
-// `served` (text). The metric for work served a second. Default: worked out from `rate` and `backlog`.
+// `served` (text). The metric for work finished a second. With `backlog`, it can take the place of `rate`.
 #define TRIMTAB_SET_SERVED 164
 // `futile` (text). What growth that does not raise throughput leads to: `stop` (default) or only an `alert`.
 #define TRIMTAB_SET_FUTILE 165

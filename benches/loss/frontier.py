@@ -68,7 +68,8 @@ def pareto(points: list[Point]) -> list[Point]:
 
 
 def sweep(w: Workload) -> dict[str, list[Point]]:
-    floors = (0, 1, 2) if w.is_worker else (1, 5, 10, 20, 30, 45)
+    usual_floors = (1, 2) if w.is_worker else (5, 10, 20, 30, 45)
+    floors = {w.min_replicas, *(max(1, round(floor * w.scale)) for floor in usual_floors)}
     backlog_targets = (0.0, 1.0, 2.0, 4.0) if w.is_worker else (0.0, 0.2)
     unexpired = np.convolve(w.demand, w.unexpired_shares)[: len(w.demand)]
     plant = (w.demand, unexpired, w.startup_ticks, w.first_scored)

@@ -83,11 +83,13 @@ def main() -> None:
     source = parser.add_mutually_exclusive_group()
     source.add_argument("--seed", type=int, default=0, help="of the generated traffic (default: 0)")
     source.add_argument("--traces", type=Path, help="a folder of NAME.csv.gz, with the columns timestamp and requests")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies the fleet that each workload needs")
+    parser.add_argument("--backwards", action="store_true", help="plays each workload backwards")
     args = parser.parse_args()
-    if args.traces:
-        workloads, path = read_all(args.traces), CACHE / "loss-traces.json"
-    else:
-        workloads, path = generate_all(args.seed), CACHE / f"loss-{args.seed}.json" if args.seed else BASELINES
+    workloads = read_all(args.traces) if args.traces else generate_all(args.seed)
+    workloads = [w.altered(args.scale, backwards=args.backwards) for w in workloads]
+    run_name = f"{'traces' if args.traces else args.seed}-{args.scale:g}{'-backwards' * args.backwards}"
+    path = BASELINES if run_name == "0-1" else CACHE / f"loss-{run_name}.json"
     for line in table(workloads, baselines_for(workloads, path)):
         print(line)
 

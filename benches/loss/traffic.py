@@ -56,6 +56,17 @@ def flash_crowds(random: RandomState, each_day: float, tail: float) -> Series:
     return daily(random) * (1 + extra)
 
 
+def volatile(random: RandomState) -> Series:
+    """Demand that wanders by ratios, with heavy-tailed shocks, so that there is no usual level."""
+    push = level = 0.0
+    levels = []
+    for shock in random.standard_t(3, len(MINUTES)):
+        push = 0.7 * push + 0.02 * shock
+        level = 0.98 * level + push
+        levels.append(min(level, np.log(100)))
+    return daily(random) * np.exp(levels)
+
+
 def batches(random: RandomState) -> Series:
     """A worker: spells of uneven work among longer silences."""
     rate = np.zeros(len(MINUTES))
@@ -71,6 +82,7 @@ KINDS: dict[str, Callable[[RandomState], Series]] = {
     "spikes": spikes,
     "frequent-crowds": lambda random: flash_crowds(random, each_day=3, tail=2),
     "rare-crowds": lambda random: flash_crowds(random, each_day=0.7, tail=1),
+    "volatile": volatile,
     "batches": batches,
 }
 

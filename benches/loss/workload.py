@@ -1,6 +1,6 @@
 """Turns counts of requests into a workload. docs/evidence/auto.md states the rules."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,7 @@ class Workload:
     is_worker: bool
     capacity: float  # the requests that one replica serves in a second
     demand: Series  # for each tick, in replicas
+    scale: float = 1  # the fleet's size, over the usual
 
     @property
     def startup_ticks(self) -> int:
@@ -43,6 +44,10 @@ class Workload:
     def unexpired_shares(self) -> list[float]:
         """The share of each tick's arrivals, newest first, that is younger than `max_wait_s` at the end of a tick."""
         return [min(1, (self.max_wait_s - age_s) / self.tick_s) for age_s in range(0, self.max_wait_s, self.tick_s)]
+
+    def altered(self, scale: float, *, backwards: bool) -> "Workload":
+        demand = scale * (self.demand[::-1] if backwards else self.demand)
+        return replace(self, capacity=self.capacity / scale, demand=demand, scale=scale)
 
 
 def from_counts(name: str, counts: Series, bin_s: int) -> Workload:

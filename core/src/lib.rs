@@ -31,7 +31,7 @@ mod settings;
 
 mod model;
 
-#[cfg(feature = "auto")]
+#[cfg(any(feature = "auto", feature = "native"))]
 mod estimate;
 mod signal;
 

@@ -77,6 +77,13 @@ def test_keeps_the_budget_with_little_to_spare():
     assert not any("over_budget" in decision.alerts for decision in decisions)
 
 
+@pytest.mark.parametrize("factor", [4, 50])
+def test_budget_used_is_true_of_a_queue_that_drops_work_by_age(factor):
+    fleet = Fleet(policy(max=5000))
+    last = fleet.run(300, lambda minute: 100 * (factor if 240 <= minute < 250 else 1))[-1]
+    assert last.proposals[0].details["budget_used"] == pytest.approx(fleet.lost / fleet.offered / 0.001, rel=0.02)
+
+
 def test_needs_no_backlog():
     fleet = Fleet(policy(auto={"backlog": None}))
     decision = fleet.controller.step(t_ms=0, replicas=20, metrics={"arrivals": 200})
@@ -121,6 +128,10 @@ def test_obeys_an_explicit_down_window_but_has_no_default_one():
 
     assert minutes_to_shrink() == 0
     assert minutes_to_shrink(down={"window": "30m"}) >= 29
+
+
+def test_a_down_window_delays_a_small_shrink_but_does_not_prevent_it():
+    assert Fleet(policy(down={"window": "30m"})).run(DAY, lambda _: 300)[-1].desired == 30
 
 
 def test_obeys_an_explicit_up_limit():

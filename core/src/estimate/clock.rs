@@ -27,7 +27,7 @@ pub(crate) struct Timing {
     pub resumed: bool,
     pub interval: f64,
     pub startup: f64,
-    /// How far ahead a decision must look: until the next one can take effect.
+    /// How far ahead a decision looks: the dead time, unless that is very short.
     pub horizon: f64,
 }
 
@@ -59,6 +59,11 @@ impl Clock {
 }
 
 impl Timing {
+    /// The time until the next decision can take effect.
+    pub fn dead_time(&self) -> f64 {
+        self.startup + self.interval
+    }
+
     /// Updates a long-run average. While it is young, it is the plain mean of all readings.
     #[cfg_attr(target_os = "none", inline(never))]
     pub fn average(&self, average: &mut f64, value: f64, memory: f64) {

@@ -3,7 +3,7 @@
 //! Each comment ends with a unit and an origin. A *derived* value follows from the reason given. A *fitted* one was
 //! chosen by trial on the benchmark in `benches/loss`, and a change to it is judged there.
 
-use super::arithmetic::DAY;
+use super::arithmetic::{DAY, HOUR};
 
 // The clock.
 
@@ -33,18 +33,33 @@ pub const SURGE_DEVIATIONS: f64 = 4.0;
 /// How many predictions are kept for each horizon, to be compared with what came. Count; fitted.
 pub const PREDICTIONS_PER_HORIZON: usize = 4;
 
+// The trend.
+
+/// The rises in a row that make a trend. Count; derived: one more than a step in load can show.
+pub const TREND_RISES: u32 = 3;
+/// A rise counts if it is larger than this. Mean shortfalls; fitted.
+pub const TREND_THRESHOLD: f64 = 2.5;
+/// The growth projected over that of a straight line, since a surge compounds. Ratio; fitted.
+pub const TREND_GAIN: f64 = 1.5;
+/// The most that demand is projected to multiply by. Ratio; fitted.
+pub const MOST_GROWTH: f64 = 3.0;
+
 // The risk.
 
 /// Added to demand under the root that scales errors, so that an idle service has a scale. Replicas; fitted.
 pub const SCALE_OFFSET: f64 = 0.3;
-/// Demand beyond this multiple of its mean teaches no more than that multiple would. Ratio; fitted.
-pub const OUTLIER_DEMAND: f64 = 20.0;
+/// Beyond this multiple of its mean, demand's errors grow in proportion to it. Ratio; fitted.
+pub const SURGE_KNEE: f64 = 2.0;
+/// How fast they grow there. Roots of mean demand for each multiple of it; fitted.
+pub const SURGE_SLOPE: f64 = 1.5;
+/// The errorless past that the risk starts with, so that the first errors do not stand for all. Seconds; fitted.
+pub const PRIOR_AGE: f64 = HOUR;
 /// One error is clipped at this multiple of the mean shortfall, plus [`LEAST_CLIP`]. Ratio; fitted.
-pub const CLIP_SHORTFALLS: f64 = 40.0;
+pub const CLIP_SHORTFALLS: f64 = 20.0;
 /// Lets learning start from a mean shortfall of zero. Share of the scale at zero demand; fitted.
 pub const LEAST_CLIP: f64 = 0.1;
 /// The clip rises by this multiple of what a season foretold, so a recurring peak is learned in full. Ratio; fitted.
-pub const CLIP_RECURRING: f64 = 3.0;
+pub const CLIP_RECURRING: f64 = 4.0;
 /// The memory of the mean shortfall. Seconds; fitted.
 pub const SHORTFALL_MEMORY: f64 = 2.0 * DAY;
 /// The width of a slot of the day. Seconds; fitted.
@@ -73,7 +88,7 @@ pub const LEAST_SHORTFALL: f64 = 0.03;
 // The damping.
 
 /// The price of a change, for each unit of the root of the fleet's size. Replica-seconds; fitted.
-pub const CHANGE_PRICE: f64 = 30.0;
+pub const CHANGE_PRICE: f64 = 25.0;
 /// The cost of a small shortage, over that of a small surplus. Ratio; fitted.
 pub const SHORTAGE_WEIGHT: f64 = 0.6;
 /// The memory of regret while the count is right. Horizons; fitted.
@@ -84,5 +99,7 @@ pub const TOLERANCE_ERRORS: f64 = 2.0;
 pub const TOLERANCE_HEADROOM: f64 = 0.2;
 /// It is never less than this. Replicas; fitted.
 pub const LEAST_TOLERANCE: f64 = 0.2;
+/// The surplus that is kept rather than risk flapping, for each unit of the root of the fleet's size. Replicas; fitted.
+pub const FLAPPING_BAND: f64 = 0.75;
 /// The last replica stays for this long after the last work. Horizons; fitted.
 pub const IDLE_TIMEOUT: f64 = 5.0;

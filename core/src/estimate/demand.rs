@@ -2,11 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Timing;
-use super::arithmetic::push_front;
-use super::constants::PREDICTIONS_PER_HORIZON;
+use super::arithmetic::{at_least, push_front};
+use super::constants::{PREDICTIONS_PER_HORIZON, TREND_THRESHOLD};
 use super::forecast::{Forecast, Levels};
 use super::risk::{Risk, Seasons};
+use super::{Timing, trend};
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -32,13 +32,22 @@ pub(crate) struct Prediction {
 impl Demand {
     /// Takes in a `reading`, of which bursts shorter than `smoothing` seconds do not matter.
     pub fn predict(&mut self, time: &Timing, reading: f64, smoothing: f64, mean: f64) -> Prediction {
-        let demand = self.forecast.observe(time, reading, smoothing, mean);
+        let blend = self.forecast.observe(time, reading, smoothing, mean);
+        let demand = if time.resumed { blend } else { at_least(blend, self.projected(time, mean)) };
         let (levels, seasons) = (self.forecast.levels(), self.risk.seasons_ahead(time));
         let prediction = Prediction { made_at: time.now, demand, levels, seasons };
         if time.resumed {
             self.predictions.fill(prediction);
         }
         prediction
+    }
+
+    /// The trend of the fastest moving average.
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn projected(&self, time: &Timing, mean: f64) -> f64 {
+        let earlier = self.predictions.iter().map(|earlier| (earlier.made_at, earlier.levels[0]));
+        let noise = |level| TREND_THRESHOLD * self.risk.mean_shortfall(level, mean);
+        trend::project(time, self.forecast.levels()[0], earlier, noise)
     }
 
     /// The demand that was last filed as expected.

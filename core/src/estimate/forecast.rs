@@ -60,7 +60,7 @@ impl Forecast {
         self.levels
     }
 
-    pub(super) fn smoothed(&self) -> f64 {
+    pub fn smoothed(&self) -> f64 {
         self.smoothed
     }
 

@@ -1,4 +1,5 @@
-//! The parts that a rule which learns is built from: a forecast of demand, the risk around it, and damping.
+//! The parts that a rule which learns is built from: a forecast of demand, the risk around it, damping, and
+//! the load to shed.
 //!
 //! They know nothing of policies or of the pipeline. Time is in seconds, demand in replicas and work in
 //! replica-seconds. `docs/reference/auto.md` gives the equations.
@@ -17,11 +18,12 @@ mod clock;
 pub(crate) mod constants;
 mod damping;
 mod demand;
-mod flag;
 mod forecast;
+mod overload;
 mod risk;
+mod trend;
 
 pub(crate) use clock::{Clock, Timing};
-pub(crate) use damping::Damping;
-pub(crate) use demand::Demand;
-pub(crate) use flag::Flag;
+pub(crate) use damping::{Damping, Need};
+pub(crate) use demand::{Demand, Prediction};
+pub(crate) use overload::Overload;

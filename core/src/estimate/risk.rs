@@ -6,8 +6,8 @@ use super::Timing;
 use super::arithmetic::{DAY, HOUR, TINY, at_least, at_most, follow, within};
 use super::constants::{
     CLIP_RECURRING, CLIP_SHORTFALLS, DAILY_CYCLES, DAILY_SLOT, HOURLY_CYCLES, HOURLY_SLOT, LEAST_CLIP, LEAST_SHORTFALL,
-    MOST_SEASONAL_WEIGHT, OUTLIER_DEMAND, REGRESSION_MEMORY, SCALE_OFFSET, SHORTFALL_MEMORY, VOLATILITY_CLIP,
-    VOLATILITY_HALVING_FACTOR, VOLATILITY_MEMORY, VOLATILITY_WEIGHT,
+    MOST_SEASONAL_WEIGHT, PRIOR_AGE, REGRESSION_MEMORY, SCALE_OFFSET, SHORTFALL_MEMORY, SURGE_KNEE, SURGE_SLOPE,
+    VOLATILITY_CLIP, VOLATILITY_HALVING_FACTOR, VOLATILITY_MEMORY, VOLATILITY_WEIGHT,
 };
 
 /// How much more shortfall than its mean the time of day foretells, and the minute of the hour.
@@ -41,9 +41,12 @@ pub(super) struct ErrorScale {
     pub clip: f64,
 }
 
-/// Noise grows as the root of demand, as in counting, but bursts also strike when demand is low.
+/// Noise grows as the root of demand, as in counting, but bursts also strike when demand is low. Far above its mean,
+/// demand comes from crowds that act together, and its errors grow in proportion to it.
+#[cfg_attr(target_os = "none", inline(never))]
 fn unit(demand: f64, mean: f64) -> f64 {
-    libm::sqrt(demand + mean + SCALE_OFFSET)
+    let surge = SURGE_SLOPE * at_least(demand - SURGE_KNEE * mean, 0.0);
+    libm::sqrt(demand + mean + SCALE_OFFSET + surge * surge / (mean + SCALE_OFFSET))
 }
 
 /// Which of a cycle's `slots`, each `length` seconds long, holds `time`.
@@ -70,10 +73,7 @@ fn record(slots: &mut [f64], length: f64, cycles: f64, time: &Timing, shortfall:
 
 impl Risk {
     pub fn error_scale(&self, expected: f64, mean: f64) -> ErrorScale {
-        ErrorScale {
-            unit: unit(at_most(expected, OUTLIER_DEMAND * mean), mean),
-            clip: CLIP_SHORTFALLS * self.shortfall + LEAST_CLIP * unit(0.0, mean),
-        }
+        ErrorScale { unit: unit(expected, mean), clip: CLIP_SHORTFALLS * self.shortfall + LEAST_CLIP * unit(0.0, mean) }
     }
 
     /// A season counts once a whole cycle of it has been seen.
@@ -82,6 +82,11 @@ impl Risk {
             if time.age < cycle { 0.0 } else { worst_ahead(slots, length, time) - self.shortfall }
         };
         [excess(&self.daily, DAILY_SLOT, DAY), excess(&self.hourly, HOURLY_SLOT, HOUR)]
+    }
+
+    /// Over the long run, in replicas.
+    pub fn mean_shortfall(&self, expected: f64, mean: f64) -> f64 {
+        self.shortfall * unit(expected, mean) + LEAST_SHORTFALL
     }
 
     /// From the long run and the seasons, in replicas.
@@ -113,9 +118,10 @@ impl Risk {
             time.average(&mut fit.covariance, excess * (came - self.shortfall), REGRESSION_MEMORY);
             time.average(&mut fit.variance, excess * excess, REGRESSION_MEMORY);
         }
-        time.average(&mut self.shortfall, within(error, 0.0, scale.clip), SHORTFALL_MEMORY);
+        let age = time.age + PRIOR_AGE;
+        follow(&mut self.shortfall, within(error, 0.0, scale.clip), time.elapsed, at_most(SHORTFALL_MEMORY, age));
         let size = at_most(error.abs(), VOLATILITY_CLIP * scale.clip) * scale.unit;
-        time.average(&mut self.volatility, size, VOLATILITY_MEMORY * time.horizon);
+        follow(&mut self.volatility, size, time.elapsed, at_most(VOLATILITY_MEMORY * time.horizon, age));
         record(&mut self.daily, DAILY_SLOT, DAILY_CYCLES, time, at_least(error, 0.0), scale.clip);
         record(&mut self.hourly, HOURLY_SLOT, HOURLY_CYCLES, time, at_least(error, 0.0), scale.clip);
     }

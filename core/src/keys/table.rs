@@ -162,8 +162,8 @@ settings! {
     162 capacity "capacity" Positive in QUEUE | AUTO;
     /// The time in which to clear the backlog. Default for `concurrency`: the start-up time.
     163 drain "drain" Millis in QUEUE | CONCURRENCY;
-    /// The metric for work served a second. Default: worked out from `rate` and `backlog`.
-    164 served "served" Metric in QUEUE;
+    /// The metric for work finished a second. With `backlog`, it can take the place of `rate`.
+    164 served "served" Metric in QUEUE | AUTO;
     /// What growth that does not raise throughput leads to: `stop` (default) or only an `alert`.
     165 futile "futile" Choice("stop|alert") in QUEUE;
 

@@ -3,7 +3,7 @@
 use super::decision::Basis;
 use super::observation::Observation;
 use super::plan::Plan;
-use super::state::{Moment, State};
+use super::state::{FLAPPING_DEAD_TIMES, Moment, State};
 use crate::history::Ring;
 use crate::number::{NOISE, ceil_count, finite};
 
@@ -18,6 +18,8 @@ pub(crate) struct Context<'a> {
     /// Calendar time, if the host has ever given it.
     pub unix_ms: Option<i64>,
     pub ready_counts: &'a Ring,
+    /// When the count last turned downwards, if it has grown since. Otherwise 0.
+    turned_down_at: i64,
 }
 
 impl<'a> Context<'a> {
@@ -29,7 +31,15 @@ impl<'a> Context<'a> {
         ready_counts: &'a Ring,
     ) -> Self {
         let (current, startup_ms) = (observation.replicas, state.startup_ms(plan));
-        Self { plan, observation, moment, current, startup_ms, unix_ms: state.unix_ms(), ready_counts }
+        let [.., before_last, _] = state.at.reversals;
+        let turned_down_at = if state.at.grew > state.at.shrank { before_last } else { 0 };
+        Self { plan, observation, moment, current, startup_ms, unix_ms: state.unix_ms(), ready_counts, turned_down_at }
+    }
+
+    /// Whether shrinking now, and then having to grow, could raise the alert for flapping.
+    pub fn could_flap(&self) -> bool {
+        let dead_time_ms = i64::from(self.startup_ms) + i64::from(self.plan.interval_ms);
+        self.moment.now - self.turned_down_at < FLAPPING_DEAD_TIMES * dead_time_ms
     }
 
     /// The count for a `need` in replicas: the current one within tolerance, or else the need rounded up.

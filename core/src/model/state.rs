@@ -14,6 +14,9 @@ pub(crate) const EPOCH: i64 = 1 << 40;
 /// The clock stops here, after 140,000 years, so that times are exact as doubles and their sums cannot overflow.
 pub(crate) const END_OF_TIME: i64 = 1 << 52;
 
+/// Four changes of direction within this many dead times are flapping.
+pub(crate) const FLAPPING_DEAD_TIMES: i64 = 10;
+
 /// One step's place in time.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Moment {

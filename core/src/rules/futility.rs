@@ -2,10 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::flow::Flow;
 use crate::model::Context;
 use crate::model::cell::{Count, Time};
 use crate::number::finite;
-use crate::signal::{Sample, fleet};
+use crate::signal::fleet;
 
 /// The fleet must have grown by this factor, and by two replicas, before it is judged.
 const GROWTH: f64 = 1.5;
@@ -13,13 +14,6 @@ const GROWTH: f64 = 1.5;
 const HELPED: f64 = 0.1;
 /// Judgements in a row that make growth futile.
 const CONFIRMATIONS: u32 = 3;
-
-/// A queue's readings at one step.
-pub(super) struct Flow {
-    pub rate: Option<Sample>,
-    pub served: Option<Sample>,
-    pub backlog: Sample,
-}
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -39,14 +33,20 @@ impl Throughput {
         self.strikes.get() >= CONFIRMATIONS
     }
 
-    pub fn observe(&mut self, context: &Context, capacity: f64, flow: Flow) {
-        let (before, at) = (*self, flow.backlog.at);
+    /// The work let in a second at the previous reading.
+    pub fn earlier_rate(&self) -> Option<f64> {
+        (!self.at.is_never()).then_some(self.rate)
+    }
+
+    pub fn observe(&mut self, context: &Context, capacity: f64, flow: &Flow) {
+        let Some(backlog) = flow.backlog else { return };
+        let (before, at) = (*self, backlog.at);
         let before_at = before.at.get();
         if at <= before_at && before_at <= context.moment.now {
             return;
         }
-        let rate = flow.rate.map(|rate| rate.value * context.observation.admitted);
-        (self.at, self.backlog, self.rate) = (Time::new(at), flow.backlog.value, rate.unwrap_or(0.0));
+        let rate = flow.arrivals.map(|rate| rate.value * context.observation.admitted);
+        (self.at, self.backlog, self.rate) = (Time::new(at), backlog.value, rate.unwrap_or(0.0));
         let growth = finite((self.backlog - before.backlog) * 1000.0 / (at - before_at) as f64);
         // Arrivals between two readings are not known, so what was served lies in a range.
         let served = match (flow.served, rate) {
@@ -60,7 +60,7 @@ impl Throughput {
             (self.useful_fleet, self.useful_served, self.strikes) = (Count::new(0), 0.0, Count::new(0));
             return;
         };
-        let ready = fleet::ready_throughout(context.ready_counts, before_at, flow.backlog.at);
+        let ready = fleet::ready_throughout(context.ready_counts, before_at, backlog.at);
         let ready = ready.unwrap_or(context.observation.ready);
         let (size, useful) = (f64::from(ready), f64::from(self.useful_fleet.get()));
         let added = size - useful;

@@ -9,6 +9,8 @@ mod concurrency;
 #[cfg(feature = "peers")]
 mod cron;
 mod fallback;
+#[cfg(any(feature = "auto", feature = "native"))]
+mod flow;
 #[cfg(feature = "forecast")]
 pub(crate) mod forecast;
 #[cfg(feature = "native")]

@@ -1,19 +1,19 @@
 //! `queue`: enough replicas to serve arrivals and to clear the backlog within the drain time.
 
-use super::futility::{Flow, Throughput};
+use super::flow::{Flow, FlowSignals};
+use super::futility::Throughput;
+use crate::estimate::Overload;
 use crate::keys::key;
 use crate::model::{Alert, Basis, Build, Context};
 use crate::number::finite;
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
 use crate::settings::{Refused, Section};
-use crate::signal::{Blind, Sample, Signal};
+use crate::signal::{Blind, Sample};
 use crate::text::Text;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Queue {
-    rate: Option<Signal>,
-    backlog: Option<Signal>,
-    served: Option<Signal>,
+    signals: FlowSignals,
     stops_when_futile: bool,
     capacity: f64,
     drain_s: f64,
@@ -40,11 +40,34 @@ impl Details for Need {
     }
 }
 
+impl Queue {
+    /// The arrivals that cannot wait, in replicas. Work may wait for as long as a fleet of `count` drains it in time.
+    fn load(&self, context: &Context, flow: &Flow, earlier_rate: Option<f64>, count: u32) -> f64 {
+        let demand = flow.arrivals.map_or(0.0, |sample| sample.value / self.capacity);
+        if self.signals.backlog.is_none() {
+            return demand;
+        }
+        let (ready, interval) = (context.observation.ready, f64::from(context.plan.interval_ms) / 1000.0);
+        let coming = f64::from(count.min(context.plan.max).saturating_sub(ready));
+        let serving_for = (interval + self.drain_s - f64::from(context.startup_ms) / 1000.0).max(0.0);
+        let overload = Overload {
+            demand,
+            earlier_demand: earlier_rate.map(|rate| rate / self.capacity),
+            backlog: flow.backlog.map_or(0.0, |sample| sample.value / self.capacity),
+            servable: f64::from(ready) * self.drain_s + coming * serving_for,
+            interval,
+            shedding: context.observation.admitted < 1.0,
+        };
+        overload.load()
+    }
+}
+
 impl Proposer for Queue {
     type Details = Need;
 
     fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
-        let (rate, backlog) = (Signal::optional(rule, key::rate, build)?, Signal::optional(rule, key::backlog, build)?);
+        build.keep::<Throughput>(1);
+        let signals @ FlowSignals { rate, backlog, .. } = FlowSignals::compile(rule, build)?;
         rule.ensure(rate.is_some() || backlog.is_some(), key::backlog, "is required unless there is a rate")?;
         let drain_ms = match backlog {
             Some(backlog) => {
@@ -55,11 +78,8 @@ impl Proposer for Queue {
         };
         rule.ensure(drain_ms > 0, key::drain, "must be above 0")?;
         (build.demands.wakes, build.demands.damped) = (true, true);
-        build.keep::<Throughput>(1);
         Ok(Self {
-            rate,
-            backlog,
-            served: Signal::optional(rule, key::served, build)?,
+            signals,
             stops_when_futile: rule.choice(key::futile, &[true, false]).unwrap_or(true),
             capacity: rule.required(key::capacity, Section::number)?,
             drain_s: f64::from(drain_ms) / 1000.0,
@@ -68,45 +88,38 @@ impl Proposer for Queue {
     }
 
     fn propose(&self, context: &Context, desk: &mut Desk, details: &mut Option<Self::Details>) -> Result<Ask, Blind> {
-        let read = |signal: Option<Signal>| signal.map(|signal| signal.total(context)).transpose();
-        let (rate, backlog) = (read(self.rate), read(self.backlog));
-        let blind = rate.err().or(backlog.err());
-        let (rate, backlog) = (rate.unwrap_or(None), backlog.unwrap_or(None));
+        let Some((throughput, cells)) = desk.state_and_cells::<Throughput>() else { return Ok(Ask::Silent) };
+        let flow = self.signals.read(context, cells);
         let value = |sample: Option<Sample>| sample.map_or(0.0, |sample| sample.value);
-        let (arrivals, waiting) = (value(rate), value(backlog));
-        if let (Some(blind), None, None) = (blind, rate, backlog) {
+        let (arrivals, waiting) = (value(flow.arrivals), value(flow.backlog));
+        if let (Some(blind), None, None) = (flow.blind, flow.arrivals, flow.backlog) {
             return Err(blind);
         }
+        // Judged before this step's readings, so that a higher reading never gives fewer replicas.
+        let (futile, earlier_rate) = (throughput.is_futile(), throughput.earlier_rate());
+        throughput.observe(context, self.capacity, &flow);
 
         let demand = finite(arrivals + waiting / self.drain_s);
         let need = demand / self.capacity;
-        desk.show(if rate.is_some() { arrivals } else { waiting }, 0.0);
+        desk.show(self.signals.main_reading(&flow).unwrap_or(waiting), 0.0);
         *details = Some(Need { rate: arrivals, backlog: waiting, need });
         desk.ballot.report_work(arrivals.max(waiting), self.activation);
-        desk.ballot.report_load(arrivals / self.capacity);
         desk.ballot.limit_in_flight(self.capacity * self.drain_s);
         desk.ballot.report_backlog(waiting);
 
         let (mut count, mut basis) = context.settle(need);
-        let served = read(self.served).unwrap_or(None);
-        // Judged before this step's readings, so that a higher reading never gives fewer replicas.
-        let futile = desk.state::<Throughput>().is_some_and(|throughput| {
-            let futile = throughput.is_futile();
-            if let Some(backlog) = backlog {
-                throughput.observe(context, self.capacity, Flow { rate, served, backlog });
-            }
-            futile
-        });
         if futile {
             desk.ballot.raise(Alert::FutileGrowth);
             if self.stops_when_futile && count > context.current && context.current > 0 {
                 (count, basis) = (context.current, Basis::Futile);
             }
         }
-        match blind {
+        desk.ballot.report_load(self.load(context, &flow, earlier_rate, count));
+        let partial = [flow.arrivals, flow.backlog].iter().flatten().any(|sample| sample.partial);
+        match flow.blind {
             // Half of the sum is still a lower bound, so it may grow the fleet.
             Some(blind) => Err(blind.but_at_least(count)),
-            None => Ok(context.ask((count, basis), [rate, backlog].iter().flatten().any(|sample| sample.partial))),
+            None => Ok(context.ask((count, basis), partial)),
         }
     }
 }

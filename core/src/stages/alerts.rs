@@ -1,9 +1,6 @@
 //! Raises the alerts that the pipeline itself can see, and remembers since when each has held.
 
-use crate::model::{Alert, Alerts, Ballot, Decision, Plan, State};
-
-/// Four changes of direction within this many dead times are flapping.
-const FLAPPING_DEAD_TIMES: i64 = 10;
+use crate::model::{Alert, Alerts, Ballot, Decision, FLAPPING_DEAD_TIMES, Plan, State};
 
 /// Starts `since` when `holds` becomes true, and gives the time for which it has held.
 fn held_for(since: &mut i64, holds: bool, now: i64) -> Option<i64> {

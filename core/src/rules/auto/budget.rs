@@ -4,13 +4,12 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Moment;
 use super::constants::{
-    BUDGET_MEMORY, CAPPED_MEMORY, EXHAUSTED, FACTOR_OFFSET, FIRST_FACTOR, GAIN_DAYS, INCIDENT_END, INCIDENT_MEMORY,
-    LEARNING_TIME, LEAST_GAIN, MEAN_MEMORY, MOST_FACTOR, MOST_RISE, OVERSPENT, PRIOR_DAYS, PRIOR_EVIDENCE,
-    RECENT_MEMORY, RECURRING_INCIDENTS, SETPOINT, STALL_TIME,
+    BUDGET_MEMORY, CAPPED_MEMORY, EFFICIENCY_CLIP, EXHAUSTED, FACTOR_OFFSET, FIRST_FACTOR, GAIN_DAYS, INCIDENT_END,
+    INCIDENT_MEMORY, LEARNING_TIME, LEAST_GAIN, MEAN_MEMORY, MOST_FACTOR, MOST_RISE, OUTLIER_DEMAND, OVERSPENT,
+    PRIOR_DAYS, PRIOR_EVIDENCE, RECENT_MEMORY, RECURRING_INCIDENTS, SETPOINT, STALL_TIME,
 };
-use crate::estimate::Flag;
 use crate::estimate::arithmetic::{DAY, TINY, at_least, at_most, follow, within};
-use crate::estimate::constants::OUTLIER_DEMAND;
+use crate::model::cell::Flag;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -75,17 +74,21 @@ impl Budget {
         self.week.loss() / budget
     }
 
-    pub fn is_losing(&self, budget: f64) -> bool {
+    fn is_losing(&self, budget: f64) -> bool {
         self.recent.loss() > budget
     }
 
     /// Whether work is being lost now and more headroom cannot help, or has repeatedly failed to.
     pub fn is_out_of_reach(&self, moment: &Moment, budget: f64, queue_is_stuck: bool) -> bool {
-        let recurring =
-            self.capped.get() && self.capped_incidents > RECURRING_INCIDENTS && self.evidence > LEARNING_TIME;
+        let recurring = self.capped.get() && self.capped_incidents > RECURRING_INCIDENTS;
         let exhausted = self.safety_factor() > EXHAUSTED * MOST_FACTOR;
         let keeps_failing = self.used(budget) > OVERSPENT && (recurring || exhausted);
         queue_is_stuck || (self.is_losing(budget) && (self.is_held_back(moment) || keeps_failing))
+    }
+
+    /// Whether replicas that were asked for have had their time to start, and none has come.
+    pub fn is_overdue(&self, moment: &Moment) -> bool {
+        self.stalled_for > moment.time.dead_time()
     }
 
     fn is_held_back(&self, moment: &Moment) -> bool {
@@ -93,18 +96,23 @@ impl Budget {
     }
 
     #[cfg_attr(target_os = "none", inline(never))]
-    pub fn learn(&mut self, moment: &Moment, budget: f64, lost: f64, advised: f64) {
+    pub fn learn(&mut self, moment: &Moment, budget: f64, lost: f64, backlog: f64, advised: f64) {
         let stalled = moment.ready < self.advised && moment.ready <= self.ready;
         self.stalled_for = if stalled { self.stalled_for + moment.time.elapsed } else { 0.0 };
         (self.advised, self.ready) = (advised, moment.ready);
 
+        // Before there is a mean, the fleet that was found is the only guide to what is usual.
         let first = moment.time.age <= moment.time.elapsed;
-        let most = if first { moment.demand } else { OUTLIER_DEMAND * at_least(self.mean_demand, 1.0) };
+        let usual = if first { moment.ready } else { self.mean_demand };
+        let most =
+            if moment.is_plausible() { OUTLIER_DEMAND * at_least(usual, 1.0) } else { at_least(moment.ready, 1.0) };
         let demand = at_most(moment.demand, most);
-        let lost = if demand < moment.demand { lost * (demand / moment.demand) } else { lost };
         moment.time.average(&mut self.mean_demand, demand, MEAN_MEMORY);
-        self.week.add(moment, demand * moment.time.elapsed, lost, BUDGET_MEMORY);
-        self.recent.add(moment, demand * moment.time.elapsed, lost, RECENT_MEMORY * moment.time.horizon);
+        // Work that was really offered was lost, is waiting or was served. A false reading must not dilute the loss.
+        let accounted = lost + backlog + EFFICIENCY_CLIP * moment.ready * moment.time.elapsed;
+        let offered = at_most(moment.demand * moment.time.elapsed, accounted);
+        self.week.add(moment, offered, lost, BUDGET_MEMORY);
+        self.recent.add(moment, offered, lost, RECENT_MEMORY * moment.time.horizon);
 
         let mean = at_least(self.mean_demand, TINY);
         let relative_demand = at_most(demand / mean, OUTLIER_DEMAND);
@@ -119,8 +127,9 @@ impl Budget {
     fn steer(&mut self, moment: &Moment, budget: f64, spent: f64, earned: f64) {
         let gain = at_least(GAIN_DAYS / (self.evidence / DAY + PRIOR_DAYS), LEAST_GAIN);
         let rise = self.capped_rise(moment, gain * spent);
-        // One capped incident is an outlier, but while repeated ones keep the budget overspent, the factor is slow to fall.
-        let slowdown = within(self.used(budget) / OVERSPENT, 1.0, 1.0 + at_least(self.capped_incidents, 0.0));
+        // One capped incident is an outlier. While repeated ones keep the budget overspent, the factor falls slowly.
+        let slowdown =
+            within(self.used(budget) / OVERSPENT, 1.0, at_least(self.capped_incidents * self.capped_incidents, 1.0));
         let moved = (self.safety_factor() + FACTOR_OFFSET) * (1.0 + rise) / (1.0 + gain * SETPOINT * earned / slowdown);
         self.adjustment = moved - FACTOR_OFFSET - FIRST_FACTOR;
     }
@@ -130,12 +139,14 @@ impl Budget {
         follow(&mut self.rise, 0.0, moment.time.elapsed, INCIDENT_MEMORY);
         follow(&mut self.capped_incidents, 0.0, moment.time.elapsed, CAPPED_MEMORY);
         if self.capped.get() && self.rise < INCIDENT_END * MOST_RISE {
-            self.capped.set(false);
-            self.capped_incidents += 1.0;
+            self.capped = Flag::new(false);
+            if self.evidence > LEARNING_TIME {
+                self.capped_incidents += 1.0;
+            }
         }
         let allowed = within(MOST_RISE - self.rise, 0.0, rise);
         if allowed < rise {
-            self.capped.set(true);
+            self.capped = Flag::new(true);
         }
         self.rise += allowed;
         allowed

@@ -9,12 +9,14 @@ use crate::estimate::arithmetic::{DAY, HOUR};
 
 /// Readings saturate here. Replicas; derived: the largest count.
 pub const MOST_REPLICAS: f64 = u32::MAX as f64;
+/// Demand beyond this multiple of both its mean and the fleet is acted on, but not remembered. Ratio; fitted.
+pub const IMPLAUSIBLE_DEMAND: f64 = 1_000.0;
 /// Extra headroom at the first reading. Share of demand; fitted.
 pub const PRIOR_HEADROOM: f64 = 0.5;
 /// The evidence that cuts the prior's weight to a quarter. Seconds; fitted.
 pub const PRIOR_EVIDENCE: f64 = 1_800.0;
-/// What the fleet must cover, whatever the forecast says. Share of present demand; fitted.
-pub const SURGE_COVER: f64 = 0.95;
+/// How much of a surge is taken to have passed a horizon later. Share of present demand; fitted.
+pub const SURGE_DECAY: f64 = 0.05;
 /// The time in which a backlog that is not yet late is worked off. Horizons; fitted.
 pub const DRAIN_TIME: f64 = 4.0;
 
@@ -42,6 +44,8 @@ pub const INCIDENT_MEMORY: f64 = 2.0 * HOUR;
 pub const INCIDENT_END: f64 = 0.7;
 /// The memory of the count of incidents that reached [`MOST_RISE`]. Seconds; fitted.
 pub const CAPPED_MEMORY: f64 = 4.0 * DAY;
+/// Demand beyond this multiple of its mean moves the mean no more than that multiple would. Ratio; fitted.
+pub const OUTLIER_DEMAND: f64 = 20.0;
 /// The memory of mean demand. Seconds; fitted.
 pub const MEAN_MEMORY: f64 = 3.0 * DAY;
 
@@ -53,8 +57,8 @@ pub const BUDGET_MEMORY: f64 = 7.0 * DAY;
 pub const RECENT_MEMORY: f64 = 2.0;
 /// Loss beyond this is overspending. Share of the budget; fitted.
 pub const OVERSPENT: f64 = 1.3;
-/// With less evidence, incidents are part of finding the factor and raise no alert. Seconds; fitted.
-pub const LEARNING_TIME: f64 = 2.0 * DAY;
+/// With less evidence, incidents are part of finding the factor and are not counted. Seconds; fitted.
+pub const LEARNING_TIME: f64 = DAY;
 /// A faded count of earlier incidents above this means that they recur. Count; derived: between one and two.
 pub const RECURRING_INCIDENTS: f64 = 1.5;
 /// A factor above this has no room left. Share of [`MOST_FACTOR`]; fitted.
@@ -84,6 +88,8 @@ pub const EFFICIENCY_CLIP: f64 = 2.0;
 pub const EFFICIENCY_RESOLUTION: f64 = 0.001;
 /// A full queue gives only an upper bound on the efficiency, so this much of it is assumed. Ratio; fitted.
 pub const CENSORED_SHARE: f64 = 0.9;
+/// A full queue hides the arrivals that it drops, so they are taken to be this. Multiple of the work served; fitted.
+pub const CENSORED_ARRIVALS: f64 = 1.5;
 
 // Scheduling by deadline.
 

@@ -9,6 +9,7 @@ use super::constants::{
     SHRINK_PRICE,
 };
 use super::queue::Queue;
+use crate::estimate::Timing;
 use crate::estimate::arithmetic::{TINY, at_least, at_most, round_up, within};
 
 #[repr(C)]
@@ -31,14 +32,43 @@ impl Deadlines {
         moment.backlog.is_some() && moment.max_wait >= moment.time.startup + shortest_catch_up(moment)
     }
 
+    /// The start-up time that was still to come just after the last step. Shrinking cancels the newest replicas.
+    fn remaining(&self, time: &Timing, requested: f64) -> f64 {
+        let change = requested - self.requested;
+        self.starting + change * if change > 0.0 { time.startup } else { at_least(time.startup - time.elapsed, 0.0) }
+    }
+
+    /// The mean count that has served since the last step, where some replicas may have been ready for only part of it.
+    pub fn serving(&self, time: &Timing, requested: f64, ready: f64, earlier_ready: f64) -> f64 {
+        let (pending, added) = (at_least(requested - ready, 0.0), at_least(requested - self.requested, 0.0));
+        let older = at_least(pending - added, 0.0);
+        // Whatever start-up time those still pending cannot account for was spent by those that are now ready.
+        let theirs = (pending - older) * time.startup + older * at_least(time.startup - time.elapsed, 0.0);
+        let spent = (self.remaining(time, requested) - theirs) / at_least(time.elapsed, TINY);
+        ready - if time.resumed { 0.0 } else { within(spent, 0.0, at_least(ready - earlier_ready, 0.0)) }
+    }
+
+    /// Keeps track of the replicas that are starting, and says whether the requested count has changed.
+    pub fn observe(&mut self, moment: &Moment) -> bool {
+        let pending = at_least(moment.requested - moment.ready, 0.0);
+        let starting = self.remaining(&moment.time, moment.requested) - pending * moment.time.elapsed;
+        self.starting = within(starting, 0.0, pending * moment.time.startup);
+        let changed = core::mem::replace(&mut self.requested, moment.requested) != moment.requested;
+        if changed {
+            self.surplus = 0.0;
+        }
+        changed
+    }
+
+    /// The work that a fleet of `count` can do in the next `seconds`, beyond what its ready replicas can.
+    pub fn coming(&self, moment: &Moment, count: f64, seconds: f64) -> f64 {
+        let pending = at_least(moment.requested - moment.ready, 0.0);
+        let added = at_least(count - at_least(moment.requested, moment.ready), 0.0);
+        at_least(pending * seconds - self.starting, 0.0) + added * at_least(seconds - moment.time.startup, 0.0)
+    }
+
     #[cfg_attr(target_os = "none", inline(never))]
     pub fn count(&mut self, moment: &Moment, queue: &Queue, backlog: f64, recent: f64, budget: &Budget) -> f64 {
-        let pending = at_least(moment.requested - moment.ready, 0.0);
-        let added = at_least(moment.requested - self.requested, 0.0);
-        let starting = self.starting + added * moment.time.startup - pending * moment.time.elapsed;
-        self.starting = within(starting, 0.0, pending * moment.time.startup);
-        self.requested = moment.requested;
-
         let needed = self.needed(moment, queue, backlog, budget.safety_factor());
         let needed = at_least(needed, recent * budget.prior_weight() - NEGLIGIBLE_NEED);
         if round_up(needed) > moment.requested {
@@ -57,7 +87,6 @@ impl Deadlines {
         if self.surplus <= SHRINK_PRICE * moment.time.horizon * libm::sqrt(moment.requested) {
             return moment.requested;
         }
-        self.surplus = 0.0;
         enough
     }
 

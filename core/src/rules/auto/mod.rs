@@ -17,10 +17,10 @@ mod tests;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::estimate::arithmetic::{DAY, TINY, at_least, scrub, within};
-use crate::estimate::{Clock, Damping, Demand, Timing};
+use crate::estimate::arithmetic::{DAY, TINY, at_least, at_most, scrub, within};
+use crate::estimate::{Clock, Damping, Demand, Need, Overload, Prediction, Timing};
 use budget::Budget;
-use constants::{DRAIN_TIME, MOST_REPLICAS, PRIOR_HEADROOM, SURGE_COVER};
+use constants::{CENSORED_ARRIVALS, DRAIN_TIME, IMPLAUSIBLE_DEMAND, MOST_REPLICAS, PRIOR_HEADROOM, SURGE_DECAY};
 use deadlines::Deadlines;
 use queue::Queue;
 
@@ -45,6 +45,12 @@ pub(crate) struct Tick {
     /// `None` is missing or not configured; `Some` is finite and not negative. The same goes for `backlog`.
     pub rate: Option<f64>,
     pub backlog: Option<f64>,
+    /// The work served a second, if `rate` was worked out from it.
+    pub served: Option<f64>,
+    /// The share of `rate` that the host let in.
+    pub admitted: f64,
+    /// Whether shrinking now could make the count flap.
+    pub could_flap: bool,
 }
 
 pub(crate) struct Advice {
@@ -57,8 +63,8 @@ pub(crate) struct Advice {
     /// Loss over about the last week, as a share of the budget.
     pub budget_used: f64,
     pub over_budget: bool,
-    /// Whether demand beyond the ready replicas can queue, so that none of it should be shed.
-    pub can_wait: bool,
+    /// The demand that cannot wait, in replicas.
+    pub load: f64,
 }
 
 /// Everything the rule remembers. All zeros is a fresh start, and any finite values are safe.
@@ -81,33 +87,74 @@ struct Moment {
     max_wait: f64,
     requested: f64,
     ready: f64,
+    /// The mean ready count since the last step.
+    serving: f64,
     at_max: bool,
+    /// Demand as it was read, and as far as it is plausible.
+    reading: f64,
     demand: f64,
+    admitted: f64,
     backlog: Option<f64>,
 }
 
 impl Moment {
     fn new(goal: &Goal, learned: &Learned, tick: &Tick) -> Self {
+        let (max_wait, ready) = (f64::from(goal.max_wait_ms) / 1e3, f64::from(tick.ready));
+        let time = learned.clock.timing(tick.now_ms, tick.interval_ms, tick.startup_ms);
+        let requested = f64::from(tick.requested);
+        let serving = learned.deadlines.serving(&time, requested, ready, learned.queue.ready());
+        let backlog = tick.backlog.map(|work| within(work / goal.capacity, 0.0, MOST_REPLICAS * DAY));
+        let least_rate = match (tick.served, backlog) {
+            (Some(served), Some(backlog)) if learned.queue.may_be_dropping(backlog, serving * max_wait) => {
+                CENSORED_ARRIVALS * served
+            }
+            _ => 0.0,
+        };
+        let reading = within(at_least(tick.rate.unwrap_or(0.0), least_rate) / goal.capacity, 0.0, MOST_REPLICAS);
+        let usual = at_least(learned.budget.mean_demand(), at_least(ready, 1.0));
         Self {
-            time: learned.clock.timing(tick.now_ms, tick.interval_ms, tick.startup_ms),
-            max_wait: f64::from(goal.max_wait_ms) / 1e3,
-            requested: f64::from(tick.requested),
-            ready: f64::from(tick.ready),
+            time,
+            max_wait,
+            requested,
+            ready,
+            serving,
             at_max: tick.ready >= tick.max,
-            demand: within(tick.rate.unwrap_or(0.0) / goal.capacity, 0.0, MOST_REPLICAS),
-            backlog: tick.backlog.map(|work| within(work / goal.capacity, 0.0, MOST_REPLICAS * DAY)),
+            reading,
+            demand: at_most(reading, IMPLAUSIBLE_DEMAND * usual),
+            admitted: tick.admitted,
+            backlog,
         }
     }
+
+    fn is_plausible(&self) -> bool {
+        self.reading <= self.demand
+    }
+
+    /// The demand that was not shed.
+    fn accepted(&self) -> f64 {
+        self.demand * self.admitted
+    }
+}
+
+/// What one step with a rate comes to, in replicas.
+#[derive(Default)]
+struct Sizing {
+    count: f64,
+    expected: f64,
+    /// The capacity wanted for the expected demand.
+    wanted: f64,
+    load: f64,
 }
 
 pub(crate) fn step(goal: &Goal, learned: &mut Learned, tick: &Tick) -> Advice {
     let moment = Moment::new(goal, learned, tick);
     let loss = within(goal.loss, TINY, 1.0);
-    let (count, expected, wanted) = if tick.rate.is_some() {
-        let (count, expected, wanted) = learned.advance(&moment, loss, tick.min == 0);
-        (Some(count), expected, wanted)
+    let (count, Sizing { expected, wanted, load, .. }) = if tick.rate.is_some() {
+        let sizing = learned.advance(&moment, loss, tick);
+        (Some(sizing.count), sizing)
     } else {
-        (learned.queue.count_for_backlog(&moment), learned.demand.last_expected(), 0.0)
+        let expected = learned.demand.last_expected();
+        (learned.queue.count_for_backlog(&moment), Sizing { expected, ..Sizing::default() })
     };
     scrub(learned);
     Advice {
@@ -116,44 +163,73 @@ pub(crate) fn step(goal: &Goal, learned: &mut Learned, tick: &Tick) -> Advice {
         headroom: within((wanted - expected) / at_least(expected, 1.0), 0.0, MOST_REPLICAS),
         budget_used: learned.budget.used(loss),
         over_budget: learned.budget.is_out_of_reach(&moment, loss, learned.queue.is_stuck()),
-        can_wait: Deadlines::apply_to(&moment) && !learned.budget.is_losing(loss),
+        load,
     }
 }
 
 impl Learned {
-    /// Returns the count, the expected demand and the capacity wanted for it.
-    fn advance(&mut self, moment: &Moment, loss: f64, may_sleep: bool) -> (f64, f64, f64) {
+    /// Decides, and then learns.
+    fn advance(&mut self, moment: &Moment, loss: f64, tick: &Tick) -> Sizing {
         let (time, mean) = (&moment.time, self.budget.mean_demand());
         self.clock.advance(time);
+        if self.deadlines.observe(moment) {
+            self.damping.note_change();
+        }
+        let earlier_demand = (!time.resumed).then_some(self.demand.forecast.smoothed());
         // The queue smooths out whatever is shorter than `max_wait`.
         let prediction = self.demand.predict(time, moment.demand, moment.max_wait, mean);
-        let (expected, forecast) = (prediction.demand, &self.demand.forecast);
 
-        let efficiency = self.queue.efficiency();
         let modelled = self.queue.modelled(moment);
         let backlog = moment.backlog.unwrap_or(modelled);
         let (count, wanted) = if Deadlines::apply_to(moment) {
             // A queue's depth is often reported later than its arrivals.
             let waiting = at_least(backlog, modelled);
-            let count = self.deadlines.count(moment, &self.queue, waiting, forecast.recent(), &self.budget);
-            (count, count * efficiency)
+            let count = self.deadlines.count(moment, &self.queue, waiting, self.demand.forecast.recent(), &self.budget);
+            (count, count * self.queue.efficiency())
         } else {
-            let headroom = self.demand.headroom(&prediction, mean, self.budget.safety_factor())
-                + PRIOR_HEADROOM * self.budget.prior_weight() * expected;
-            let late = at_least(backlog - moment.max_wait * moment.ready * efficiency, 0.0);
-            let drain = (backlog / DRAIN_TIME + late) / time.horizon;
-            let wanted = at_least(expected + headroom, forecast.present(moment.demand) * SURGE_COVER) + drain;
-            let least = forecast.sustained();
-            let busy = !may_sleep || moment.demand > 0.0 || backlog > 0.0;
-            let count = self.damping.count(time, moment.requested, wanted / efficiency, least / efficiency, busy);
-            self.damping.tolerate(self.demand.typical_error(&prediction, mean), headroom);
-            (count, wanted)
+            self.keep_headroom(moment, &prediction, backlog, tick)
         };
         let count = if self.clock.is_settling(time) { at_least(count, moment.requested) } else { count };
 
-        let lost = self.queue.learn(moment, backlog);
-        self.budget.learn(moment, loss, lost, count);
+        // An implausible reading loses work only if a measured backlog bears it out.
+        let waiting = if moment.is_plausible() { backlog } else { moment.backlog.unwrap_or(0.0) };
+        let lost = self.queue.learn(moment, waiting);
+        self.budget.learn(moment, loss, lost, waiting, count);
         self.demand.learn(time, moment.demand, &prediction, mean);
-        (count, expected, wanted)
+
+        // Work that can outwait a start-up can also wait for replicas that a later step asks for.
+        let most = if Deadlines::apply_to(moment) { f64::MAX } else { count };
+        let coming = self.deadlines.coming(moment, at_most(most, f64::from(tick.max)), time.interval + moment.max_wait);
+        let overload = Overload {
+            demand: moment.demand,
+            earlier_demand,
+            backlog,
+            servable: moment.ready * moment.max_wait + if self.budget.is_overdue(moment) { 0.0 } else { coming },
+            interval: time.interval,
+            shedding: moment.admitted < 1.0,
+        };
+        Sizing { count, expected: prediction.demand, wanted, load: overload.load() }
+    }
+
+    /// For work that cannot wait for a new replica. Returns the count and the capacity wanted.
+    fn keep_headroom(&mut self, moment: &Moment, prediction: &Prediction, backlog: f64, tick: &Tick) -> (f64, f64) {
+        let (time, mean, efficiency) = (&moment.time, self.budget.mean_demand(), self.queue.efficiency());
+        let headroom = self.demand.headroom(prediction, mean, self.budget.safety_factor())
+            + PRIOR_HEADROOM * self.budget.prior_weight() * prediction.demand;
+        let late = at_least(backlog - moment.max_wait * moment.ready * efficiency, 0.0);
+        let drain = (backlog / DRAIN_TIME + late) / time.horizon;
+        let remaining = 1.0 - SURGE_DECAY * time.dead_time() / time.horizon;
+        let present = self.demand.forecast.present(moment.reading) * remaining;
+        let wanted = at_least(prediction.demand + headroom, present) + drain;
+        let need = Need {
+            wanted: wanted / efficiency,
+            sustained: self.demand.forecast.sustained() / efficiency,
+            present: present / efficiency,
+            busy: tick.min > 0 || moment.demand > 0.0 || backlog > 0.0,
+            could_flap: tick.could_flap,
+        };
+        let count = self.damping.count(time, moment.requested, &need);
+        self.damping.tolerate(self.demand.typical_error(prediction, mean), headroom);
+        (count, wanted)
     }
 }

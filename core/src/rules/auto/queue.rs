@@ -7,8 +7,8 @@ use super::constants::{
     BATCHES_PER_WAIT, CENSORED_SHARE, EFFICIENCY_CLIP, EFFICIENCY_MEMORY, EFFICIENCY_RECOVERY, EFFICIENCY_RESOLUTION,
     FULL, LEAST_EFFICIENCY, SATURATED, STUCK_EFFICIENCY,
 };
-use crate::estimate::Flag;
 use crate::estimate::arithmetic::{TINY, at_least, at_most, follow, push_front, round_up, within};
+use crate::model::cell::Flag;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -44,6 +44,11 @@ impl Queue {
         self.overloaded.get() && self.efficiency() < STUCK_EFFICIENCY
     }
 
+    /// The ready count at the last step.
+    pub fn ready(&self) -> f64 {
+        at_least(self.ready, 0.0)
+    }
+
     /// Arrivals before the present reading, until `learn` adds it.
     pub fn batches(&self) -> &[Batch] {
         &self.batches
@@ -52,12 +57,17 @@ impl Queue {
     /// What is left of the last step's backlog. Below zero, it is capacity that was free for new arrivals.
     pub fn carried(&self, moment: &Moment) -> f64 {
         let before = if moment.time.resumed { 0.0 } else { self.backlog };
-        before - moment.ready * self.efficiency() * moment.time.elapsed
+        before - moment.serving * self.efficiency() * moment.time.elapsed
     }
 
     /// The backlog that the last one and the arrivals since should have left.
     pub fn modelled(&self, moment: &Moment) -> f64 {
-        within(self.carried(moment) + moment.demand * moment.time.elapsed, 0.0, self.unexpired(moment))
+        within(self.carried(moment) + moment.accepted() * moment.time.elapsed, 0.0, self.unexpired(moment))
+    }
+
+    /// Whether a queue that cannot be served in time has failed to shorten, so that it may be dropping work.
+    pub fn may_be_dropping(&self, backlog: f64, servable: f64) -> bool {
+        backlog > FULL * at_least(servable, self.backlog)
     }
 
     /// With no rate to go by, a backlog that the fleet cannot serve in time still asks for growth.
@@ -71,7 +81,7 @@ impl Queue {
 
     /// Work that arrived within `max_wait`, the present reading included: the most that can be waiting in time.
     fn unexpired(&self, moment: &Moment) -> f64 {
-        let mut work = moment.demand * at_most(moment.time.elapsed, moment.max_wait);
+        let mut work = moment.accepted() * at_most(moment.time.elapsed, moment.max_wait);
         let mut left = moment.max_wait - moment.time.elapsed;
         for batch in &self.batches {
             if left <= 0.0 || moment.time.resumed {
@@ -83,14 +93,27 @@ impl Queue {
         work
     }
 
-    /// Records the step and returns the work that it lost.
+    /// The work that expired, or that a full queue refused, since the last step.
+    fn overflow(&self, moment: &Moment, backlog: f64, unexpired: f64) -> f64 {
+        let serving = moment.serving * self.efficiency();
+        let unserved = self.carried(moment) + moment.accepted() * moment.time.elapsed;
+        // A queue drops work once it is too old, or else as it arrives, once it could not be served in time.
+        let starting = at_least(moment.requested, 1.0) * at_least(moment.max_wait - moment.time.startup, 0.0);
+        let limit = at_most(at_least(serving * moment.max_wait, starting), unexpired);
+        if moment.time.resumed || backlog < SATURATED * limit {
+            return 0.0;
+        }
+        // Work already counted as lost may still be waiting, in a queue that drops nothing.
+        at_least(unserved - self.late - within(backlog, limit, unexpired), 0.0)
+    }
+
+    /// Records the step and returns the work that it lost, shed work included.
     #[cfg_attr(target_os = "none", inline(never))]
     pub fn learn(&mut self, moment: &Moment, backlog: f64) -> f64 {
         let unexpired = self.unexpired(moment);
-        let arrived = Batch { seconds: moment.time.elapsed, work: moment.demand * moment.time.elapsed };
-        // Work already counted as lost may still be waiting, in a queue that drops nothing.
-        let overflow = self.carried(moment) - self.late + arrived.work - unexpired;
-        let lost = if moment.time.resumed || backlog < SATURATED * unexpired { 0.0 } else { at_least(overflow, 0.0) };
+        let arrived = Batch { seconds: moment.time.elapsed, work: moment.accepted() * moment.time.elapsed };
+        let shed = if moment.is_plausible() { moment.demand - moment.accepted() } else { 0.0 } * moment.time.elapsed;
+        let lost = self.overflow(moment, backlog, unexpired) + shed;
         self.calibrate(moment, unexpired);
 
         if moment.time.resumed {
@@ -105,7 +128,7 @@ impl Queue {
         }
         self.backlog = backlog;
         self.late = at_least(backlog - unexpired, 0.0);
-        self.measured.set(moment.backlog.is_some());
+        self.measured = Flag::new(moment.backlog.is_some());
         self.ready = moment.ready;
         lost
     }
@@ -118,12 +141,12 @@ impl Queue {
         let flat_out = backlog > long && self.backlog > long;
         // A full queue may be dropping work, which looks like serving it.
         let full = backlog > long && backlog > FULL * unexpired;
-        self.overloaded.set(full && flat_out);
+        self.overloaded = Flag::new(full && flat_out);
         let comparable = moment.backlog.is_some() && self.measured.get() && !moment.time.resumed;
         if !comparable || moment.ready != self.ready || moment.ready * moment.time.elapsed <= 0.0 {
             return;
         }
-        let observed = (moment.demand - (backlog - self.backlog) / moment.time.elapsed) / moment.ready;
+        let observed = (moment.accepted() - (backlog - self.backlog) / moment.time.elapsed) / moment.ready;
         let evidence = if full && observed < estimate - EFFICIENCY_RESOLUTION {
             observed * CENSORED_SHARE
         } else if backlog <= FULL * unexpired && (flat_out || observed > estimate) {

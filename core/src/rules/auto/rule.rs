@@ -4,15 +4,15 @@ use super::{Goal, Learned, Tick};
 use crate::keys::key;
 use crate::model::{Alert, Build, Context, Direction, EPOCH};
 use crate::number::MAX_COUNT;
+use crate::rules::flow::FlowSignals;
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
 use crate::settings::{Refused, Section};
-use crate::signal::{Blind, Signal};
+use crate::signal::Blind;
 use crate::text::Text;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Auto {
-    rate: Signal,
-    backlog: Option<Signal>,
+    signals: FlowSignals,
     capacity: f64,
     loss: f64,
     max_wait_ms: u32,
@@ -43,22 +43,25 @@ impl Proposer for Auto {
     type Details = Outlook;
 
     fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
+        build.keep::<Learned>(1);
+        let signals = FlowSignals::compile(rule, build)?;
+        let has_arrivals = signals.rate.is_some() || signals.can_infer();
+        rule.ensure(has_arrivals, key::rate, "is required unless there are both backlog and served")?;
+        rule.ensure(signals.served.is_none() || signals.can_infer(), key::backlog, "is required with served")?;
         let auto = Self {
-            rate: Signal::required(rule, key::rate, build)?,
-            backlog: Signal::optional(rule, key::backlog, build)?,
+            signals,
             capacity: rule.required(key::capacity, Section::number)?,
             loss: rule.required(key::loss, Section::number)?,
             max_wait_ms: rule.required(key::max_wait, Section::whole)?,
         };
         rule.ensure(auto.loss > 0.0 && auto.loss < 1.0, key::loss, "must be above 0 and below 1")?;
         build.demands.wakes = true;
-        build.keep::<Learned>(1);
         Ok(auto)
     }
 
     fn propose(&self, context: &Context, desk: &mut Desk, details: &mut Option<Self::Details>) -> Result<Ask, Blind> {
-        let rate = self.rate.total(context);
-        let backlog = self.backlog.map(|signal| signal.total(context)).transpose();
+        let Some((learned, cells)) = desk.state_and_cells::<Learned>() else { return Ok(Ask::Silent) };
+        let flow = self.signals.read(context, cells);
         let tick = Tick {
             now_ms: context.moment.now - EPOCH,
             interval_ms: context.plan.interval_ms,
@@ -67,11 +70,13 @@ impl Proposer for Auto {
             ready: context.observation.ready,
             min: context.plan.min,
             max: context.plan.max,
-            rate: rate.ok().map(|sample| sample.value),
-            backlog: backlog.unwrap_or(None).map(|sample| sample.value),
+            rate: flow.arrivals.map(|sample| sample.value),
+            backlog: flow.backlog.map(|sample| sample.value),
+            served: flow.served.filter(|_| flow.inferred).map(|sample| sample.value),
+            admitted: context.observation.admitted,
+            could_flap: context.could_flap(),
         };
         let goal = Goal { capacity: self.capacity, max_wait_ms: self.max_wait_ms, loss: self.loss };
-        let Some(learned) = desk.state::<Learned>() else { return Ok(Ask::Silent) };
         let advice = super::step(&goal, learned, &tick);
         let count = advice.count.unwrap_or(0).min(MAX_COUNT);
 
@@ -80,21 +85,23 @@ impl Proposer for Auto {
         if advice.over_budget {
             desk.ballot.raise(Alert::OverBudget);
         }
-        let rate = rate.map_err(|blind| blind.but_at_least(count))?;
-        desk.show(rate.value, 0.0);
-        *details =
-            Some(Outlook { expected: advice.expected, headroom: advice.headroom, budget_used: advice.budget_used });
-        desk.ballot.report_work(rate.value.max(tick.backlog.unwrap_or(0.0)), f64::INFINITY);
-        if !advice.can_wait {
-            desk.ballot.report_load(rate.value / self.capacity);
+        if let Some(rate) = tick.rate {
+            if let Some(reading) = self.signals.main_reading(&flow) {
+                desk.show(reading, 0.0);
+            }
+            *details =
+                Some(Outlook { expected: advice.expected, headroom: advice.headroom, budget_used: advice.budget_used });
+            desk.ballot.report_work(rate.max(tick.backlog.unwrap_or(0.0)), f64::INFINITY);
+            desk.ballot.report_load(advice.load);
+            desk.ballot.limit_in_flight(self.capacity * f64::from(self.max_wait_ms) / 1000.0);
         }
-        desk.ballot.limit_in_flight(self.capacity * f64::from(self.max_wait_ms) / 1000.0);
-        backlog.map_err(|blind| blind.but_at_least(count))?;
+        if let Some(blind) = flow.blind {
+            return Err(blind.but_at_least(count));
+        }
 
         let explicit = |direction: &Direction| if direction.explicit_tolerance { direction.tolerance } else { 0.0 };
-        let count = if advice.count.is_some() { count } else { context.current };
         let settled = context.settle_within(f64::from(count), explicit(&context.plan.down), explicit(&context.plan.up));
-        Ok(match context.ask(settled, rate.partial) {
+        Ok(match context.ask(settled, flow.arrivals.is_some_and(|sample| sample.partial)) {
             Ask::Count(count, basis) => Ask::Damped(count, basis),
             other => other,
         })

@@ -45,6 +45,10 @@ pub struct Fleet {
     pub delay: f64,
     pub reports_rate: bool,
     pub reports_backlog: bool,
+    /// Whether the rate stands for one that was worked out from the work served.
+    pub infers_rate: bool,
+    pub admitted: f64,
+    pub could_flap: bool,
     pub irregular: bool,
     pub now: f64,
     pub learned: Learned,
@@ -88,6 +92,9 @@ impl Fleet {
             delay: 0.0,
             reports_rate: true,
             reports_backlog: true,
+            infers_rate: false,
+            admitted: 1.0,
+            could_flap: false,
             irregular: false,
             now: 0.0,
             learned: Learned::zeroed(),
@@ -118,6 +125,9 @@ impl Fleet {
             max: self.max,
             rate: self.reports_rate.then_some(demand * CAPACITY),
             backlog: self.reports_backlog.then_some(backlog * CAPACITY),
+            served: self.infers_rate.then_some(demand.min(f64::from(ready)) * CAPACITY),
+            admitted: self.admitted,
+            could_flap: self.could_flap,
         };
         step(&goal, &mut self.learned, &tick)
     }

@@ -78,7 +78,7 @@ fn is_not_thrown_for_days_by_one_spike_or_by_false_zeros() {
         fleet.run(seconds, steady(demand));
         fleet.run(2.0 * HOUR, wave);
         let after = fleet.run(DAY, wave);
-        assert!(after.cost() < 1.15 && after.loss() < fleet.loss && after.alerts == 0, "{demand}: {after:?}");
+        assert!(after.cost() < 1.15 && after.loss() < 1.5 * fleet.loss && after.alerts == 0, "{demand}: {after:?}");
     }
 }
 

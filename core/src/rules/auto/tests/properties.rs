@@ -7,6 +7,11 @@ use super::fleet::{Fleet, bursts, wave};
 
 const EXTREMES: [f64; 9] = [0.0, 5e-324, 1e-9, 0.5, 1.0, 300.0, 1e18, 1e308, f64::MAX];
 
+/// Demand that multiplies for ten minutes in every twenty.
+fn crowds(time: f64, _: f64, _: &mut fastrand::Rng) -> f64 {
+    libm::exp(time % 1_200.0 / 200.0).min(20.0)
+}
+
 fn values(learned: &mut Learned) -> &mut [f64] {
     bytemuck::cast_slice_mut(core::slice::from_mut(learned))
 }
@@ -25,8 +30,10 @@ fn more_demand_or_backlog_never_gives_fewer_replicas() {
         Fleet { interval: 5.0, irregular: true, ..Fleet::worker() },
         Fleet { interval: 5.0, min: 0, speed: 0.7, ..Fleet::service() },
         Fleet { reports_backlog: false, ..Fleet::worker() },
+        Fleet { infers_rate: true, admitted: 0.8, ..Fleet::service() },
+        Fleet { could_flap: true, ..Fleet::service() },
     ];
-    for (mut fleet, traffic) in fleets.into_iter().zip([wave, bursts, bursts, bursts, wave]) {
+    for (mut fleet, traffic) in fleets.into_iter().zip([wave, bursts, bursts, bursts, wave, bursts, crowds]) {
         for _ in 0..100 {
             fleet.run(17.0 * fleet.interval, traffic);
             let (learned, now) = (fleet.learned, fleet.now);
@@ -76,9 +83,16 @@ fn any_finite_state_and_reading_leave_only_finite_numbers() {
                 max: whole(&mut random),
                 rate: (random.u8(0..5) > 0).then(|| extreme(&mut random)),
                 backlog: random.bool().then(|| extreme(&mut random)),
+                served: random.bool().then(|| extreme(&mut random)),
+                admitted: extreme(&mut random).min(1.0),
+                could_flap: random.bool(),
             };
             let advice = step(&goal, &mut learned, &tick);
-            assert!([advice.expected, advice.headroom, advice.budget_used].iter().all(|n| n.is_finite() && *n >= 0.0));
+            assert!(
+                [advice.expected, advice.headroom, advice.budget_used, advice.load]
+                    .iter()
+                    .all(|n| n.is_finite() && *n >= 0.0)
+            );
             assert!(values(&mut learned).iter().all(|value| value.is_finite()));
         }
     }
