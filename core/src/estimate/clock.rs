@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::arithmetic::{at_least, at_most, follow};
-use super::constants::{LONGEST_GAP, SETTLING, SHORTEST_HORIZON};
+use super::constants::{SETTLING, SHORTEST_HORIZON};
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -32,14 +32,15 @@ pub(crate) struct Timing {
 }
 
 impl Clock {
-    /// `now_ms` is on the controller's own clock, which starts at 0 and may repeat or jump.
-    pub fn timing(&self, now_ms: i64, interval_ms: u32, startup_ms: u32) -> Timing {
+    /// `now_ms` is on the controller's own clock, which starts at 0 and may repeat or jump. After more than
+    /// `gap_ms` without a reading, nothing is assumed about the time in between.
+    pub fn timing(&self, now_ms: i64, gap_ms: i64, interval_ms: u32, startup_ms: u32) -> Timing {
         let now = now_ms as f64 / 1e3;
         let interval = at_least(f64::from(interval_ms), 1.0) / 1e3;
         let startup = f64::from(startup_ms) / 1e3;
         let horizon = at_least(startup + interval, SHORTEST_HORIZON);
         let gap = now - self.read_at;
-        let resumed = self.age <= 0.0 || gap < 0.0 || gap > at_least(LONGEST_GAP * interval, horizon);
+        let resumed = self.age <= 0.0 || gap < 0.0 || gap > at_least(gap_ms as f64 / 1e3, horizon);
         let elapsed = if resumed { interval } else { gap };
         Timing { now, elapsed, age: at_least(self.age, 0.0) + elapsed, resumed, interval, startup, horizon }
     }

@@ -9,8 +9,6 @@ use super::arithmetic::{DAY, HOUR};
 
 /// Looking less far ahead than this would only chase noise. Seconds; fitted.
 pub const SHORTEST_HORIZON: f64 = 60.0;
-/// After this long without a reading, nothing is assumed about the time in between. Intervals; fitted.
-pub const LONGEST_GAP: f64 = 10.0;
 /// How long readings must have run unbroken before the fleet shrinks. Seconds; derived: the default down window.
 pub const SETTLING: f64 = 300.0;
 

@@ -86,7 +86,7 @@ impl FlowSignals {
             let growth = growth.observe(context, backlog);
             if let (None, Some(served)) = (rate, served) {
                 // What was let in has either been served or has lengthened the queue.
-                let value = finite((served.value + growth.unwrap_or(0.0)) * context.unshed());
+                let value = context.unshed(finite(served.value + growth.unwrap_or(0.0)), f64::MAX);
                 let partial = served.partial || backlog.partial || growth.is_none();
                 flow.arrivals = Some(Sample { value: if value > 0.0 { value } else { 0.0 }, at: backlog.at, partial });
                 flow.inferred = true;

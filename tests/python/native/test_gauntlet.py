@@ -126,7 +126,11 @@ LOOPS = (
     sheds_only_what_cannot_wait,
     counts_what_it_sheds,
     surge_with_quick_starts,
+    late_actuator,
     persons_pause,
+    shedding_feeds_no_growth,
+    gentle_wake,
+    slow_caller,
 )
 
 

@@ -120,6 +120,7 @@ def test_shedding_adds_little_to_the_peak(rule):
     [
         JOBS,
         WAKERS["concurrency"],
+        WAKERS["auto"],
         {"step": {"metric": "jobs", "across": "sum", "up": {"bands": [{"above": 9, "replicas": 1}]}}},
     ],
     ids=lambda rule: next(iter(rule)),

@@ -36,6 +36,8 @@ pub(crate) struct Goal {
 pub(crate) struct Tick {
     /// The controller's own clock: starts at 0, never goes back, may repeat or jump.
     pub now_ms: i64,
+    /// The longest time between steps that is no outage.
+    pub gap_ms: i64,
     pub interval_ms: u32,
     pub startup_ms: u32,
     pub requested: u32,
@@ -100,7 +102,7 @@ struct Moment {
 impl Moment {
     fn new(goal: &Goal, learned: &Learned, tick: &Tick) -> Self {
         let (max_wait, ready) = (f64::from(goal.max_wait_ms) / 1e3, f64::from(tick.ready));
-        let time = learned.clock.timing(tick.now_ms, tick.interval_ms, tick.startup_ms);
+        let time = learned.clock.timing(tick.now_ms, tick.gap_ms, tick.interval_ms, tick.startup_ms);
         let requested = f64::from(tick.requested);
         let serving = learned.deadlines.serving(&time, requested, ready, learned.queue.ready());
         let backlog = tick.backlog.map(|work| within(work / goal.capacity, 0.0, MOST_REPLICAS * DAY));

@@ -64,6 +64,7 @@ impl Proposer for Auto {
         let flow = self.signals.read(context, cells);
         let tick = Tick {
             now_ms: context.moment.now - EPOCH,
+            gap_ms: context.moment.gap_ms,
             interval_ms: context.plan.interval_ms,
             startup_ms: context.startup_ms,
             requested: context.current,

@@ -117,6 +117,7 @@ impl Fleet {
         let goal = Goal { capacity: CAPACITY, max_wait_ms: (self.max_wait * 1e3) as u32, loss: self.loss };
         let tick = Tick {
             now_ms: (self.now * 1e3) as i64,
+            gap_ms: (10.0 * self.interval * 1e3) as i64,
             interval_ms: (self.interval * 1e3) as u32,
             startup_ms: (self.startup * 1e3) as u32,
             requested: self.count(),

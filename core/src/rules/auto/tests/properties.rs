@@ -75,6 +75,7 @@ fn any_finite_state_and_reading_leave_only_finite_numbers() {
             now_ms = now_ms.saturating_add(random.choice([0, 1, 60_000, 60_000, 1 << 40, i64::MAX / 2]).unwrap());
             let tick = Tick {
                 now_ms,
+                gap_ms: whole(&mut random).into(),
                 interval_ms: whole(&mut random),
                 startup_ms: whole(&mut random),
                 requested: whole(&mut random),
