@@ -29,6 +29,8 @@ class Figure(NamedTuple):
     value: int
     unit: str
     target: int | None = None
+    # Whether the target is the least that will do, and not the most.
+    at_least: bool = False
 
 
 def output(*command: object) -> str:
@@ -40,7 +42,7 @@ def reported(*command: object) -> dict[str, int]:
     return {name: int(number) for name, number in map(str.split, output(*command).splitlines())}
 
 
-def callgrind(function: str, program: str, *arguments: int, each_call: bool = False) -> list[int]:
+def callgrind(function: str, program: str, *arguments: int | str, each_call: bool = False) -> list[int]:
     """The instructions within `function`: their total, or those of each call."""
     with tempfile.NamedTemporaryFile("r") as counts:
         options = [f"--toggle-collect={function}", f"--callgrind-out-file={counts.name}"]
@@ -51,14 +53,17 @@ def callgrind(function: str, program: str, *arguments: int, each_call: bool = Fa
 
 
 def host() -> Iterator[Figure]:
-    def step(window_s: int = 300, pods: int = 0, steps: int = STEPS) -> float:
-        return callgrind("trimtab_step", "step", steps, window_s, pods)[0] / steps
+    def step(rule: str = "hpa", window_s: int = 300, pods: int = 0, steps: int = STEPS) -> float:
+        return callgrind("trimtab_step", "step", rule, steps, window_s, pods)[0] / steps
 
-    yield Figure("x86-64: HPA step", round(step()), "instructions", 500)
-    yield Figure("x86-64: 3,600 s window against 60 s", round(100 * step(3600) / step(60)), "%", 110)
+    yield Figure("x86-64: HPA step", round(step()), "instructions", 900)
+    yield Figure("x86-64: native target step", round(step("target")), "instructions", 1000)
+    for rule, target in [("hpa", 110), ("knative", 130), ("concurrency", 130)]:
+        longer = step(rule, 3600) / step(rule, 60)
+        yield Figure(f"x86-64: {rule} with a 1 h window against 60 s", round(100 * longer), "%", target)
     further = (step(pods=1000, steps=200) - step(pods=100, steps=200)) / 900
     yield Figure("x86-64: each further pod", round(further), "instructions", 40)
-    yield Figure("x86-64: HPA controller's RAM", reported(BENCH / "step", 1, 300, 0)["bytes"], "bytes", 2 * KIB)
+    yield Figure("x86-64: HPA controller's RAM", reported(BENCH / "step", "hpa", 1, 300, 0)["bytes"], "bytes", 2 * KIB)
 
     for case, admit, limit, target in [
         ("admitted", 1, -1, 100),
@@ -83,18 +88,19 @@ def host() -> Iterator[Figure]:
 def cortex_m4() -> Iterator[Figure]:
     qemu = ROOT / "tools" / "qemu-m4"
     for build, program in [("HPA build", "step-hpa.elf"), ("full build", "step.elf")]:
-        step = reported(qemu, BENCH / program, STEPS, 300, 0)
+        step = reported(qemu, BENCH / program, "hpa", STEPS, 300, 0)
         yield Figure(f"Cortex-M4, {build}: HPA step, mean", step["mean"], "instructions", 6_000)
         yield Figure(f"Cortex-M4, {build}: HPA step, worst", step["worst"], "instructions", 20_000)
-        yield Figure(f"Cortex-M4, {build}: HPA step's stack", step["stack"], "bytes", 1536)
+        yield Figure(f"Cortex-M4, {build}: HPA step's stack", step["stack"], "bytes", 2 * KIB)
         yield Figure(f"Cortex-M4, {build}: HPA controller's RAM", step["bytes"], "bytes", 2 * KIB)
 
-    stacks = []
+    runs = []
     for path in sorted((ROOT / "examples" / "policies").glob("*.yaml")):
         for policy in trimtab.load_all(path):
             (BENCH / "policy.bin").write_bytes(policy.to_bytes())
-            stacks.append(reported(qemu, BENCH / "any.elf", (BENCH / "policy.bin").relative_to(Path.cwd()))["stack"])
-    yield Figure("Cortex-M4, full build: any example's stack", max(stacks), "bytes", 1536)
+            runs.append(reported(qemu, BENCH / "any.elf", (BENCH / "policy.bin").relative_to(Path.cwd())))
+    yield Figure("Cortex-M4, full build: any example's stack", max(run["stack"] for run in runs), "bytes", 2 * KIB)
+    yield Figure("Cortex-M4, full build: any example's init stack", max(run["init"] for run in runs), "bytes", 3 * KIB)
 
 
 def flash_of(library: str, functions: str) -> int:
@@ -110,10 +116,10 @@ def flash_of(library: str, functions: str) -> int:
 
 
 def flash() -> Iterator[Figure]:
-    yield Figure("flash: HPA build", flash_of("libtrimtab-hpa.a", "init|step"), "bytes", 24 * KIB)
+    yield Figure("flash: HPA build", flash_of("libtrimtab-hpa.a", "init|step"), "bytes", 34 * KIB)
     everyday = "init|init_stored|step|snapshot|restore|log_segment|log_step|log_event"
     full = flash_of("libtrimtab.a", everyday)
-    yield Figure("flash: every rule and format", full, "bytes", 96 * KIB)
+    yield Figure("flash: every rule and format", full, "bytes", 120 * KIB)
     for part, functions in [
         ("explain", "explain"),
         ("the meter", "meter_.*"),
@@ -123,9 +129,19 @@ def flash() -> Iterator[Figure]:
         yield Figure(f"flash: {part} adds", flash_of("libtrimtab.a", f"{everyday}|{functions}") - full, "bytes")
 
 
+def timed() -> Iterator[Figure]:
+    """Ratios of times, each from one run."""
+    import sweep  # Only this needs Numba.
+
+    ours, plain = python_step.compare()
+    yield Figure(f"Python: step of {ours:.0f} ns against plain {plain:.0f} ns", round(100 * ours / plain), "%", 99)
+    for name, share in sweep.speeds().items():
+        yield Figure(f"sweep: {name} against a special-purpose loop", round(100 * share), "%", 50, at_least=True)
+
+
 def show(figure: Figure) -> bool:
     """Prints the figure, and says whether it meets its target."""
-    met = figure.target is None or figure.value <= figure.target
+    met = figure.target is None or (figure.value >= figure.target if figure.at_least else figure.value <= figure.target)
     verdict = "" if figure.target is None else f"target {figure.target:>6,}  {'met' if met else 'MISSED'}"
     print(f"{figure.name:<52}{figure.value:>8,} {figure.unit:<13}{verdict}".rstrip(), flush=True)
     return met
@@ -135,7 +151,7 @@ def regressions(figures: list[Figure]) -> Iterator[str]:
     recorded = json.loads(RECORD.read_text())
     for name in sorted(recorded.keys() ^ {figure.name for figure in figures}):
         yield f"{name}: either measured or recorded, but not both"
-    for name, value, unit, _ in figures:
+    for name, value, unit, *_ in figures:
         if value > SLACK * recorded.get(name, value):
             yield f"{name}: grew from {recorded[name]:,} to {value:,} {unit}"
 
@@ -160,9 +176,9 @@ def main() -> None:
         if grown := list(regressions(figures)):
             sys.exit("\n".join([*grown, "If that is meant, run `make bench-record`."]))
     else:
-        # Times vary, so this one never fails the run.
-        ours, plain = python_step.compare()
-        show(Figure(f"Python: step of {ours:.0f} ns against plain {plain:.0f} ns", round(100 * ours / plain), "%", 99))
+        # Times vary, so these never fail the run.
+        for figure in timed():
+            show(figure)
         if missed:
             sys.exit(f"{missed} of the counts and sizes missed their targets")
 

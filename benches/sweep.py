@@ -74,24 +74,33 @@ def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
+def traffic(duration: str = "60d") -> trimtab.Trace:
+    return trimtab.scenario("daily", rate=250, duration=duration, noise=0.1)
+
+
+def speeds() -> dict[str, float]:
+    """Each policy's speed over the loop's, once both are seen to do the same job."""
+    trace = traffic()
+    sweeps = [partial(sweep, trace), partial(sweep, trace, grid=NATIVE_GRID, policy=NATIVE)]
+    for run in sweeps:
+        np.testing.assert_allclose(run()[:, 1:], np.array(loop(trace))[:, 1:], rtol=0.01)
+    theirs, hpa, native = best_times(time.process_time, lambda: loop(trace), *sweeps)
+    return {"an HPA": theirs / hpa, "a native policy": theirs / native}
+
+
 def main() -> bool:
-    trace, longer = (trimtab.scenario("daily", rate=250, duration=days, noise=0.1) for days in ("60d", "600d"))
+    trace, longer = traffic(), traffic("600d")
     sweep(trace)
     before = peak_bytes()
     sweep(trace, grid={**GRID, "max": range(100_000, 100_010)})
     grown = (peak_bytes() - before) / (9 * RUNS * len(trace))
-    sweeps = [partial(sweep, trace), partial(sweep, trace, grid=NATIVE_GRID, policy=NATIVE)]
-    for run in sweeps:
-        np.testing.assert_allclose(run()[:, 1:], np.array(loop(trace))[:, 1:], rtol=0.01)
-
-    theirs, ours, native, tenfold = best_times(time.process_time, lambda: loop(trace), *sweeps, lambda: sweep(longer))
+    ours, tenfold = best_times(time.process_time, lambda: sweep(trace), lambda: sweep(longer))
     one, two = best_times(time.perf_counter, lambda: sweep(trace), lambda: sweep(trace, 2))
     ticks = RUNS * len(trace)
     print(f"{RUNS} runs of {len(trace):,} ticks; load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
-    print(f"million ticks a second of CPU time: the loop {ticks / theirs / 1e6:.1f}, a sweep {ticks / ours / 1e6:.1f}")
+    print(f"million ticks a second of CPU time: {ticks / ours / 1e6:.1f}")
     figures = [
-        ("an HPA's speed over the loop's", theirs / ours, "at least 0.5", theirs / ours >= 0.5),
-        ("a native policy's", theirs / native, "at least 0.5", theirs / native >= 0.5),
+        *((f"{name} over the loop", share, "at least 0.5", share >= 0.5) for name, share in speeds().items()),
         ("two threads' speed over one's", one / two, "at least 1.7", one / two >= 1.7),
         ("time for ten times the trace", tenfold / ours, "at most 12", tenfold / ours <= 12),
         ("bytes for each further tick run", grown, "at most 0.1", grown <= 0.1),

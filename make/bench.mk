@@ -5,6 +5,7 @@ ON_M4 := benches/m4.c examples/firmware/c/startup.c
 
 .PHONY: bench bench-guard bench-record
 
+bench: $(VENV)/has-bench
 bench bench-guard bench-record: python $(addprefix $(BENCH)/,step meter auto step.elf step-hpa.elf any.elf)
 	$(VENV)/bin/python benches/figures.py $(patsubst bench-%,--%,$(filter-out bench,$@))
 
@@ -16,4 +17,4 @@ $(BENCH)/step.elf $(BENCH)/any.elf: $(BENCH)/%.elf: benches/%.c $(M4)/libtrimtab
 $(BENCH)/step-hpa.elf: benches/step.c $(M4)/libtrimtab-hpa.a
 $(BENCH)/step.elf $(BENCH)/any.elf $(BENCH)/step-hpa.elf: $(ON_M4)
 	mkdir -p $(@D)
-	$(M4_CC) $(filter %.c,$^) $(filter %.a,$^) -Wl,--wrap=trimtab_step -o $@
+	$(M4_CC) $(filter %.c,$^) $(filter %.a,$^) -ffunction-sections -Wl,--wrap=trimtab_step,--wrap=trimtab_init_stored -o $@

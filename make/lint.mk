@@ -1,6 +1,7 @@
 # Formatters, linters and type checks. They need what .ci/install installs.
 
 C_SOURCES = $(filter-out include/trimtab.h tools/header/% tests/frozen/0.%,$(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp'))
+CRATES = core ffi-c config python $(wildcard daemon)
 SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh')
 
 .PHONY: lint lint-rust lint-firmware lint-c lint-python
@@ -8,6 +9,7 @@ SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh')
 lint: lint-rust lint-firmware lint-c lint-python
 
 lint-rust:
+	for crate in $(CRATES); do $(PYTHON) tools/cycles.py $$crate/src || exit 1; done
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	$(CARGO) clippy -p trimtab-c --no-default-features -- -D warnings
