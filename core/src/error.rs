@@ -3,6 +3,8 @@
 use crate::keys::{Key, NOT_A_CHOICE};
 use crate::text::{Text, display};
 
+const TERSE: &str = "is refused; trimtab check says why";
+
 /// The sort of thing that was wrong.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -53,8 +55,10 @@ impl Error {
         Self { kind, place: Place { rule: None, item: None }, key: None, problem, number: None }
     }
 
-    #[cold]
+    #[cfg_attr(feature = "terse", inline(always))]
     pub(crate) const fn setting(place: Place, key: Option<Key>, problem: &'static str) -> Self {
+        // The linker then drops every problem's text.
+        let problem = if cfg!(feature = "terse") { TERSE } else { problem };
         Self { kind: ErrorKind::Policy, place, key, problem, number: None }
     }
 
@@ -84,7 +88,7 @@ impl Error {
             separator = ".";
         }
         text.put(if separator.is_empty() { "" } else { ": " }).put(self.problem);
-        if let Some(number) = self.number {
+        if let Some(number) = self.number.filter(|_| !cfg!(feature = "terse") || self.problem != TERSE) {
             text.put(" ").whole(number);
         } else if let Some(choices) = self.key.and_then(Key::choices).filter(|_| self.problem == NOT_A_CHOICE) {
             text.put(" ").put(choices);

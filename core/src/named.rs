@@ -24,11 +24,11 @@ macro_rules! named {
                 }
             }
 
-            /// The name with a NUL after it.
+            /// The name with NULs after it. With only one, a linker would pool it with all such strings, used or not.
             #[doc(hidden)]
             pub const fn c_name(self) -> &'static str {
                 match self {
-                    $(Self::$variant => concat!($text, "\0"),)+
+                    $(Self::$variant => concat!($text, "\0\0"),)+
                 }
             }
 

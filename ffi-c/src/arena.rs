@@ -27,6 +27,15 @@ struct Header {
     core: Core,
 }
 
+impl Header {
+    /// Out of line, so that its copy of the header is off the stack when the policy is compiled.
+    #[inline(never)]
+    unsafe fn write(place: *mut Self, layout: Layout) {
+        // SAFETY: the caller's memory is aligned and long enough.
+        unsafe { place.write(Self { stamp: 0, layout, latest: None, core: Core::default() }) };
+    }
+}
+
 const _: () = assert!(align_of::<Header>() <= TRIMTAB_ALIGN as usize);
 
 /// Marks initialised memory. It differs between builds that may lay a controller out differently.
@@ -41,8 +50,8 @@ pub(crate) const STAMP: u64 = {
 
 #[derive(Clone, Copy)]
 struct Layout {
-    /// Each ring's offset and capacity.
-    rings: [(u32, u32); 4],
+    rings_at: [u32; 4],
+    ring_capacities: [u16; 4],
     rule_count: u32,
     words_at: u32,
     word_count: u32,
@@ -55,9 +64,10 @@ impl Layout {
             let at = end;
             let (capacity, bytes) = with_ring_size!(entries, SIZE => (SIZE, size_of::<Deque<Entry, SIZE>>()));
             end += bytes.next_multiple_of(8);
-            (at as u32, capacity as u32)
+            (at as u32, capacity as u16)
         });
-        Self { rings, rule_count: needs.rules as u32, words_at: end as u32, word_count: needs.words as u32 }
+        let (rings_at, ring_capacities) = (rings.map(|(at, _)| at), rings.map(|(_, capacity)| capacity));
+        Self { rings_at, ring_capacities, rule_count: needs.rules as u32, words_at: end as u32, word_count: needs.words as u32 }
     }
 
     const fn bytes(&self) -> usize {
@@ -94,11 +104,11 @@ impl Arena {
         // SAFETY: the memory is aligned and holds the layout, and each part is made valid before it is borrowed.
         unsafe {
             memory.write_bytes(0, layout.bytes());
-            header.write(Header { stamp: 0, layout, latest: None, core: Core::default() });
+            Header::write(header, layout);
             for index in 0..layout.rule_count as usize {
                 header.add(1).cast::<Rule>().add(index).write(Rule::UNUSED);
             }
-            for (at, entries) in layout.rings {
+            for (at, entries) in layout.rings_at.into_iter().zip(layout.ring_capacities) {
                 let ring = header.byte_add(at as usize);
                 with_ring_size!(entries as usize, SIZE => ring.cast::<Deque<Entry, SIZE>>().write(Deque::new()));
             }
@@ -148,12 +158,12 @@ impl Arena {
         let rules = core::ptr::slice_from_raw_parts_mut(self.0.wrapping_add(1).cast(), layout.rule_count as usize);
         let words = core::ptr::slice_from_raw_parts_mut(at(layout.words_at).cast(), layout.word_count as usize);
         // A view of a deque is its address and its capacity.
-        let ring = |(offset, capacity): (u32, u32)| {
+        let ring = |offset: u32, capacity: u16| {
             core::ptr::slice_from_raw_parts_mut(at(offset).cast::<Entry>(), capacity as usize) as *mut Ring
         };
-        let [highs, lows, events, fleet] = layout.rings;
+        let ([a, b, c, d], [highs, lows, events, fleet]) = (layout.rings_at, layout.ring_capacities);
         // SAFETY: the field is within the header.
-        (unsafe { &raw mut (*self.0).core }, rules, words, [ring(highs), ring(lows), ring(events), ring(fleet)])
+        (unsafe { &raw mut (*self.0).core }, rules, words, [ring(a, highs), ring(b, lows), ring(c, events), ring(d, fleet)])
     }
 }
 

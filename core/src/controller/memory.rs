@@ -15,6 +15,14 @@ pub struct Core {
     pub(crate) state: State,
 }
 
+impl Core {
+    /// Out of line, so that its copy is off the stack when a policy is compiled.
+    #[inline(never)]
+    pub(super) fn reset(&mut self) {
+        *self = Self::default();
+    }
+}
+
 /// A controller's memory, to read.
 #[derive(Clone, Copy, Debug)]
 pub struct Parts<'a> {
@@ -121,11 +129,11 @@ impl<M: Memory> Memory for &mut M {
 
 impl<'a> Parts<'a> {
     pub(crate) fn active_rules(&self) -> &'a [Rule] {
-        self.rules.get(..self.core.policy.rule_count).unwrap_or_default()
+        self.rules.get(..self.core.policy.rule_count.into()).unwrap_or_default()
     }
 
     /// The records of the policy's settings.
     pub(crate) fn source(&self) -> &'a [u8] {
-        bytemuck::must_cast_slice(self.words).get(..self.core.policy.source_bytes).unwrap_or_default()
+        bytemuck::must_cast_slice(self.words).get(..self.core.policy.source_bytes as usize).unwrap_or_default()
     }
 }

@@ -76,7 +76,7 @@ impl<M: Memory> Controller<M> {
     ) -> Result<&'a Decision, Error> {
         observation.check(self.memory.parts().core.policy.plan.metrics.into())?;
         let PartsMut { core: Core { policy, state }, rules, words, rings } = self.memory.parts_mut();
-        let rules = rules.get_mut(..policy.rule_count).unwrap_or_default();
+        let rules = rules.get_mut(..policy.rule_count.into()).unwrap_or_default();
         let decision = latest.insert(Decision::hold(observation.t_ms, observation.replicas));
         step::step(policy, state, rules, words, &mut rings.into(), observation, decision);
         Ok(decision)
@@ -165,7 +165,7 @@ fn install(policy: &Policy, parts: PartsMut) -> Result<(), Error> {
     let Some(words) = parts.words.get_mut(..needs.words) else {
         return Err(Error::new(ErrorKind::TooSmall, "the memory's WORDS must be at least").with(needs.words));
     };
-    *parts.core = Core::default();
+    parts.core.reset();
     parts.core.policy.compile(policy.source, parts.rules, words)?;
     for ring in parts.rings {
         ring.clear();

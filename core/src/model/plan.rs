@@ -84,7 +84,8 @@ pub(crate) struct Plan {
     pub wake_budget_ms: Option<u32>,
     /// The pool's least size, and the least size of fleet and pool together.
     pub warm_pool: Option<(u32, u32)>,
-    pub admit_concurrency: Option<f64>,
+    /// 0 leaves it to the rules.
+    pub admit_concurrency: f64,
     /// Whether a zero that the controller did not ask for is a person's pause.
     pub pausable: bool,
     /// Whether some schedule's floor is a multiple of the count.

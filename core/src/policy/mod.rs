@@ -87,9 +87,9 @@ impl core::fmt::Debug for Policy<'_> {
 pub(crate) struct Compiled {
     pub plan: Plan,
     pub peer: PeerLoop,
-    pub rule_count: usize,
+    pub rule_count: u8,
     /// The length of the settings' records, which stand at the start of the words.
-    pub source_bytes: usize,
+    pub source_bytes: u32,
 }
 
 impl Compiled {
@@ -101,18 +101,19 @@ impl Compiled {
     fn read(&mut self, source: Source, top: &Section, rules: &mut [Rule], words: &mut [u64]) -> Result<Needs, Refused> {
         let plan = &mut self.plan;
         plan.begin(top)?;
-        self.rule_count = top.all_rules().count();
-        if self.rule_count == 0 {
+        let count = top.all_rules().count();
+        if count == 0 {
             return Err(top.invalid("rules: at least one is required"));
         }
-        if self.rule_count > MAX_RULES {
+        if count > MAX_RULES {
             return Err(top.refuse(Error::setting(top.place, None, "rules: may number at most").with(MAX_RULES)));
         }
         words.fill(0);
         let mut writer = Writer::new(bytemuck::must_cast_slice_mut(words));
         source.encode(&mut writer);
-        self.source_bytes = writer.len();
-        let (mut build, mut unkept) = (Build::new(plan, words, self.source_bytes.div_ceil(8)), Rule::UNUSED);
+        let source_bytes = writer.len();
+        (self.rule_count, self.source_bytes) = (count as u8, source_bytes as u32);
+        let (mut build, mut unkept) = (Build::new(plan, words, source_bytes.div_ceil(8)), Rule::UNUSED);
         for (index, (opener, section)) in top.all_rules().enumerate() {
             rules.get_mut(index).unwrap_or(&mut unkept).compile(opener, &section, &mut build)?;
         }
@@ -121,6 +122,6 @@ impl Compiled {
         plan.metrics = source.metrics().count() as u8;
         self.peer = PeerLoop::compile(top, plan, demands);
         let rings = plan.rings.to_array().map(usize::from);
-        Ok(Needs { rules: self.rule_count, words, rings })
+        Ok(Needs { rules: count, words, rings })
     }
 }

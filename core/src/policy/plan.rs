@@ -61,7 +61,7 @@ impl Plan {
         self.up.read(top, &UP, self.interval_ms)?;
         self.down.read(top, &DOWN, self.interval_ms)?;
         self.wake_budget_ms = top.whole(key::idle_wake_budget);
-        self.admit_concurrency = top.number(key::admit_concurrency);
+        self.admit_concurrency = top.number(key::admit_concurrency).unwrap_or(0.0);
         let (least, prepared) = (top.whole(key::warm_pool_min), top.whole(key::warm_pool_prepared));
         let usual = if self.quirks.warm_pool_fills_to_max { Self::UP_TO_MAX } else { 0 };
         self.warm_pool = least.or(prepared).map(|_| (least.unwrap_or(0), prepared.unwrap_or(usual)));

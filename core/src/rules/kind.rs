@@ -24,8 +24,8 @@ fn propose_apart<P: Proposer>(
 ) -> Result<Ask, Blind> {
     let mut own = None;
     let answer = rule.propose(context, desk, &mut own);
-    if let Some(own) = own {
-        *details = Some(wrap(own));
+    if own.is_some() {
+        *details = own.map(wrap);
     }
     answer
 }

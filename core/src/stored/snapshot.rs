@@ -263,8 +263,8 @@ fn restore(parts: PartsMut, snapshot: &[u8], resume: Resume) -> Result<(), Error
 
     // Rules that are alike take their states in order.
     let mut taken = 0u64;
-    for (index, rule) in rules.iter_mut().take(core.policy.rule_count).enumerate() {
-        let source = bytemuck::must_cast_slice(words).get(..core.policy.source_bytes).unwrap_or_default();
+    for (index, rule) in rules.iter_mut().take(core.policy.rule_count.into()).enumerate() {
+        let source = bytemuck::must_cast_slice(words).get(..core.policy.source_bytes as usize).unwrap_or_default();
         let wanted = identity(source, index, rule);
         let stored = records.flatten().filter(|&(tag, _)| tag == RULE).map(|(_, value)| rule_record(value));
         let found = stored.zip(0..u64::BITS).find(|&((identity, ..), bit)| identity == wanted && taken >> bit & 1 == 0);
