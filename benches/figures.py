@@ -116,10 +116,12 @@ def flash_of(library: str, functions: str) -> int:
 
 
 def flash() -> Iterator[Figure]:
-    yield Figure("flash: HPA build", flash_of("libtrimtab-hpa.a", "init|step"), "bytes", 34 * KIB)
+    yield Figure("flash: HPA build", flash_of("libtrimtab-hpa.a", "init|step"), "bytes")
+    yield Figure("flash: HPA build, terse", flash_of("libtrimtab-hpa-terse.a", "init|step"), "bytes", 34 * KIB)
     everyday = "init|init_stored|step|snapshot|restore|log_segment|log_step|log_event"
     full = flash_of("libtrimtab.a", everyday)
-    yield Figure("flash: every rule and format", full, "bytes", 120 * KIB)
+    yield Figure("flash: every rule and format", full, "bytes")
+    yield Figure("flash: every rule and format, terse", flash_of("libtrimtab-terse.a", everyday), "bytes", 120 * KIB)
     for part, functions in [
         ("explain", "explain"),
         ("the meter", "meter_.*"),

@@ -6,6 +6,7 @@ ON_M4 := benches/m4.c examples/firmware/c/startup.c
 .PHONY: bench bench-guard bench-record
 
 bench: $(VENV)/has-bench
+bench bench-guard bench-record: $(M4)/libtrimtab-hpa-terse.a
 bench bench-guard bench-record: python $(addprefix $(BENCH)/,step meter auto step.elf step-hpa.elf any.elf)
 	$(VENV)/bin/python benches/figures.py $(patsubst bench-%,--%,$(filter-out bench,$@))
 

@@ -11,11 +11,15 @@ M4_CC = arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb $(M4_FLOAT) -std=c11 -Os -Wall
 
 lib-m4: $(M4)/libtrimtab.a
 
-# The second has no features, so it holds the pipeline and the `hpa` rule. Cargo writes both to one file, in turn.
-$(M4)/libtrimtab-hpa.a: override M4_FEATURES :=
-$(M4)/libtrimtab-hpa.a: | $(M4)/libtrimtab.a
+# Without features, a library holds the pipeline and the `hpa` rule. Cargo writes each to the same file, in turn.
 $(M4)/libtrimtab.a: override M4_FEATURES := $(M4_FEATURES)
-$(M4)/libtrimtab.a $(M4)/libtrimtab-hpa.a: FORCE
+$(M4)/libtrimtab-hpa.a: override M4_FEATURES :=
+$(M4)/libtrimtab-terse.a: override M4_FEATURES := full terse
+$(M4)/libtrimtab-hpa-terse.a: override M4_FEATURES := terse
+$(M4)/libtrimtab-hpa.a: | $(M4)/libtrimtab.a
+$(M4)/libtrimtab-terse.a: | $(M4)/libtrimtab-hpa.a
+$(M4)/libtrimtab-hpa-terse.a: | $(M4)/libtrimtab-terse.a
+$(addprefix $(M4)/libtrimtab,.a -hpa.a -terse.a -hpa-terse.a): FORCE
 	mkdir -p $(@D)
 	tools/xcargo rustc -p trimtab-c --crate-type staticlib --profile small --target $(M4_TARGET) \
 	    --target-dir $(CROSS_DIR) --no-default-features --features 'panic-proof $(M4_FEATURES)'
