@@ -198,10 +198,16 @@ impl Learned {
         let lost = self.queue.learn(moment, waiting);
         self.budget.learn(moment, loss, lost, waiting, count);
         self.demand.learn(time, moment.demand, &prediction, mean);
+        let load = self.load(moment, earlier_demand, backlog, count, tick.max);
+        Sizing { count, expected: prediction.demand, wanted, load }
+    }
 
+    /// The demand that cannot wait, given that `count` replicas are being asked for.
+    fn load(&self, moment: &Moment, earlier_demand: Option<f64>, backlog: f64, count: f64, max: u32) -> f64 {
+        let time = &moment.time;
         // Work that can outwait a start-up can also wait for replicas that a later step asks for.
         let most = if Deadlines::apply_to(moment) { f64::MAX } else { count };
-        let coming = self.deadlines.coming(moment, at_most(most, f64::from(tick.max)), time.interval + moment.max_wait);
+        let coming = self.deadlines.coming(moment, at_most(most, f64::from(max)), time.interval + moment.max_wait);
         let overload = Overload {
             demand: moment.demand,
             earlier_demand,
@@ -210,10 +216,11 @@ impl Learned {
             interval: time.interval,
             shedding: moment.admitted < 1.0,
         };
-        Sizing { count, expected: prediction.demand, wanted, load: overload.load() }
+        overload.load()
     }
 
     /// For work that cannot wait for a new replica. Returns the count and the capacity wanted.
+    #[cfg_attr(target_os = "none", inline(never))]
     fn keep_headroom(&mut self, moment: &Moment, prediction: &Prediction, backlog: f64, tick: &Tick) -> (f64, f64) {
         let (time, mean, efficiency) = (&moment.time, self.budget.mean_demand(), self.queue.efficiency());
         let headroom = self.demand.headroom(prediction, mean, self.budget.safety_factor())
