@@ -67,7 +67,13 @@ impl Layout {
             (at as u32, capacity as u16)
         });
         let (rings_at, ring_capacities) = (rings.map(|(at, _)| at), rings.map(|(_, capacity)| capacity));
-        Self { rings_at, ring_capacities, rule_count: needs.rules as u32, words_at: end as u32, word_count: needs.words as u32 }
+        Self {
+            rings_at,
+            ring_capacities,
+            rule_count: needs.rules as u32,
+            words_at: end as u32,
+            word_count: needs.words as u32,
+        }
     }
 
     const fn bytes(&self) -> usize {
@@ -163,7 +169,12 @@ impl Arena {
         };
         let ([a, b, c, d], [highs, lows, events, fleet]) = (layout.rings_at, layout.ring_capacities);
         // SAFETY: the field is within the header.
-        (unsafe { &raw mut (*self.0).core }, rules, words, [ring(a, highs), ring(b, lows), ring(c, events), ring(d, fleet)])
+        (
+            unsafe { &raw mut (*self.0).core },
+            rules,
+            words,
+            [ring(a, highs), ring(b, lows), ring(c, events), ring(d, fleet)],
+        )
     }
 }
 

@@ -7,6 +7,7 @@ mod forecast;
 mod log;
 mod observation;
 mod policy;
+mod replay;
 mod simulate;
 mod tree;
 mod vertical;
@@ -20,12 +21,12 @@ mod _native {
     #[pymodule_export]
     use crate::decision::{Decision, Proposal};
     #[pymodule_export]
-    use crate::log::walk_log;
-    #[pymodule_export]
     use crate::policy::{
         c_header, duration_ms, duration_text, key_table, policy_outline, policy_settings, read_policy, refusals,
         store_policy,
     };
+    #[pymodule_export]
+    use crate::replay::walk_log;
     #[pymodule_export]
     use crate::simulate::{Run, reason_and_alert_names};
     #[pymodule_export]

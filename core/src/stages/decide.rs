@@ -36,5 +36,8 @@ fn admit(plan: &Plan, ready: u32, ballot: &Ballot, decision: &mut Decision) {
         decision.admit = ready / ballot.load();
     }
     let from_rules = Some(ballot.in_flight()).filter(|in_flight| overloaded && in_flight.is_finite());
-    decision.concurrency_limit = Some(plan.admit_concurrency).filter(|&stated| stated > 0.0).or(from_rules).map(|each| ceil_count(ready * each.max(1.0)));
+    decision.concurrency_limit = Some(plan.admit_concurrency)
+        .filter(|&stated| stated > 0.0)
+        .or(from_rules)
+        .map(|each| ceil_count(ready * each.max(1.0)));
 }
