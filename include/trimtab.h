@@ -39,39 +39,55 @@
 #define TRIMTAB_UPDATE_INIT TRIMTAB_SIZED(trimtab_update)
 #define TRIMTAB_CONTAINER_INIT {sizeof(trimtab_container), 0, {-1, -1}, {-1, -1}, -1}
 
-// `min` (number). The fewest replicas while there is work. Default 1; 0 lets the workload scale to zero.
+// `min` (number). The fewest replicas while there is work. Default 1; 0 lets the workload scale to zero. A higher floor
+// absorbs the start of a burst, and is paid for at every quiet hour.
 #define TRIMTAB_SET_MIN 50
-// `max` (number). The most replicas. Required.
+// `max` (number). The most replicas. Required. It bounds the bill and the load on whatever is behind the service;
+// demand beyond it waits or is shed.
 #define TRIMTAB_SET_MAX 51
-// `interval` (milliseconds). How often the host expects to call. Default 15 s.
+// `interval` (milliseconds). How often the host expects to call. Default 15 s. A shorter one notices a burst sooner,
+// and needs more memory for the same windows.
 #define TRIMTAB_SET_INTERVAL 52
-// `startup` (milliseconds). The time from requesting a replica until it serves. Default 60 s.
+// `startup` (milliseconds). The time from requesting a replica until it serves. Default 60 s. Too short a time makes
+// rules that plan ahead provision late; too long a time keeps spare replicas.
 #define TRIMTAB_SET_STARTUP 53
-// `adopt_startup` (0 or 1). Use the measured start-up time in place of `startup`, once there is one.
+// `adopt_startup` (0 or 1). Use the measured start-up time in place of `startup`, once there is one. This follows a
+// start-up time that drifts, but relies on the host's count of ready replicas.
 #define TRIMTAB_SET_ADOPT_STARTUP 54
-// `history` (text). After a gap of over ten intervals, `rewatch` (default) waits a whole down window; `expire` does not.
+// `history` (text). After a gap of over ten intervals, `rewatch` (default) waits a whole down window; `expire` does
+// not. Waiting costs replicas; not waiting may shrink the fleet on one low reading.
 #define TRIMTAB_SET_HISTORY 55
 // `name` (text). A name for the policy.
 #define TRIMTAB_SET_NAME 56
-// `up.tolerance` (number). How far the need may exceed the count before the fleet grows, as a share. Default 0.05.
+// `up.tolerance` (number). How far the need may exceed the count before the fleet grows, as a share. Default 0.05. A
+// larger one ignores more noise, and leaves the fleet short by up to that share.
 #define TRIMTAB_SET_UP_TOLERANCE 60
-// `up.window` (milliseconds). Grow only to the lowest proposal within this time. Default 0.
+// `up.window` (milliseconds). Grow only to the lowest proposal within this time. Default 0. A longer one ignores brief
+// spikes, and answers every real burst that much later.
 #define TRIMTAB_SET_UP_WINDOW 61
-// `up.cooldown` (milliseconds). The least time from one growth to the next. Default 0.
+// `up.cooldown` (milliseconds). The least time from one growth to the next. Default 0. A longer one makes fewer
+// changes, and follows a ramp more slowly.
 #define TRIMTAB_SET_UP_COOLDOWN 62
-// `up.limits` (no value). Begins a rate limit on growing.
+// `up.limits` (no value; begins one entry). The rate limits on growing. A limit protects what is behind the service
+// from a sudden fleet, and lengthens an overload.
 #define TRIMTAB_SET_UP_LIMIT 63
-// `up.select` (text). Which limit on growing applies: `strictest` (default), `loosest`, or `disabled` for no growth at all.
+// `up.select` (text). Which limit on growing applies: `strictest` (default), `loosest`, or `disabled` for no growth at
+// all.
 #define TRIMTAB_SET_UP_SELECT 64
-// `down.tolerance` (number). How far the need may fall below the count before the fleet shrinks, as a share. Default 0.1.
+// `down.tolerance` (number). How far the need may fall below the count before the fleet shrinks, as a share. Default
+// 0.1. A larger one makes fewer changes, and keeps up to that share of the fleet idle.
 #define TRIMTAB_SET_DOWN_TOLERANCE 70
-// `down.window` (milliseconds). Shrink only to the highest proposal within this time. Default 5 minutes.
+// `down.window` (milliseconds). Shrink only to the highest proposal within this time. Default 5 minutes. A longer one
+// keeps replicas for load that comes back, and pays for them meanwhile.
 #define TRIMTAB_SET_DOWN_WINDOW 71
-// `down.cooldown` (milliseconds). The least time from one shrinking to the next. Default 0.
+// `down.cooldown` (milliseconds). The least time from one shrinking to the next. Default 0. A longer one disturbs fewer
+// connections, and sheds cost more slowly.
 #define TRIMTAB_SET_DOWN_COOLDOWN 72
-// `down.limits` (no value). Begins a rate limit on shrinking.
+// `down.limits` (no value; begins one entry). The rate limits on shrinking. A limit bounds the harm of a false low
+// reading, and sheds cost more slowly.
 #define TRIMTAB_SET_DOWN_LIMIT 73
-// `down.select` (text). Which limit on shrinking applies: `strictest` (default), `loosest`, or `disabled` for no shrinking at all.
+// `down.select` (text). Which limit on shrinking applies: `strictest` (default), `loosest`, or `disabled` for no
+// shrinking at all.
 #define TRIMTAB_SET_DOWN_SELECT 74
 // `replicas` (number). A limit's allowance in replicas.
 #define TRIMTAB_SET_LIMIT_REPLICAS 80
@@ -79,41 +95,56 @@
 #define TRIMTAB_SET_LIMIT_PERCENT 81
 // `per` (milliseconds). A limit's period. Required.
 #define TRIMTAB_SET_LIMIT_PER 82
-// `idle.replicas` (number). The count while there is no work, below `min`. Default 0 if `min` is 0.
+// `idle.replicas` (number). The count while there is no work, below `min`. Default 0 if `min` is 0. Zero costs nothing,
+// but the first request then waits for a whole start-up.
 #define TRIMTAB_SET_IDLE_REPLICAS 90
-// `idle.after` (milliseconds). How long there must be no work before the workload idles. Default: the down window.
+// `idle.after` (milliseconds). How long there must be no work before the workload idles. Default: the down window. A
+// longer wait means fewer cold starts, and more idle time.
 #define TRIMTAB_SET_IDLE_AFTER 91
-// `idle.wake_budget` (milliseconds). How long waking from zero may take before an alert. Default: twice `startup`, plus an interval.
+// `idle.wake_budget` (milliseconds). How long waking from zero may take before an alert. Default: twice `startup`, plus
+// an interval. A shorter one reports a failed start sooner, and a merely slow one more often.
 #define TRIMTAB_SET_IDLE_WAKE_BUDGET 92
-// `warm_pool.min` (number). The fewest prepared replicas to keep beside the fleet.
+// `warm_pool.min` (number). The fewest prepared replicas to keep beside the fleet. Prepared replicas shorten growth,
+// and cost something while they wait.
 #define TRIMTAB_SET_WARM_POOL_MIN 95
 // `warm_pool.prepared` (number). The fleet and the warm pool together number at least this.
 #define TRIMTAB_SET_WARM_POOL_PREPARED 96
-// `admit.concurrency` (number). Requests that one ready replica may have in flight while capacity is short.
+// `admit.concurrency` (number). Requests that one ready replica may have in flight while capacity is short. A lower
+// number keeps admitted requests fast, and sheds more.
 #define TRIMTAB_SET_ADMIT_CONCURRENCY 97
 // `kubernetes.version` (text). Follow this release of Kubernetes in bounds, windows, limits, zero and conditions.
 #define TRIMTAB_SET_KUBERNETES_VERSION 100
-// `kubernetes.behavior` (0 or 1). False for an HPA without `behavior`, which doubles at most and may grow towards an old proposal.
+// `kubernetes.behavior` (0 or 1). False for an HPA without `behavior`, which doubles at most and may grow towards an
+// old proposal.
 #define TRIMTAB_SET_KUBERNETES_BEHAVIOR 101
 // `kubernetes.cpu_initialization` (milliseconds). Kubernetes' CPU initialization period. Default 5 minutes.
 #define TRIMTAB_SET_KUBERNETES_CPU_INITIALIZATION 102
 // `kubernetes.readiness_delay` (milliseconds). Kubernetes' initial readiness delay. Default 30 s.
 #define TRIMTAB_SET_KUBERNETES_READINESS_DELAY 103
-// `max_age` (milliseconds). A reading older than this is stale. Default: 2 minutes or 4 intervals, whichever is longer, plus `lag`.
+// `max_age` (milliseconds). A reading older than this is stale. Default: 2 minutes or 4 intervals, whichever is longer,
+// plus `lag`. A shorter age acts only on fresh readings, and holds the fleet more often when they are late.
 #define TRIMTAB_SET_MAX_AGE 120
-// `lag` (milliseconds). How old a reading without a time is taken to be. Default 0.
+// `lag` (milliseconds). How old a reading without a time is taken to be. Default 0. Too short a lag pairs a reading
+// with replicas that did not produce it, so the fleet overshoots.
 #define TRIMTAB_SET_LAG 121
-// `averaged` (milliseconds). How long a time a reading without a window is an average over. Default 0.
+// `averaged` (milliseconds). How long a time a reading without a window is an average over. Default 0. Too short a time
+// makes the fleet overshoot, as too short a `lag` does.
 #define TRIMTAB_SET_AVERAGED 122
-// `warmup` (milliseconds). For how long a newly ready replica's readings are left out. Default: 2 minutes or `startup`, if longer.
+// `warmup` (milliseconds). For how long a newly ready replica's readings are left out. Default: 2 minutes or `startup`,
+// if longer; for `step`, 0. A longer time ignores the load of starting up, and is slower to see that new replicas are
+// full too.
 #define TRIMTAB_SET_WARMUP 123
-// `fallback.failures` (number). The fallback applies after more than this many failed reads in a row. Default 3, unless `after` is set.
+// `fallback.failures` (number). The fallback applies after more than this many failed reads in a row. Default 3, unless
+// `after` is set. Fewer react to an outage sooner, and to a passing fault more often.
 #define TRIMTAB_SET_FALLBACK_FAILURES 124
-// `fallback.after` (milliseconds). The fallback applies once the signal has been missing for this long.
+// `fallback.after` (milliseconds). The fallback applies once the signal has been missing for this long. Until then the
+// signal only blocks shrinking.
 #define TRIMTAB_SET_FALLBACK_AFTER 125
-// `fallback.replicas` (number). The count that a dead signal proposes.
+// `fallback.replicas` (number). The count that a dead signal proposes. A count that would carry the peak is safe, and
+// is paid for throughout the outage.
 #define TRIMTAB_SET_FALLBACK_REPLICAS 126
-// `fallback.mode` (text). `static` (default), the `current` count, the current count but `at_least` or `at_most` that, or `give_up`.
+// `fallback.mode` (text). `static` (default), the `current` count, the current count but `at_least` or `at_most` that,
+// or `give_up`. Giving up lets the other rules shrink the fleet without this signal.
 #define TRIMTAB_SET_FALLBACK_MODE 127
 // `target` (no value). Begins a rule that holds a per-replica metric at a value.
 #define TRIMTAB_SET_TARGET 1
@@ -121,21 +152,30 @@
 #define TRIMTAB_SET_TOTAL 2
 // `metric` (text). The metric that the rule reads.
 #define TRIMTAB_SET_METRIC 140
-// `value` (number). The reading to hold each replica at.
+// `value` (number). The reading to hold each replica at. A lower value leaves more room for a burst while replicas
+// start, and costs more.
 #define TRIMTAB_SET_VALUE 141
-// `per_replica` (number). How much of the reading one replica should take.
+// `per_replica` (number). How much of the reading one replica should take. Less leaves more room for a burst while
+// replicas start, and costs more.
 #define TRIMTAB_SET_PER_REPLICA 142
-// `across` (text). How one number for each replica becomes one: `mean` (default), `max`, `min`, `sum` or a percentile like `p95`.
+// `across` (text). How one number for each replica becomes one: `mean` (default), `max`, `min`, `sum` or a percentile
+// like `p95`. A high percentile sees one hot replica that a mean hides, and adds replicas that may not relieve it.
 #define TRIMTAB_SET_ACROSS 143
-// `only` (text). `up`: the rule proposes only to grow, and its absence does not block shrinking.
+// `only` (text). `up`: the rule proposes only to grow, and its absence does not block shrinking. This suits a metric
+// such as memory, which does not fall when replicas are added.
 #define TRIMTAB_SET_ONLY 144
-// `gain` (number). The share of the distance to the need that one reading moves the count. Default 1.
+// `gain` (number). The share of the distance to the need that one reading moves the count. Default 1. A lower gain
+// steadies a metric that is not proportional to load, and takes more steps to arrive.
 #define TRIMTAB_SET_GAIN 145
-// `max_factor` (number). The largest multiple of the fleet that one reading may ask for.
+// `max_factor` (number). The largest multiple of the fleet that one reading may ask for. A lower one bounds the harm of
+// a wild reading, and takes more steps to meet a real burst.
 #define TRIMTAB_SET_MAX_FACTOR 146
-// `activation` (number). There is work when the reading is above this. Default 0; for `target`, half of one replica's load.
+// `activation` (number). There is work when the reading is above this. Default 0; for `target`, half of one replica's
+// load; for `step` on a per-replica metric, the threshold for shrinking. A higher threshold keeps stray work from
+// waking the workload, and leaves that work waiting.
 #define TRIMTAB_SET_ACTIVATION 147
-// `limit` (number). The reading at which one replica is full, for admission. Default: none for `target`, else `per_replica`.
+// `limit` (number). The reading at which one replica is full, for admission. Default: none for `target`, else
+// `per_replica`. A lower one sheds sooner, and keeps what is admitted faster.
 #define TRIMTAB_SET_LIMIT 148
 // `queue` (no value). Begins a rule that serves arrivals and drains a backlog.
 #define TRIMTAB_SET_QUEUE 3
@@ -143,19 +183,23 @@
 #define TRIMTAB_SET_RATE 160
 // `backlog` (text). The metric for work that is waiting.
 #define TRIMTAB_SET_BACKLOG 161
-// `capacity` (number). The work that one replica serves in a second.
+// `capacity` (number). The work that one replica serves in a second. Too high a figure leaves the fleet short, and too
+// low a figure leaves it idle.
 #define TRIMTAB_SET_CAPACITY 162
-// `drain` (milliseconds). The time in which to clear the backlog. Default for `concurrency`: the start-up time.
+// `drain` (milliseconds). The time in which to clear the backlog. Default for `concurrency`: the start-up time. A
+// shorter time answers a backlog sooner, and with more replicas.
 #define TRIMTAB_SET_DRAIN 163
 // `served` (text). The metric for work finished a second. With `backlog`, it can take the place of `rate`.
 #define TRIMTAB_SET_SERVED 164
-// `futile` (text). What growth that does not raise throughput leads to: `stop` (default) or only an `alert`.
+// `futile` (text). What growth that does not raise throughput leads to: `stop` (default) or only an `alert`. Stopping
+// spares a saturated dependency; only alerting never withholds replicas that might help.
 #define TRIMTAB_SET_FUTILE 165
 // `auto` (no value). Begins a rule that learns the fewest replicas that keep within a loss budget.
 #define TRIMTAB_SET_AUTO 4
-// `max_wait` (milliseconds). How long work may wait before it counts as lost.
+// `max_wait` (milliseconds). How long work may wait before it counts as lost. A longer wait lets the queue absorb
+// bursts, so fewer spare replicas are needed.
 #define TRIMTAB_SET_MAX_WAIT 180
-// `loss` (number). The share of work that may be lost.
+// `loss` (number). The share of work that may be lost. A smaller share needs more spare replicas.
 #define TRIMTAB_SET_LOSS 181
 // `hpa` (no value). Begins a rule that is one metric of a Kubernetes HPA.
 #define TRIMTAB_SET_HPA 5
@@ -171,17 +215,19 @@
 #define TRIMTAB_SET_HPA_VALUE_MILLI 204
 // `step` (no value). Begins a rule that adjusts the count when a metric enters a band.
 #define TRIMTAB_SET_STEP 6
-// `up.confirm` (number). How many of the latest readings must be above the threshold for growing. Default: `up.of`, or 1.
+// `up.confirm` (number). How many of the latest readings must be above the threshold for growing. Default: `up.of`, or
+// 1. More readings ignore brief spikes, and answer a real rise later.
 #define TRIMTAB_SET_STEP_UP_CONFIRM 220
 // `up.of` (number). Among how many readings, up to 32. Default: `up.confirm`.
 #define TRIMTAB_SET_STEP_UP_OF 221
-// `up.bands` (no value). Begins a band that grows the fleet. At least one is required.
+// `up.bands` (no value; begins one entry). The bands that grow the fleet. At least one is required.
 #define TRIMTAB_SET_STEP_UP_BAND 222
-// `down.confirm` (number). How many of the latest readings must be below the threshold for shrinking. Default: `down.of`, or 1.
+// `down.confirm` (number). How many of the latest readings must be below the threshold for shrinking. Default:
+// `down.of`, or 1. More readings ignore brief lulls, and keep idle replicas for longer.
 #define TRIMTAB_SET_STEP_DOWN_CONFIRM 223
 // `down.of` (number). Among how many readings, up to 32. Default: `down.confirm`.
 #define TRIMTAB_SET_STEP_DOWN_OF 224
-// `down.bands` (no value). Begins a band that shrinks the fleet.
+// `down.bands` (no value; begins one entry). The bands that shrink the fleet.
 #define TRIMTAB_SET_STEP_DOWN_BAND 225
 // `above` (number). A band's lower end. Required for growing; for shrinking, the default is where the next band begins.
 #define TRIMTAB_SET_BAND_ABOVE 230
@@ -193,23 +239,30 @@
 #define TRIMTAB_SET_BAND_PERCENT 233
 // `exactly` (number). The count that a band grows or shrinks the fleet to.
 #define TRIMTAB_SET_BAND_EXACTLY 234
-// `concurrency` (no value). Begins a rule that sizes for the requests in flight: a `metric`, or a `rate` times a duration.
+// `concurrency` (no value). Begins a rule that sizes for the requests in flight: a `metric`, or a `rate` times a
+// duration.
 #define TRIMTAB_SET_CONCURRENCY 7
-// `window` (milliseconds). The time that the load is averaged over. Default 60 s.
+// `window` (milliseconds). The time that the load is averaged over. Default 60 s. A longer window gives a steadier
+// count, and follows a change more slowly.
 #define TRIMTAB_SET_STABLE_WINDOW 260
-// `panic.window` (milliseconds). The shorter time that bursts are averaged over. Default: a tenth of `window`.
+// `panic.window` (milliseconds). The shorter time that bursts are averaged over. Default: a tenth of `window`. A
+// shorter one sees a burst sooner, and takes more noise for one.
 #define TRIMTAB_SET_PANIC_WINDOW 261
-// `panic.threshold` (number). The rule panics when the short average needs this multiple of the ready replicas. Default 2.
+// `panic.threshold` (number). The rule panics when the short average needs this multiple of the ready replicas. Default
+// 2. A lower one answers smaller bursts at once, and holds the fleet up more often.
 #define TRIMTAB_SET_PANIC_THRESHOLD 262
 // `duration` (milliseconds). How long a request takes, where there is no `latency` or it is missing.
 #define TRIMTAB_SET_CONCURRENCY_DURATION 263
 // `latency` (text). The metric for the mean time that a request takes, in seconds, without its wait for a slot.
 #define TRIMTAB_SET_CONCURRENCY_LATENCY 264
-// `timeout` (milliseconds). The longest that a request can take.
+// `timeout` (milliseconds). The longest that a request can take. It keeps a hung dependency from asking for more
+// replicas than requests can use.
 #define TRIMTAB_SET_CONCURRENCY_TIMEOUT 265
-// `provisioned` (number). Keep replicas for this many requests in flight, whatever the load.
+// `provisioned` (number). Keep replicas for this many requests in flight, whatever the load. They spare that many
+// requests a cold start, and are paid for when idle.
 #define TRIMTAB_SET_CONCURRENCY_PROVISIONED 266
-// `cap` (number). The most requests in flight to provide for and to admit.
+// `cap` (number). The most requests in flight to provide for and to admit. It protects what is behind the service, and
+// sheds the rest.
 #define TRIMTAB_SET_CONCURRENCY_CAP 267
 // `schedule` (no value). Begins a rule that sets a floor, a cap or both during a window of calendar time.
 #define TRIMTAB_SET_SCHEDULE 8
@@ -217,25 +270,32 @@
 #define TRIMTAB_SET_FROM 300
 // `until` (text). When the window closes, in the same form.
 #define TRIMTAB_SET_UNTIL 301
-// `zone` (text). The time zone, as a POSIX rule such as `CET-1CEST,M3.5.0,M10.5.0/3`. Default UTC.
+// `zone` (text). The time zone, as a POSIX rule such as `CET-1CEST,M3.5.0,M10.5.0/3`. A policy file may give an IANA
+// name such as `Europe/Berlin` instead. Default UTC.
 #define TRIMTAB_SET_ZONE 302
-// `min` (number). The fewest replicas while the window is open.
+// `min` (number). The fewest replicas while the window is open. Replicas are requested when it opens, so open it one
+// start-up time early.
 #define TRIMTAB_SET_SCHEDULE_MIN 303
 // `max` (number). The most replicas while the window is open.
 #define TRIMTAB_SET_SCHEDULE_MAX 304
 // `multiple` (number). The fewest replicas while the window is open, as a multiple of the count when it opened.
 #define TRIMTAB_SET_SCHEDULE_MULTIPLE 305
-// `forecast` (no value). Begins a rule that learns a fleet-wide metric by time of day and week, and has replicas ready for it.
+// `forecast` (no value). Begins a rule that learns a fleet-wide metric by time of day and week, and has replicas ready
+// for it.
 #define TRIMTAB_SET_FORECAST 9
-// `buffer` (number). What the forecast is multiplied by. Default 1.2.
+// `buffer` (number). What the forecast is multiplied by. Default 1.2. A larger one covers a busier day than usual, and
+// costs more on every other.
 #define TRIMTAB_SET_BUFFER 340
-// `lead` (milliseconds). How far ahead to provision. Default: the start-up time.
+// `lead` (milliseconds). How far ahead to provision. Default: the start-up time. A longer lead covers demand that comes
+// early, and pays for replicas before they are needed.
 #define TRIMTAB_SET_LEAD 341
 // `mode` (text). `scale` (default), or `forecast_only` to learn and report without changing the count.
 #define TRIMTAB_SET_FORECAST_MODE 342
-// `min_confidence` (number). The confidence below which the rule asks for nothing. Default 0.
+// `min_confidence` (number). The confidence below which the rule asks for nothing. Default 0. A higher one wastes less
+// on erratic demand, and leaves more to the rules that react.
 #define TRIMTAB_SET_MIN_CONFIDENCE 343
-// `pausable` (0 or 1). Whether a zero that the controller did not ask for is a person's pause. Default true.
+// `pausable` (0 or 1). Whether a zero that the controller did not ask for is a person's pause. Default true. With
+// false, the controller starts a workload again that someone has stopped.
 #define TRIMTAB_SET_PAUSABLE 400
 // `knative` (no value). Begins a rule that is the Knative Pod Autoscaler.
 #define TRIMTAB_SET_KNATIVE 10
@@ -249,7 +309,8 @@
 #define TRIMTAB_SET_KNATIVE_ACTIVATION_SCALE 413
 // `initial_scale` (number). The fewest replicas until that many have once been ready.
 #define TRIMTAB_SET_KNATIVE_INITIAL_SCALE 414
-// `burst_capacity` (number). The burst that should fit without the activator, or -1 to keep it in the path. Default 211.
+// `burst_capacity` (number). The burst that should fit without the activator, or -1 to keep it in the path. Default
+// 211.
 #define TRIMTAB_SET_KNATIVE_BURST_CAPACITY 415
 // `progress_deadline` (milliseconds). How long a revision may take to start. Default 10 minutes.
 #define TRIMTAB_SET_KNATIVE_PROGRESS_DEADLINE 416
@@ -277,9 +338,11 @@
 #define TRIMTAB_SET_CRON 11
 // `replicas` (number). The count that the trigger's metric asks for while its window is open.
 #define TRIMTAB_SET_CRON_REPLICAS 460
-// `aws.service` (text). Follow EC2 Auto Scaling or Application Auto Scaling in choosing among rules, in waiting and at zero.
+// `aws.service` (text). Follow EC2 Auto Scaling or Application Auto Scaling in choosing among rules, in waiting and at
+// zero.
 #define TRIMTAB_SET_AWS_SERVICE 500
-// `max_buffer` (number). With `aws.service`, a forecast lifts the maximum for good, to its own count and this share more.
+// `max_buffer` (number). With `aws.service`, a forecast lifts the maximum for good, to its own count and this share
+// more.
 #define TRIMTAB_SET_AWS_MAX_BUFFER 501
 // `aws_step` (no value). Begins a rule that is an AWS simple or step scaling policy, with its alarm.
 #define TRIMTAB_SET_AWS_STEP 20
@@ -293,7 +356,8 @@
 #define TRIMTAB_SET_AWS_PERIODS 512
 // `datapoints` (number). The alarm's `DatapointsToAlarm`. Default: `periods`.
 #define TRIMTAB_SET_AWS_DATAPOINTS 513
-// `comparison` (text). A datapoint breaches when it is `above`, `at_least`, `below` or `at_most` the threshold. Required.
+// `comparison` (text). A datapoint breaches when it is `above`, `at_least`, `below` or `at_most` the threshold.
+// Required.
 #define TRIMTAB_SET_AWS_COMPARISON 514
 // `threshold` (number). The alarm's threshold. Required.
 #define TRIMTAB_SET_AWS_THRESHOLD 515
@@ -303,19 +367,22 @@
 #define TRIMTAB_SET_AWS_WHEN 517
 // `simple` (0 or 1). Whether the policy is EC2's simple scaling, which has one step without bounds.
 #define TRIMTAB_SET_AWS_SIMPLE 520
-// `aggregation` (text). How the alarm's datapoints become the number that picks a step: `average` (default), `minimum` or `maximum`.
+// `aggregation` (text). How the alarm's datapoints become the number that picks a step: `average` (default), `minimum`
+// or `maximum`.
 #define TRIMTAB_SET_AWS_AGGREGATION 521
-// `adjustment` (text). What a step's `by` is: a `change` in replicas (default), an `exact` count, or a `percent` change.
+// `adjustment` (text). What a step's `by` is: a `change` in replicas (default), an `exact` count, or a `percent`
+// change.
 #define TRIMTAB_SET_AWS_ADJUSTMENT 522
 // `min_magnitude` (number). The fewest replicas that a percentage moves.
 #define TRIMTAB_SET_AWS_MIN_MAGNITUDE 523
-// `cooldown` (milliseconds). The policy's cooldown, except in EC2's step scaling and target tracking, which use `warmup`. Default 5 minutes.
+// `cooldown` (milliseconds). The policy's cooldown, except in EC2's step scaling and target tracking, which use
+// `warmup`. Default 5 minutes.
 #define TRIMTAB_SET_AWS_COOLDOWN 524
 // `in_cooldown` (milliseconds). The cooldown after scaling in. Default: `cooldown`.
 #define TRIMTAB_SET_AWS_IN_COOLDOWN 525
 // `scale_in` (0 or 1). Whether the policy may scale in. Default true.
 #define TRIMTAB_SET_AWS_SCALE_IN 526
-// `steps` (no value). Begins one of the policy's steps.
+// `steps` (no value; begins one entry). The policy's steps.
 #define TRIMTAB_SET_AWS_STEPS 530
 // `lower` (number). Where a step begins, as an offset from the threshold. Default: no bound.
 #define TRIMTAB_SET_AWS_LOWER 531
@@ -325,7 +392,7 @@
 #define TRIMTAB_SET_AWS_BY 533
 // `aws_schedule` (no value). Begins a rule that holds a group's AWS scheduled actions.
 #define TRIMTAB_SET_AWS_SCHEDULE 22
-// `actions` (no value). Begins a scheduled action.
+// `actions` (no value; begins one entry). The scheduled actions.
 #define TRIMTAB_SET_AWS_ACTIONS 540
 // `cron` (text). When an action fires: cron fields in the service's dialect, or one local time.
 #define TRIMTAB_SET_AWS_CRON 541
@@ -1069,6 +1136,10 @@ trimtab_status trimtab_metric_name(const struct trimtab_controller *controller,
                                    char *buffer,
                                    size_t capacity,
                                    size_t *needed);
+
+// Gives the place of the metric `name` among an observation's readings, or `TRIMTAB_UNKNOWN_VALUE` if the policy has
+// no such metric. Where an HPA has several metrics of one name, this is the first.
+trimtab_status trimtab_metric_index(const struct trimtab_controller *controller, const char *name, size_t *index);
 
 // The name of a `TRIMTAB_REASON_*`, as static text, or "unknown".
 const char *trimtab_reason_name(uint32_t reason);

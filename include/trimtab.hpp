@@ -236,6 +236,10 @@ class Controller {
         return Result<trimtab_proposal>([&](auto out, auto) { return trimtab_rule_proposal(raw_, rule, out); },
                                         TRIMTAB_PROPOSAL_INIT);
     }
+    /// The place of the metric `name` among an observation's readings.
+    Result<size_t> metric_index(const char *name) const noexcept {
+        return Result<size_t>([&](auto out, auto) { return trimtab_metric_index(raw_, name, out); });
+    }
     /// How often the policy expects a step.
     Milliseconds interval() const noexcept {
         trimtab_outline outline = TRIMTAB_OUTLINE_INIT;

@@ -6,7 +6,7 @@ SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh')
 
 .PHONY: lint lint-rust lint-firmware lint-c lint-python
 
-lint: lint-rust lint-firmware lint-c lint-python
+lint: lint-keys lint-rust lint-firmware lint-c lint-python
 
 lint-rust:
 	for crate in $(CRATES); do $(PYTHON) tools/cycles.py $$crate/src || exit 1; done
@@ -17,7 +17,7 @@ lint-rust:
 	$(CARGO) clippy -p trimtab --features defmt -- -D warnings
 	$(CARGO) fmt --manifest-path tests/fuzz/Cargo.toml --check
 	$(CARGO) clippy --manifest-path tests/fuzz/Cargo.toml --target-dir target/fuzz -- -D warnings
-	RUSTDOCFLAGS='-D warnings' $(CARGO) doc -p trimtab --no-deps
+	RUSTDOCFLAGS='-D warnings' $(CARGO) doc -p trimtab --features alloc --no-deps
 
 lint-firmware:
 	cd examples/firmware/rust && $(CARGO) fmt --check && \

@@ -34,3 +34,8 @@ pub use header::c_header;
 pub use node::{Allowance, Entry, Node, Value};
 pub use suggest::suggest;
 pub use translate::{Translation, translate};
+
+/// The manual's Rust examples run here, since the core's package cannot reach the page.
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/reference/rust.md")]
+struct Manual;

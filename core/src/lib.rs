@@ -2,7 +2,10 @@
 //!
 //! A [`Policy`] says what the workload needs. A [`Controller`] turns each [`Observation`] into a [`Decision`]
 //! through one pipeline: read signals, propose, combine, stabilize, limit, bound, decide. The same inputs give the
-//! same bytes on every platform, and nothing here allocates, panics, locks or reads a clock.
+//! same bytes on every platform, and a step never allocates, panics, locks or reads a clock.
+//!
+//! Write a policy with the [`builder`], or open one that `trimtab export` stored. With the feature `alloc`,
+//! `Controller::on_heap` sizes a controller for any policy. Without it, see [`Controller::new`].
 //!
 //! Cargo features drop code. Without any, the crate holds the pipeline and the `hpa` rule.
 #![no_std]
@@ -56,6 +59,8 @@ mod stored;
 #[cfg(feature = "vertical")]
 pub mod vertical;
 
+pub mod builder;
+
 #[cfg(feature = "forecast")]
 pub use controller::Forecast;
 pub use controller::memory::{Inline, Memory};
@@ -86,6 +91,6 @@ pub mod host {
     pub use crate::settings::ForeignSettings;
 }
 
-#[cfg(all(doctest, feature = "full"))]
-#[doc = include_str!("../../docs/reference/rust.md")]
-struct Manual;
+#[cfg(all(doctest, feature = "full", feature = "alloc"))]
+#[doc = include_str!("../README.md")]
+struct Readme;

@@ -202,3 +202,21 @@ pub unsafe extern "C" fn trimtab_metric_name(
         Ok(write_text(buffer, capacity, needed, &|write| write(name))?)
     })
 }
+
+/// Gives the place of the metric `name` among an observation's readings, or `TRIMTAB_UNKNOWN_VALUE` if the policy has
+/// no such metric. Where an HPA has several metrics of one name, this is the first.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn trimtab_metric_index(
+    controller: *const trimtab_controller,
+    name: *const c_char,
+    index: *mut usize,
+) -> trimtab_status {
+    // SAFETY: the caller's pointers are null or valid, and the name ends in NUL.
+    quietly(|| unsafe {
+        let (controller, index) = (Arena::open(controller)?.controller(), pointer::out(index)?);
+        pointer::check(name)?;
+        let name = core::str::from_utf8(pointer::text(name)).ok();
+        index.write(name.and_then(|name| controller.metric_index(name)).ok_or(TRIMTAB_UNKNOWN_VALUE)?);
+        Ok(())
+    })
+}

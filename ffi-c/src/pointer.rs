@@ -38,6 +38,15 @@ pub unsafe fn slice<'a, T>(pointer: *const T, count: usize) -> Result<&'a [T], t
     Ok(unsafe { core::slice::from_raw_parts(pointer, count) })
 }
 
+/// The bytes before the NUL, or none for null. A policy holds no text of 256 bytes, so no more than that is read.
+pub unsafe fn text<'a>(pointer: *const core::ffi::c_char) -> &'a [u8] {
+    const OVERLONG: usize = 256;
+    // SAFETY: the text ends in NUL, and nothing after that is read.
+    let length = (0..OVERLONG).take_while(|&at| !pointer.is_null() && unsafe { pointer.add(at).read() } != 0).count();
+    // SAFETY: that many bytes were just read.
+    unsafe { slice(pointer.cast::<u8>(), length) }.unwrap_or_default()
+}
+
 /// A buffer that is only written to.
 #[cfg(feature = "stored")]
 pub unsafe fn buffer<'a>(pointer: *mut core::ffi::c_void, capacity: usize) -> Result<&'a mut [u8], trimtab_status> {

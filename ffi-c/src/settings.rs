@@ -22,16 +22,11 @@ pub struct trimtab_setting {
 /// Settings whose texts are null or end in NUL.
 pub struct Settings<'a>(pub &'a [trimtab_setting]);
 
-/// Text this long is refused, so no more of it is read.
-const OVERLONG: usize = 256;
-
 impl ForeignSettings for Settings<'_> {
     fn get(&self, index: usize) -> Option<Setting<'_>> {
         let &trimtab_setting { key, number, text } = self.0.get(index)?;
-        // SAFETY: the text ends in NUL, and nothing after that is read.
-        let length = (0..OVERLONG).take_while(|&at| !text.is_null() && unsafe { text.add(at).read() } != 0).count();
-        // SAFETY: that many bytes were just read.
-        let text = unsafe { crate::pointer::slice(text.cast::<u8>(), length) }.unwrap_or_default();
+        // SAFETY: the text is null or ends in NUL.
+        let text = unsafe { crate::pointer::text(text) };
         Some(Setting::raw(u16::try_from(key).unwrap_or(u16::MAX), number, text))
     }
 }

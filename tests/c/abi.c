@@ -183,6 +183,9 @@ static void a_decision_can_be_asked_about(void) {
     CHECK(strstr(text, "Scale from 4 to 10 (maximum)") == text);
     CHECK(trimtab_metric_name(controller, 0, text, 3, &needed) == TRIMTAB_TOO_SMALL);
     CHECK(strcmp(text, "j") == 0 && needed == 6);
+    CHECK(trimtab_metric_index(controller, "j", &needed) == TRIMTAB_UNKNOWN_VALUE && needed == 6);
+    CHECK(trimtab_metric_index(controller, "\xff", &needed) == TRIMTAB_UNKNOWN_VALUE);
+    CHECK(trimtab_metric_index(controller, NULL, &needed) == TRIMTAB_NULL);
     CHECK(trimtab_status_describe(9999, text, sizeof text, NULL) == TRIMTAB_OK && !strcmp(text, "unknown status"));
     CHECK(!strcmp(trimtab_reason_name(decision.reason), "maximum") && !strcmp(trimtab_alert_name(999), "unknown"));
 }

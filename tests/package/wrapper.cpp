@@ -45,6 +45,7 @@ static std::vector<char> decisions() {
     std::vector<uint64_t> memory(*Controller::storage_size(policy) / 8 + 1);
     Controller controller = *Controller::init(memory, policy);
     CHECK(controller.interval() == seconds(15));
+    CHECK(*controller.metric_index("cpu") == 0 && !controller.metric_index("memory"));
     append(controller.log_segment(record));
 
     const std::vector cpu = {1.0, 1.0};

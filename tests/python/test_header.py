@@ -49,8 +49,10 @@ def test_each_constant_is_the_index_of_its_metric_in_c(tmp_path):
             trimtab_controller *controller;
             char name[64];
             if (trimtab_init_stored(memory, sizeof memory, web, sizeof web, &controller, 0)) return 1;
-            for (size_t n = 0; n < WEB_METRICS; n++)
+            for (size_t n = 0, index; n < WEB_METRICS; n++) {{
                 if (trimtab_metric_name(controller, indexes[n], name, sizeof name, 0) || puts(name) < 0) return 2;
+                if (trimtab_metric_index(controller, name, &index) || index != indexes[n]) return 3;
+            }}
             return 0;
         }}
         """

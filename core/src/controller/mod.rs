@@ -43,9 +43,39 @@ pub struct Controller<M = Inline> {
 }
 
 impl Controller {
-    /// A fresh controller in the default memory.
+    /// A fresh controller in the default memory, which holds up to eight rules that do not learn.
+    ///
+    /// The rules `auto` and `forecast` need more. With the feature `alloc`, `Controller::on_heap` fits any policy.
+    /// Without it, give [`with_memory`](Self::with_memory) a larger [`Inline`]:
+    ///
+    /// ```
+    /// use core::time::Duration;
+    /// use trimtab::builder::Auto;
+    /// use trimtab::{Controller, Inline, Policy};
+    ///
+    /// let mut buffer = [0; 128];
+    /// let auto = Auto::new("arrivals", 10.0, Duration::from_secs(10), 0.001);
+    /// let policy = Policy::builder(100, &[auto.into()]).build_in(&mut buffer)?;
+    ///
+    /// assert!(Controller::new(&policy).unwrap_err().to_string().contains("Controller::with_memory"));
+    /// let controller = Controller::with_memory(&policy, Inline::<1024>::default())?;
+    /// # Ok::<(), trimtab::Error>(())
+    /// ```
     pub fn new(policy: &Policy) -> Result<Self, Error> {
-        Self::with_memory(policy, Inline::default())
+        const TOO_FEW_RULES: &str = "rules: too many for Controller::new; use Controller::on_heap (feature alloc), or \
+            Controller::with_memory with an Inline, whose RULES must be at least";
+        const TOO_FEW_WORDS: &str = "the policy is too large for Controller::new; use Controller::on_heap (feature \
+            alloc), or Controller::with_memory with an Inline, whose WORDS must be at least";
+        let (memory, needs) = (<Inline>::default(), policy.needs());
+        let (problem, needed) = if needs.rules > memory.parts().rules.len() {
+            (TOO_FEW_RULES, needs.rules)
+        } else {
+            (TOO_FEW_WORDS, needs.words)
+        };
+        Self::with_memory(policy, memory).map_err(|error| match error.kind() {
+            ErrorKind::TooSmall => Error::new(ErrorKind::TooSmall, problem).with(needed),
+            _ => error,
+        })
     }
 }
 
@@ -85,6 +115,12 @@ impl<M: Memory> Controller<M> {
     /// The names of the metrics, in the order in which an observation gives their readings.
     pub fn metrics(&self) -> impl Iterator<Item = &str> {
         Source::Records(self.memory.parts().source()).metric_names()
+    }
+
+    /// The place of the metric `name` among an observation's readings. A host that looks it up keeps working when
+    /// the policy's keys or rules are reordered. Where an HPA has several metrics of one name, this is the first.
+    pub fn metric_index(&self, name: &str) -> Option<usize> {
+        self.metrics().position(|metric| metric == name)
     }
 
     /// How often the policy expects a step.

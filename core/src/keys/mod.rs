@@ -4,7 +4,7 @@ mod packed;
 mod table;
 
 pub use table::{KEY_DOCS, KEYS, set};
-pub(crate) use table::{TOP, key};
+pub(crate) use table::{TOP, key, key_doc};
 
 use crate::number::{MAX_COUNT, usable};
 
@@ -179,7 +179,8 @@ macro_rules! settings {
         /// The settings of a [`Policy`](crate::Policy). Times are in milliseconds.
         ///
         /// Settings of the whole policy come first. A function without an argument begins a rule or an
-        /// entry of a list, and the settings after it belong to that.
+        /// entry of a list, and the settings after it belong to that. [`Policy::builder`](crate::Policy::builder) is
+        /// the typed way to write a native policy.
         pub mod set {
             $(crate::keys::constructor! { $kind $(#[doc = $doc])+ $id $tag })+
         }
@@ -190,6 +191,12 @@ macro_rules! settings {
 
         /// Every key's identifier and documentation, in the order of [`KEYS`], for generating bindings.
         pub static KEY_DOCS: &[(&str, &str)] = &[$((stringify!($id), concat!($($doc),+)),)+];
+
+        /// A key's documentation, for the builder's setters.
+        macro_rules! key_doc {
+            $(($id) => { concat!($($doc),+) };)+
+        }
+        pub(crate) use key_doc;
     };
 }
 

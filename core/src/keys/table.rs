@@ -49,37 +49,51 @@ pub(super) const BUILT: u32 = TOP
 
 settings! {
     /// The fewest replicas while there is work. Default 1; 0 lets the workload scale to zero.
+    /// A higher floor absorbs the start of a burst, and is paid for at every quiet hour.
     50 min "min" Count in TOP;
     /// The most replicas. Required.
+    /// It bounds the bill and the load on whatever is behind the service; demand beyond it waits or is shed.
     51 max "max" Count in TOP;
     /// How often the host expects to call. Default 15 s.
+    /// A shorter one notices a burst sooner, and needs more memory for the same windows.
     52 interval "interval" Millis in TOP;
     /// The time from requesting a replica until it serves. Default 60 s.
+    /// Too short a time makes rules that plan ahead provision late; too long a time keeps spare replicas.
     53 startup "startup" Millis in TOP;
     /// Use the measured start-up time in place of `startup`, once there is one.
+    /// This follows a start-up time that drifts, but relies on the host's count of ready replicas.
     54 adopt_startup "adopt_startup" Flag in TOP;
     /// After a gap of over ten intervals, `rewatch` (default) waits a whole down window; `expire` does not.
+    /// Waiting costs replicas; not waiting may shrink the fleet on one low reading.
     55 history "history" Choice("rewatch|expire") in TOP;
     /// A name for the policy.
     56 name "name" Text in TOP;
 
     /// How far the need may exceed the count before the fleet grows, as a share. Default 0.05.
+    /// A larger one ignores more noise, and leaves the fleet short by up to that share.
     60 up_tolerance "up.tolerance" Amount in TOP;
     /// Grow only to the lowest proposal within this time. Default 0.
+    /// A longer one ignores brief spikes, and answers every real burst that much later.
     61 up_window "up.window" Millis in TOP;
     /// The least time from one growth to the next. Default 0.
+    /// A longer one makes fewer changes, and follows a ramp more slowly.
     62 up_cooldown "up.cooldown" Millis in TOP;
-    /// Begins a rate limit on growing.
+    /// The rate limits on growing.
+    /// A limit protects what is behind the service from a sudden fleet, and lengthens an overload.
     63 up_limit "up.limits" Item(LIMIT) in TOP;
     /// Which limit on growing applies: `strictest` (default), `loosest`, or `disabled` for no growth at all.
     64 up_select "up.select" Choice("strictest|loosest|disabled") in TOP;
     /// How far the need may fall below the count before the fleet shrinks, as a share. Default 0.1.
+    /// A larger one makes fewer changes, and keeps up to that share of the fleet idle.
     70 down_tolerance "down.tolerance" Amount in TOP;
     /// Shrink only to the highest proposal within this time. Default 5 minutes.
+    /// A longer one keeps replicas for load that comes back, and pays for them meanwhile.
     71 down_window "down.window" Millis in TOP;
     /// The least time from one shrinking to the next. Default 0.
+    /// A longer one disturbs fewer connections, and sheds cost more slowly.
     72 down_cooldown "down.cooldown" Millis in TOP;
-    /// Begins a rate limit on shrinking.
+    /// The rate limits on shrinking.
+    /// A limit bounds the harm of a false low reading, and sheds cost more slowly.
     73 down_limit "down.limits" Item(LIMIT) in TOP;
     /// Which limit on shrinking applies: `strictest` (default), `loosest`, or `disabled` for no shrinking at all.
     74 down_select "down.select" Choice("strictest|loosest|disabled") in TOP;
@@ -91,16 +105,21 @@ settings! {
     82 limit_per "per" Millis in LIMIT;
 
     /// The count while there is no work, below `min`. Default 0 if `min` is 0.
+    /// Zero costs nothing, but the first request then waits for a whole start-up.
     90 idle_replicas "idle.replicas" Count in TOP;
     /// How long there must be no work before the workload idles. Default: the down window.
+    /// A longer wait means fewer cold starts, and more idle time.
     91 idle_after "idle.after" Millis in TOP;
     /// How long waking from zero may take before an alert. Default: twice `startup`, plus an interval.
+    /// A shorter one reports a failed start sooner, and a merely slow one more often.
     92 idle_wake_budget "idle.wake_budget" Millis in TOP;
     /// The fewest prepared replicas to keep beside the fleet.
+    /// Prepared replicas shorten growth, and cost something while they wait.
     95 warm_pool_min "warm_pool.min" Count in TOP;
     /// The fleet and the warm pool together number at least this.
     96 warm_pool_prepared "warm_pool.prepared" Count in TOP;
     /// Requests that one ready replica may have in flight while capacity is short.
+    /// A lower number keeps admitted requests fast, and sheds more.
     97 admit_concurrency "admit.concurrency" Positive in TOP;
 
     /// Follow this release of Kubernetes in bounds, windows, limits, zero and conditions.
@@ -113,20 +132,29 @@ settings! {
     103 kubernetes_readiness_delay "kubernetes.readiness_delay" Millis in TOP;
 
     /// A reading older than this is stale. Default: 2 minutes or 4 intervals, whichever is longer, plus `lag`.
+    /// A shorter age acts only on fresh readings, and holds the fleet more often when they are late.
     120 max_age "max_age" Millis in TOP | READERS | AWS_ALARMS;
     /// How old a reading without a time is taken to be. Default 0.
+    /// Too short a lag pairs a reading with replicas that did not produce it, so the fleet overshoots.
     121 lag "lag" Millis in TOP | READERS | AWS_ALARMS;
     /// How long a time a reading without a window is an average over. Default 0.
+    /// Too short a time makes the fleet overshoot, as too short a `lag` does.
     122 averaged "averaged" Millis in TOP | READERS;
-    /// For how long a newly ready replica's readings are left out. Default: 2 minutes or `startup`, if longer.
+    /// For how long a newly ready replica's readings are left out. Default: 2 minutes or `startup`, if longer; for
+    /// `step`, 0.
+    /// A longer time ignores the load of starting up, and is slower to see that new replicas are full too.
     123 warmup "warmup" Millis in TOP | TARGET | STEP | AWS_ALARMS;
     /// The fallback applies after more than this many failed reads in a row. Default 3, unless `after` is set.
+    /// Fewer react to an outage sooner, and to a passing fault more often.
     124 fallback_failures "fallback.failures" Count in TOP | READERS | HPA;
     /// The fallback applies once the signal has been missing for this long.
+    /// Until then the signal only blocks shrinking.
     125 fallback_after "fallback.after" Millis in TOP | READERS | HPA;
     /// The count that a dead signal proposes.
+    /// A count that would carry the peak is safe, and is paid for throughout the outage.
     126 fallback_replicas "fallback.replicas" Count in TOP | READERS | HPA;
     /// `static` (default), the `current` count, the current count but `at_least` or `at_most` that, or `give_up`.
+    /// Giving up lets the other rules shrink the fleet without this signal.
     127 fallback_mode "fallback.mode" Choice("static|current|at_least|at_most|give_up") in TOP | READERS | HPA;
 
     /// Begins a rule that holds a per-replica metric at a value.
@@ -136,20 +164,29 @@ settings! {
     /// The metric that the rule reads.
     140 metric "metric" Metric in TARGET | TOTAL | HPA | STEP | CONCURRENCY | FORECAST | KNATIVE | AWS_ALARMS;
     /// The reading to hold each replica at.
+    /// A lower value leaves more room for a burst while replicas start, and costs more.
     141 value "value" Positive in TARGET | AWS_TRACKING;
     /// How much of the reading one replica should take.
+    /// Less leaves more room for a burst while replicas start, and costs more.
     142 per_replica "per_replica" Positive in TOTAL | CONCURRENCY | FORECAST | KNATIVE;
     /// How one number for each replica becomes one: `mean` (default), `max`, `min`, `sum` or a percentile like `p95`.
+    /// A high percentile sees one hot replica that a mean hides, and adds replicas that may not relieve it.
     143 across "across" Text in TARGET | STEP;
     /// `up`: the rule proposes only to grow, and its absence does not block shrinking.
+    /// This suits a metric such as memory, which does not fall when replicas are added.
     144 only "only" Choice("up") in TARGET | TOTAL | QUEUE | AUTO | HPA | STEP | CONCURRENCY;
     /// The share of the distance to the need that one reading moves the count. Default 1.
+    /// A lower gain steadies a metric that is not proportional to load, and takes more steps to arrive.
     145 gain "gain" Share in TARGET;
     /// The largest multiple of the fleet that one reading may ask for.
+    /// A lower one bounds the harm of a wild reading, and takes more steps to meet a real burst.
     146 max_factor "max_factor" Positive in TARGET;
-    /// There is work when the reading is above this. Default 0; for `target`, half of one replica's load.
+    /// There is work when the reading is above this. Default 0; for `target`, half of one replica's load; for `step` on
+    /// a per-replica metric, the threshold for shrinking.
+    /// A higher threshold keeps stray work from waking the workload, and leaves that work waiting.
     147 activation "activation" Amount in TARGET | TOTAL | QUEUE | STEP | CONCURRENCY | FORECAST | HPA;
     /// The reading at which one replica is full, for admission. Default: none for `target`, else `per_replica`.
+    /// A lower one sheds sooner, and keeps what is admitted faster.
     148 limit "limit" Positive in TARGET | TOTAL | CONCURRENCY | KNATIVE;
 
     /// Begins a rule that serves arrivals and drains a backlog.
@@ -159,19 +196,24 @@ settings! {
     /// The metric for work that is waiting.
     161 backlog "backlog" Metric in QUEUE | AUTO | CONCURRENCY;
     /// The work that one replica serves in a second.
+    /// Too high a figure leaves the fleet short, and too low a figure leaves it idle.
     162 capacity "capacity" Positive in QUEUE | AUTO;
     /// The time in which to clear the backlog. Default for `concurrency`: the start-up time.
+    /// A shorter time answers a backlog sooner, and with more replicas.
     163 drain "drain" Millis in QUEUE | CONCURRENCY;
     /// The metric for work finished a second. With `backlog`, it can take the place of `rate`.
     164 served "served" Metric in QUEUE | AUTO;
     /// What growth that does not raise throughput leads to: `stop` (default) or only an `alert`.
+    /// Stopping spares a saturated dependency; only alerting never withholds replicas that might help.
     165 futile "futile" Choice("stop|alert") in QUEUE;
 
     /// Begins a rule that learns the fewest replicas that keep within a loss budget.
     4 auto "auto" Rule(AUTO) in TOP;
     /// How long work may wait before it counts as lost.
+    /// A longer wait lets the queue absorb bursts, so fewer spare replicas are needed.
     180 max_wait "max_wait" Millis in AUTO;
     /// The share of work that may be lost.
+    /// A smaller share needs more spare replicas.
     181 loss "loss" Share in AUTO;
 
     /// Begins a rule that is one metric of a Kubernetes HPA.
@@ -190,16 +232,18 @@ settings! {
     /// Begins a rule that adjusts the count when a metric enters a band.
     6 step "step" Rule(STEP) in TOP;
     /// How many of the latest readings must be above the threshold for growing. Default: `up.of`, or 1.
+    /// More readings ignore brief spikes, and answer a real rise later.
     220 step_up_confirm "up.confirm" Count in STEP;
     /// Among how many readings, up to 32. Default: `up.confirm`.
     221 step_up_of "up.of" Count in STEP;
-    /// Begins a band that grows the fleet. At least one is required.
+    /// The bands that grow the fleet. At least one is required.
     222 step_up_band "up.bands" Item(BAND) in STEP;
     /// How many of the latest readings must be below the threshold for shrinking. Default: `down.of`, or 1.
+    /// More readings ignore brief lulls, and keep idle replicas for longer.
     223 step_down_confirm "down.confirm" Count in STEP;
     /// Among how many readings, up to 32. Default: `down.confirm`.
     224 step_down_of "down.of" Count in STEP;
-    /// Begins a band that shrinks the fleet.
+    /// The bands that shrink the fleet.
     225 step_down_band "down.bands" Item(BAND) in STEP;
     /// A band's lower end. Required for growing; for shrinking, the default is where the next band begins.
     230 band_above "above" Amount in BAND;
@@ -215,20 +259,26 @@ settings! {
     /// Begins a rule that sizes for the requests in flight: a `metric`, or a `rate` times a duration.
     7 concurrency "concurrency" Rule(CONCURRENCY) in TOP;
     /// The time that the load is averaged over. Default 60 s.
+    /// A longer window gives a steadier count, and follows a change more slowly.
     260 stable_window "window" Millis in CONCURRENCY | KNATIVE;
     /// The shorter time that bursts are averaged over. Default: a tenth of `window`.
+    /// A shorter one sees a burst sooner, and takes more noise for one.
     261 panic_window "panic.window" Millis in CONCURRENCY | KNATIVE;
     /// The rule panics when the short average needs this multiple of the ready replicas. Default 2.
+    /// A lower one answers smaller bursts at once, and holds the fleet up more often.
     262 panic_threshold "panic.threshold" Positive in CONCURRENCY | KNATIVE;
     /// How long a request takes, where there is no `latency` or it is missing.
     263 concurrency_duration "duration" Millis in CONCURRENCY;
     /// The metric for the mean time that a request takes, in seconds, without its wait for a slot.
     264 concurrency_latency "latency" Metric in CONCURRENCY;
     /// The longest that a request can take.
+    /// It keeps a hung dependency from asking for more replicas than requests can use.
     265 concurrency_timeout "timeout" Millis in CONCURRENCY;
     /// Keep replicas for this many requests in flight, whatever the load.
+    /// They spare that many requests a cold start, and are paid for when idle.
     266 concurrency_provisioned "provisioned" Amount in CONCURRENCY;
     /// The most requests in flight to provide for and to admit.
+    /// It protects what is behind the service, and sheds the rest.
     267 concurrency_cap "cap" Amount in CONCURRENCY;
 
     /// Begins a rule that sets a floor, a cap or both during a window of calendar time.
@@ -237,9 +287,11 @@ settings! {
     300 from "from" Text in SCHEDULE | CRON;
     /// When the window closes, in the same form.
     301 until "until" Text in SCHEDULE | CRON;
-    /// The time zone, as a POSIX rule such as `CET-1CEST,M3.5.0,M10.5.0/3`. Default UTC.
+    /// The time zone, as a POSIX rule such as `CET-1CEST,M3.5.0,M10.5.0/3`. A policy file may give an IANA name such as
+    /// `Europe/Berlin` instead. Default UTC.
     302 zone "zone" Text in SCHEDULE | FORECAST | CRON | AWS_ACTION;
     /// The fewest replicas while the window is open.
+    /// Replicas are requested when it opens, so open it one start-up time early.
     303 schedule_min "min" Count in SCHEDULE | AWS_ACTION;
     /// The most replicas while the window is open.
     304 schedule_max "max" Count in SCHEDULE | AWS_ACTION;
@@ -249,15 +301,19 @@ settings! {
     /// Begins a rule that learns a fleet-wide metric by time of day and week, and has replicas ready for it.
     9 forecast "forecast" Rule(FORECAST) in TOP;
     /// What the forecast is multiplied by. Default 1.2.
+    /// A larger one covers a busier day than usual, and costs more on every other.
     340 buffer "buffer" Positive in FORECAST;
     /// How far ahead to provision. Default: the start-up time.
+    /// A longer lead covers demand that comes early, and pays for replicas before they are needed.
     341 lead "lead" Millis in FORECAST;
     /// `scale` (default), or `forecast_only` to learn and report without changing the count.
     342 forecast_mode "mode" Choice("scale|forecast_only") in FORECAST;
     /// The confidence below which the rule asks for nothing. Default 0.
+    /// A higher one wastes less on erratic demand, and leaves more to the rules that react.
     343 min_confidence "min_confidence" Share in FORECAST;
 
     /// Whether a zero that the controller did not ask for is a person's pause. Default true.
+    /// With false, the controller starts a workload again that someone has stopped.
     400 pausable "pausable" Flag in TOP;
 
     /// Begins a rule that is the Knative Pod Autoscaler.
@@ -341,7 +397,7 @@ settings! {
     525 aws_in_cooldown "in_cooldown" Millis in AWS_TRACKING;
     /// Whether the policy may scale in. Default true.
     526 aws_scale_in "scale_in" Flag in AWS_TRACKING;
-    /// Begins one of the policy's steps.
+    /// The policy's steps.
     530 aws_steps "steps" Item(AWS_ADJUSTMENT) in AWS_STEP;
     /// Where a step begins, as an offset from the threshold. Default: no bound.
     531 aws_lower "lower" Signed in AWS_ADJUSTMENT;
@@ -352,7 +408,7 @@ settings! {
 
     /// Begins a rule that holds a group's AWS scheduled actions.
     22 aws_schedule "aws_schedule" Rule(AWS_SCHEDULE) in TOP;
-    /// Begins a scheduled action.
+    /// The scheduled actions.
     540 aws_actions "actions" Item(AWS_ACTION) in AWS_SCHEDULE;
     /// When an action fires: cron fields in the service's dialect, or one local time.
     541 aws_cron "cron" Text in AWS_ACTION;

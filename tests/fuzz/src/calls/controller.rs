@@ -122,6 +122,7 @@ impl Host {
             read_text(values, |to, room, needed| trimtab_explain(controller, to, room, needed));
             read_text(values, |to, room, needed| trimtab_metric_name(controller, index, to, room, needed));
             read_text(values, |to, room, needed| trimtab_status_describe(code, to, room, needed));
+            trimtab_metric_index(controller, c"cpu".as_ptr(), &mut 0);
             trimtab_policy_outline(controller, &mut sized(values));
             trimtab_alert_since(controller, code, &mut 0);
             trimtab_rule_proposal(controller, index, &mut proposal);
