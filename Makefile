@@ -20,6 +20,7 @@ test: test-rust test-python
 test-rust:
 	$(CARGO) test -p trimtab --features alloc,shadow
 	$(CARGO) test -p trimtab-config
+	$(CARGO) check -p trimtab-frozen
 
 # These also build and run the C programs, against the library as it ships.
 test-python: lib python-test

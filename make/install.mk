@@ -10,6 +10,6 @@ install: export PREFIX := $(PREFIX)
 install: $(if $(and $(wildcard $(LIB)/libtrimtab.so),$(shell command -v $(CARGO) >/dev/null || echo absent)),,lib)
 	packaging/install $(LIB) libtrimtab.so.$(ABI_VERSION)
 
-# Needs a C++ compiler, CMake and pkg-config.
+# Needs a C++ compiler, CMake and pkg-config. It tries the Rust crate as it would be published, too.
 test-package: lib python-test
 	$(VENV)/bin/python -m pytest -q tests/package

@@ -11,6 +11,7 @@ from itertools import islice
 from pathlib import Path
 
 import trimtab
+from frozen import rust_api
 from histories import example_policies, unruly_run
 from programs import ROOT
 from trimtab._cli import COMMANDS
@@ -80,7 +81,15 @@ def freeze(folder):
     shutil.copy(Path(__file__).with_name("host.c"), folder)
 
 
+def freeze_rust(version):
+    source, name = Path(__file__).with_name("rust") / "src", f"v{version.replace('.', '_')}"
+    (source / f"{name}.rs").write_text(rust_api.module(ROOT))
+    with (source / "lib.rs").open("a") as modules:
+        modules.write(f"#[rustfmt::skip]\nmod {name};\n")
+
+
 if __name__ == "__main__":
     release = Path(__file__).with_name(trimtab.__version__)
     release.mkdir()  # A release's folder is never written twice.
     freeze(release)
+    freeze_rust(trimtab.__version__)
