@@ -12,8 +12,8 @@ M4 := $(BUILD)/m4
 include make/lib.mk make/python.mk
 include $(filter-out make/lib.mk make/python.mk,$(wildcard make/*.mk))
 
-demo: python
-	$(VENV)/bin/python -m trimtab simulate examples/policies/queue.yaml scenario:burst --capacity 10
+demo: python daemon
+	PATH='$(abspath $(VENV))/bin':"$$PATH" python examples/daemon/demo.py $(DAEMON) $(BUILD)/demo
 
 test: test-rust test-python
 

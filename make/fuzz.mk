@@ -1,7 +1,7 @@
 # Fuzzing with libFuzzer on stable Rust. It needs a C++ compiler. docs/evidence/assurance.md says what is checked.
 
 FUZZ := $(BUILD)/fuzz
-FUZZ_TARGETS := policy snapshot log calls
+FUZZ_TARGETS := policy snapshot log calls scrape
 FUZZ_SECONDS ?= 600
 FUZZ_HOST = $(shell rustc --print host-tuple)
 FUZZ_COVERAGE := level=4 inline-8bit-counters pc-table trace-compares
@@ -18,6 +18,7 @@ $(FUZZ)/fuzz: FORCE
 $(FUZZ)/seeds: python
 	rm -rf $@
 	PYTHONPATH=tests $(VENV)/bin/python tests/fuzz/seeds.py $@
+	install -D tests/fuzz/exposition.txt $@/scrape/0
 
 # What these learn stays in build/fuzz/corpus for the next run.
 fuzz: $(FUZZ_TARGETS:%=fuzz-%)

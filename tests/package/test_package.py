@@ -19,7 +19,7 @@ PROXY_SAYS = """\
 
 
 def install(**variables):
-    output_of("make", "install", *(f"{name}={value}" for name, value in variables.items()))
+    output_of("make", "install-lib", *(f"{name}={value}" for name, value in variables.items()))
 
 
 def pkg_config(libdir, *options):

@@ -128,6 +128,13 @@ impl<M: Memory> Controller<M> {
         self.memory.parts().core.policy.plan.interval_ms
     }
 
+    /// The count that the latest step asked for, even if that was before a snapshot.
+    #[doc(hidden)]
+    pub fn last_desired(&self) -> Option<u32> {
+        let state = &self.memory.parts().core.state;
+        (state.at.now != 0).then_some(state.last.desired)
+    }
+
     /// What each rule asked for at the latest step.
     pub fn proposals(&self) -> impl Iterator<Item = Proposal> {
         self.memory.parts().active_rules().iter().map(Rule::proposal)

@@ -1,0 +1,144 @@
+"""Runs trimtabd against a real Prometheus, and measures it. `make bench-daemon` takes about seven minutes."""
+
+import contextlib
+import json
+import math
+import os
+import re
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+import urllib.request
+from collections.abc import Iterator
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
+from typing import Any, NamedTuple
+
+TRIMTABD = Path(__file__).resolve().parent.parent / "build" / "bin" / "trimtabd"
+INTERVAL_S, INTERVALS = 15, 6
+MOST_WORKLOADS = 10_000
+# The rule with the most state to save at each decision, on two queries.
+RULE = {"auto": {"rate": "arrivals", "backlog": "depth", "capacity": 10, "max_wait": "10s", "loss": 0.001}}
+PUBLISH: dict[str, Any] = {"publish": {}}
+COMMAND = {"command": {"get": ["echo", "20"], "set": ["true"]}}
+OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+class Figures(NamedTuple):
+    decisions: int
+    late: int
+    errors: int
+    slowest_turn_ms: float
+    peak_mib: float
+    cpu_ms: float
+
+
+class Exporter(BaseHTTPRequestHandler):
+    """Demand that swings over ten minutes, in a phase of its own for each workload."""
+
+    def do_GET(self) -> None:
+        rates = (100 + 60 * math.sin(time.time() / 100 + number) for number in range(MOST_WORKLOADS))
+        text = "".join(f'arrivals{{of="{at}"}} {rate}\ndepth{{of="{at}"}} {at % 7}\n' for at, rate in enumerate(rates))
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def log_message(self, *_: object) -> None:
+        """Only the figures are printed."""
+
+
+def get(url: str) -> str:
+    with OPENER.open(url) as answer:
+        return str(answer.read().decode())
+
+
+def free_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return f"127.0.0.1:{probe.getsockname()[1]}"
+
+
+@contextlib.contextmanager
+def running(folder: Path, *command: str | Path) -> Iterator[int]:
+    with (folder / "messages").open("a") as log, subprocess.Popen(command, cwd=folder, stderr=log) as process:
+        try:
+            yield process.pid
+        finally:
+            process.terminate()
+
+
+@contextlib.contextmanager
+def prometheus(folder: Path) -> Iterator[str]:
+    exporter, address = HTTPServer(("127.0.0.1", 0), Exporter), free_address()
+    threading.Thread(target=exporter.serve_forever, daemon=True).start()
+    job = {"job_name": "demand", "static_configs": [{"targets": [f"127.0.0.1:{exporter.server_port}"]}]}
+    (folder / "prometheus.yml").write_text(json.dumps({"global": {"scrape_interval": "15s"}, "scrape_configs": [job]}))
+    with running(folder, "prometheus", f"--web.listen-address={address}"):
+        for _ in range(90):
+            time.sleep(1)
+            with contextlib.suppress(OSError):
+                if json.loads(get(f"http://{address}/api/v1/query?query=count(depth)"))["data"]["result"]:
+                    break
+        yield f"http://{address}"
+
+
+def measure(folder: Path, server: str, count: int, target: dict[str, Any]) -> Figures:
+    def workload(number: int) -> dict[str, Any]:
+        queries = {name: f'sum({name}{{of="{number}"}})' for name in ("arrivals", "depth")}
+        metrics = {name: {"prometheus": {"url": server, "query": query}} for name, query in queries.items()}
+        return {"policy": {"max": 100, "interval": INTERVAL_S, "rules": [RULE]}, "metrics": metrics, "target": target}
+
+    def values(name: str) -> list[float]:
+        return [float(value) for value in re.findall(rf"^trimtab_{name}\S* (.*)", served, re.MULTILINE)]
+
+    address, slowest_s = free_address(), 0.0
+    workloads = {f"workload-{number}": workload(number) for number in range(count)}
+    config = {"listen": address, "state": tempfile.mkdtemp(dir=folder), "workloads": workloads}
+    (folder / "trimtabd.json").write_text(json.dumps(config, indent=1))
+    with running(folder, TRIMTABD, "run", "trimtabd.json") as pid:
+        for _ in range(INTERVALS):
+            time.sleep(INTERVAL_S)
+            served = get(f"http://{address}/metrics")
+            slowest_s = max(slowest_s, *values("turn_seconds"))
+        # The user and system time of the daemon and of the commands that it ran.
+        ticks = sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:17]))
+        peak_kib = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
+    decisions, late, errors = (int(sum(values(f"{name}_total"))) for name in ("decisions", "late_turns", "errors"))
+    cpu_ms = 1000 * ticks / os.sysconf("SC_CLK_TCK") / decisions
+    return Figures(decisions, late, errors, 1000 * slowest_s, peak_kib / 1024, cpu_ms)
+
+
+def main() -> int:
+    runs = {
+        "1": (1, PUBLISH),
+        "1,000": (1000, PUBLISH),
+        "10,000": (MOST_WORKLOADS, PUBLISH),
+        "1,000 by command": (1000, COMMAND),
+    }
+    figures = {}
+    with tempfile.TemporaryDirectory(dir=TRIMTABD.parent.parent) as scratch, prometheus(Path(scratch)) as server:
+        print(f"{'workloads':18}", *(f"{name:>15}" for name in Figures._fields))
+        for name, (count, target) in runs.items():
+            figures[name] = measure(Path(scratch), server, count, target)
+            print(f"{name:18}", *(f"{figure:15,.6g}" for figure in figures[name]), flush=True)
+    one, thousand, most, _ = figures.values()
+    targets = {
+        "none is late or fails": not any(each.late or each.errors for each in figures.values()),
+        "each decides in every interval": all(
+            figures[name].decisions >= count * (INTERVALS - 1) for name, (count, _) in runs.items()
+        ),
+        "one takes at most 12 MiB": one.peak_mib <= 12,
+        "1,000 take at most 40 MiB": thousand.peak_mib <= 40,
+        "1,000 take at most 0.5 ms of CPU a decision": thousand.cpu_ms <= 0.5,
+        "10,000 take at most ten times the memory": most.peak_mib <= 10 * thousand.peak_mib,
+        "10,000 take the same CPU a decision, within a quarter": most.cpu_ms <= 1.25 * thousand.cpu_ms,
+    }
+    for target_name, met in targets.items():
+        print("met:" if met else "MISSED:", target_name)
+    return int(not all(targets.values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,104 @@
+//! `trimtabd status`: a running daemon's `/status`, as a table.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use serde_json::Value;
+use trimtab_config::HumanDuration;
+
+use super::{UNMODELLED, print};
+use crate::config::DEFAULT_LISTEN;
+use crate::io::Pools;
+use crate::io::http::{Access, Endpoint};
+use crate::io::journal::printable;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MOST_BYTES: usize = 256 << 20;
+const COLUMNS: [&str; 8] = ["WORKLOAD", "MODE", "REQUESTED", "READY", "DESIRED", "REASON", "AGE", "ALERTS"];
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Where the daemon listens
+    #[arg(default_value = DEFAULT_LISTEN)]
+    address: String,
+    /// Also print each workload's explanation
+    #[arg(long)]
+    explain: bool,
+    /// Print the JSON as it is served
+    #[arg(long, conflicts_with = "explain")]
+    json: bool,
+}
+
+pub async fn run(options: Options) -> Result<ExitCode, String> {
+    let scheme = if options.address.contains("://") { "" } else { "http://" };
+    let url = format!("{scheme}{}/status", options.address.trim_end_matches('/'));
+    let endpoint = Endpoint::new(&url, Access::default(), TIMEOUT, &mut Pools::default())?;
+    let body = endpoint.get("application/json", MOST_BYTES).await.map_err(|fault| fault.in_full())?;
+    let status: Value = serde_json::from_slice(&body).unwrap_or_default();
+    let workloads =
+        status["workloads"].as_array().ok_or_else(|| format!("{}: is not a trimtabd", endpoint.server()))?;
+    if options.json {
+        return print(body).map(|()| ExitCode::SUCCESS);
+    }
+    let mut lines = table(workloads.iter().map(|workload| row(workload, &status["unix_ms"])));
+    let notes: Vec<_> = workloads.iter().flat_map(|workload| notes(workload, options.explain)).collect();
+    if !notes.is_empty() {
+        lines.extend([String::new()].into_iter().chain(notes));
+    }
+    if status["reload_failed"] == true {
+        lines.push("\nThe latest reload was refused, so the earlier configuration is running.".into());
+    }
+    print(lines.join("\n") + "\n").map(|()| ExitCode::SUCCESS)
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::String(text) => printable(text),
+        Value::Array(items) if !items.is_empty() => items.iter().map(cell).collect::<Vec<_>>().join(","),
+        Value::Number(number) => number.to_string(),
+        _ => "-".into(),
+    }
+}
+
+fn row(workload: &Value, now_ms: &Value) -> [String; COLUMNS.len()] {
+    let decision = &workload["decision"];
+    let age = now_ms
+        .as_i64()
+        .zip(decision["unix_ms"].as_i64())
+        .map(|(now, then)| format!("{}s", now.saturating_sub(then) / 1000));
+    let [name, mode, requested, ready] = ["name", "mode", "requested", "ready"].map(|key| &workload[key]);
+    [name, mode, requested, ready, &decision["desired"], &decision["reason"], &age.into(), &decision["alerts"]]
+        .map(cell)
+}
+
+fn table(rows: impl Iterator<Item = [String; COLUMNS.len()]>) -> Vec<String> {
+    let rows: Vec<_> = [COLUMNS.map(String::from)].into_iter().chain(rows).collect();
+    let widths: Vec<_> =
+        (0..COLUMNS.len()).map(|at| rows.iter().map(|row| row[at].chars().count()).max().unwrap_or(0)).collect();
+    let padded =
+        |row: &[String; _]| row.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>();
+    rows.iter().map(|row| padded(row).trim_end().to_owned()).collect()
+}
+
+fn notes(workload: &Value, explain: bool) -> Vec<String> {
+    let problems = workload["problems"].as_object().into_iter().flatten();
+    let mut notes: Vec<_> = problems.map(|(place, problem)| format!("{place}: error: {}", cell(problem))).collect();
+    notes.extend(shadow_cost(&workload["shadow"]));
+    let unmodelled = workload["shadow"]["unmodelled"].as_array().into_iter().flatten();
+    notes.extend(unmodelled.map(|name| format!("warning: {} {UNMODELLED}", cell(name))));
+    let explanation = workload["decision"]["explanation"].as_str().filter(|_| explain);
+    notes.extend(explanation.into_iter().flat_map(str::lines).map(String::from));
+    notes.iter().map(|note| format!("{}: {}", cell(&workload["name"]), printable(note))).collect()
+}
+
+fn shadow_cost(shadow: &Value) -> Option<String> {
+    let share =
+        |part: &str, whole: &str| Some(shadow[part].as_f64()? / shadow[whole].as_f64().filter(|&whole| whole > 0.0)?);
+    let (modelled, real) = (share("replica_seconds", "seconds")?, share("real_replica_seconds", "seconds")?);
+    let time = HumanDuration(Duration::from_secs(shadow["seconds"].as_f64()? as u64));
+    let loss = share("lost", "offered").map(|loss| format!(", and lost {:.3}% of the work", 100.0 * loss));
+    Some(format!(
+        "in {time} it would have run {modelled:.1} replicas on average where {real:.1} ran{}",
+        loss.unwrap_or_default()
+    ))
+}

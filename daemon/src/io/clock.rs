@@ -1,0 +1,24 @@
+//! The two clocks of an observation.
+
+use rustix::time::{ClockId, clock_gettime};
+
+/// Unlike Linux's monotonic clock, this one counts the time for which the machine was suspended.
+#[cfg(target_os = "linux")]
+const STEADY: ClockId = ClockId::Boottime;
+#[cfg(not(target_os = "linux"))]
+const STEADY: ClockId = ClockId::Monotonic;
+
+/// The time since the machine started. It carries on through a restart of the daemon.
+pub fn steady_ms() -> i64 {
+    let now = clock_gettime(STEADY);
+    now.tv_sec * 1000 + now.tv_nsec / 1_000_000
+}
+
+pub fn unix_ms() -> i64 {
+    jiff::Timestamp::now().as_millisecond()
+}
+
+/// What tells this origin of the steady clock from any other, where the system says.
+pub fn boot_id() -> Option<Vec<u8>> {
+    std::fs::read("/proc/sys/kernel/random/boot_id").ok()
+}

@@ -1,0 +1,11 @@
+//! The daemon's ways to the outside. None of them can block the thread that makes the decisions.
+
+pub mod blocking;
+pub mod clock;
+pub mod command;
+pub mod file;
+pub mod http;
+pub mod journal;
+mod pool;
+
+pub use pool::Pools;

@@ -1,0 +1,147 @@
+//! `/metrics`, in Prometheus' text format. What is not known is left out, and never written as 0.
+
+use std::fmt::Write;
+use std::sync::{Arc, Mutex};
+
+use super::BATCH;
+use crate::io::blocking::lock;
+use crate::workload::{Decided, Part, Shadowed, Status};
+
+pub const CONTENT_TYPE: &str = "text/plain; version=0.0.4; charset=utf-8";
+
+/// Takes a label beside `workload`, if there is one, and the value.
+type Emit<'a> = &'a mut dyn FnMut(Option<(&str, &str)>, f64);
+
+enum Samples {
+    One(fn(&Status) -> Option<f64>),
+    OfDecision(fn(&Decided) -> Option<f64>),
+    OfShadow(fn(&Shadowed) -> f64),
+    Labelled(fn(&Status, Emit)),
+}
+
+use Samples::{Labelled, OfDecision, OfShadow, One};
+
+/// Each name after `trimtab_`, its help and its samples. One that ends in `_total` is a counter.
+const FAMILIES: &[(&str, &str, Samples)] = &[
+    (
+        "workload_info",
+        "1 for each workload, with its mode.",
+        Labelled(|status, emit| emit(Some(("mode", status.mode.name())), 1.0)),
+    ),
+    (
+        "desired_replicas",
+        "The count that the latest decision asked for.",
+        OfDecision(|decided| Some(decided.desired.into())),
+    ),
+    (
+        "proposed_replicas",
+        "The largest proposal, before windows, limits and bounds.",
+        OfDecision(|decided| decided.proposed.map(f64::from)),
+    ),
+    (
+        "requested_replicas",
+        "The count that the real fleet was last seen to be set to.",
+        One(|status| status.requested.map(f64::from)),
+    ),
+    (
+        "ready_replicas",
+        "The replicas of the real fleet that were last seen to serve.",
+        One(|status| status.ready.map(f64::from)),
+    ),
+    ("min_replicas", "The policy's minimum.", One(|status| Some(status.min.into()))),
+    ("max_replicas", "The policy's maximum.", One(|status| Some(status.max.into()))),
+    ("interval_seconds", "The policy's interval.", One(|status| Some(f64::from(status.interval_ms) / 1000.0))),
+    ("reading", "A metric's latest reading, or the mean of one for each replica.", Labelled(readings)),
+    ("source_up", "Whether a metric's latest read gave a number.", Labelled(sources)),
+    ("reason", "1 for the reason of the latest decision.", Labelled(reason)),
+    ("alert", "1 for each alert that the latest decision carries.", Labelled(alerts)),
+    ("admit_ratio", "The share of load to admit until capacity arrives.", OfDecision(|decided| Some(decided.admit))),
+    ("budget_used_ratio", "Recent loss, as a share of the policy's budget.", OfDecision(|decided| decided.budget_used)),
+    (
+        "last_decision_timestamp_seconds",
+        "When the latest decision was made.",
+        OfDecision(|decided| Some(decided.unix_ms as f64 / 1000.0)),
+    ),
+    (
+        "turn_seconds",
+        "From when the latest turn was due until it ended.",
+        One(|status| Some(status.counters.turn_time.as_secs_f64())),
+    ),
+    ("decisions_total", "Decisions made.", One(|status| Some(status.counters.decisions as f64))),
+    ("actions_total", "Changes of count that the target took.", One(|status| Some(status.counters.actions as f64))),
+    ("late_turns_total", "Turns that ended after the next was due.", One(|status| Some(status.counters.late as f64))),
+    ("errors_total", "Turns in which a part failed.", Labelled(errors)),
+    ("shadow_replica_seconds_total", "What the modelled fleet has cost.", OfShadow(|shadow| shadow.replica_seconds)),
+    (
+        "shadow_real_replica_seconds_total",
+        "What the real fleet has cost meanwhile.",
+        OfShadow(|shadow| shadow.real_replica_seconds),
+    ),
+    ("shadow_offered_total", "Work that came to the modelled fleet.", OfShadow(|shadow| shadow.offered)),
+    ("shadow_lost_total", "Work that the modelled fleet lost.", OfShadow(|shadow| shadow.lost)),
+];
+
+fn readings(status: &Status, emit: Emit) {
+    for (metric, value) in &status.readings {
+        value.inspect(|&value| emit(Some(("metric", metric)), value));
+    }
+}
+
+fn sources(status: &Status, emit: Emit) {
+    for (metric, value) in status.readings.iter().filter(|_| status.counters.turns > 0) {
+        emit(Some(("metric", metric)), value.is_some().into());
+    }
+}
+
+fn reason(status: &Status, emit: Emit) {
+    status.decision.iter().for_each(|decided| emit(Some(("reason", decided.reason)), 1.0));
+}
+
+fn alerts(status: &Status, emit: Emit) {
+    status.decision.iter().flat_map(|decided| &decided.alerts).for_each(|alert| emit(Some(("alert", alert)), 1.0));
+}
+
+fn errors(status: &Status, emit: Emit) {
+    for part in Part::ALL {
+        emit(Some(("part", part.name())), status.counters.errors[part as usize] as f64);
+    }
+}
+
+pub fn pieces(all: Vec<Arc<Mutex<Status>>>, reload_failed: bool) -> impl Iterator<Item = String> {
+    let own = format!(
+        "{}trimtab_build_info{{version=\"{}\"}} 1\n{}trimtab_reload_failed {}\n",
+        heading("build_info", "1, with the daemon's version."),
+        env!("CARGO_PKG_VERSION"),
+        heading("reload_failed", "Whether the configuration was refused at the latest reload."),
+        u8::from(reload_failed),
+    );
+    let starts = (0..all.len()).step_by(BATCH);
+    let batches = FAMILIES.iter().flat_map(move |family| starts.clone().map(move |start| (family, start)));
+    [own].into_iter().chain(batches.map(move |((name, help, samples), start)| {
+        let mut text = if start == 0 { heading(name, help) } else { String::new() };
+        all[start..].iter().take(BATCH).for_each(|status| write_samples(&mut text, name, samples, &lock(status)));
+        text
+    }))
+}
+
+fn heading(name: &str, help: &str) -> String {
+    let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
+    format!("# HELP trimtab_{name} {help}\n# TYPE trimtab_{name} {kind}\n")
+}
+
+fn write_samples(text: &mut String, name: &str, samples: &Samples, status: &Status) {
+    let mut emit = |label: Option<(&str, &str)>, value: f64| {
+        let label = label.map(|(key, value)| format!(",{key}=\"{}\"", escaped(value))).unwrap_or_default();
+        let _ = writeln!(text, "trimtab_{name}{{workload=\"{}\"{label}}} {value}", escaped(&status.name));
+    };
+    match samples {
+        One(value) => _ = value(status).inspect(|&value| emit(None, value)),
+        OfDecision(value) => _ = status.decision.as_ref().and_then(value).inspect(|&value| emit(None, value)),
+        OfShadow(value) => status.shadow.iter().for_each(|shadow| emit(None, value(shadow))),
+        Labelled(each) => each(status, &mut emit),
+    }
+}
+
+fn escaped(text: &str) -> String {
+    text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n")
+}

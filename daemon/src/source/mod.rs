@@ -1,0 +1,97 @@
+//! Where readings come from. A source that cannot give a true number gives none: missing is never 0.
+
+mod command;
+mod json;
+mod prometheus;
+mod scrape;
+
+use std::any::Any;
+
+pub use command::Command;
+use futures_util::future::BoxFuture;
+pub use json::Json;
+pub use prometheus::Prometheus;
+pub use scrape::{Measure, Scrape};
+use trimtab::Reading;
+
+use crate::fault::Fault;
+
+pub trait Source: Any + Send + Sync {
+    /// Reads once, and ends within the source's own timeout.
+    fn read(&mut self) -> BoxFuture<'_, Answer>;
+
+    /// Takes over what the metric's source remembered before a reload.
+    fn succeed(&mut self, _earlier: &mut dyn Source) {}
+}
+
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+#[serde(untagged)]
+pub enum Value {
+    Missing,
+    One(f64),
+    /// One for each replica. NaN stands for one that did not report.
+    Each(Vec<f64>),
+}
+
+impl Value {
+    /// One number to show: a list's mean.
+    pub fn shown(&self) -> Option<f64> {
+        match self {
+            Self::Missing => None,
+            Self::One(value) => Some(*value),
+            Self::Each(values) => {
+                let known = values.iter().filter(|value| value.is_finite());
+                Some(known.clone().sum::<f64>() / known.count() as f64).filter(|mean| mean.is_finite())
+            }
+        }
+    }
+}
+
+/// A value with a fault is a list that lacks some replicas. Neither is a rate that awaits its second read.
+#[derive(Debug, PartialEq)]
+pub struct Answer {
+    pub value: Value,
+    /// The time that the value averages, or 0 if the source does not know.
+    pub window_ms: u32,
+    pub fault: Option<Fault>,
+}
+
+impl Answer {
+    pub fn reading(&self) -> Reading<'_> {
+        match &self.value {
+            Value::Missing => Reading::MISSING,
+            Value::One(value) => Reading::value(*value).window(self.window_ms),
+            Value::Each(values) => Reading::per_replica(values).window(self.window_ms),
+        }
+    }
+
+    pub fn awaits_second_read(&self) -> bool {
+        self.value == Value::Missing && self.fault.is_none()
+    }
+
+    fn each(values: impl Iterator<Item = Result<f64, Fault>>) -> Self {
+        let mut fault = None;
+        let values: Vec<_> =
+            values.map(|value| value.unwrap_or_else(|error| (fault = Some(error), f64::NAN).1)).collect();
+        let value = if values.iter().all(|value| value.is_nan()) { Value::Missing } else { Value::Each(values) };
+        Self { value, window_ms: 0, fault }
+    }
+}
+
+impl From<Result<f64, Fault>> for Answer {
+    fn from(outcome: Result<f64, Fault>) -> Self {
+        match outcome.and_then(usable) {
+            Ok(value) => Self { value: Value::One(value), window_ms: 0, fault: None },
+            Err(fault) => Self { value: Value::Missing, window_ms: 0, fault: Some(fault) },
+        }
+    }
+}
+
+/// The core would take these for missing by itself. This is so that a person learns why.
+fn usable(value: f64) -> Result<f64, Fault> {
+    match value {
+        _ if !value.is_finite() => Err(Fault::new(format!("the value is {value}"))),
+        _ if value < 0.0 => Err(Fault::new("the value is negative")),
+        _ => Ok(value),
+    }
+}

@@ -1,0 +1,116 @@
+//! A workload's controller, and the bytes that it leaves. It does no I/O.
+
+use trimtab::log::{self, Event};
+use trimtab::sim::Shadow;
+use trimtab::{Controller, Decision, Error, Heap, Observation, Reading, Resume};
+
+use super::{Definition, Mode};
+use crate::io::clock;
+use crate::source::Answer;
+use crate::store::{Record, Saved, State};
+use crate::target::Fleet;
+
+pub struct Engine {
+    pub controller: Controller<Heap>,
+    pub shadow: Option<Box<Shadow>>,
+    /// Where each of the policy's metrics stands among the workload's.
+    columns: Vec<Option<usize>>,
+    /// Log entries that wait for the next record.
+    events: Vec<u8>,
+    /// The latest count that was commanded, until it is ready.
+    awaited: Option<u32>,
+    begins_segment: bool,
+    /// The count that a target without a memory should have.
+    pub resumed_count: u32,
+}
+
+impl Engine {
+    pub fn new(definition: &Definition, saved: Option<&Saved>) -> Result<Self, Error> {
+        let mut controller = Controller::on_heap(&definition.policy.as_policy())?;
+        let mut shadow = (definition.mode == Mode::Shadow).then(|| Box::new(Shadow::new(&controller)));
+        let mut resumed_count = controller.settings().min;
+        if let Some(Saved { state, is_latest }) = saved {
+            let resume = match is_latest {
+                true => Resume::SameClock,
+                false => Resume::Calendar { now_ms: clock::steady_ms(), unix_ms: clock::unix_ms() },
+            };
+            controller.restore(&state.controller, resume)?;
+            resumed_count = controller.last_desired().unwrap_or(resumed_count);
+            let is_same_fleet = match (&mut shadow, &state.shadow) {
+                (Some(shadow), Some(stored)) => shadow.restore(stored, resume).is_ok(),
+                (shadow, stored) => shadow.is_none() && stored.is_none(),
+            };
+            if !is_same_fleet {
+                controller.forget_fleet();
+            }
+        }
+        let column = |wanted| definition.metrics.iter().position(|(name, _)| name == wanted);
+        let columns = controller.metrics().map(column).collect();
+        Ok(Self { controller, shadow, columns, events: Vec::new(), awaited: None, begins_segment: true, resumed_count })
+    }
+
+    /// The engine for an edited definition, with all of this one's history that still applies.
+    pub fn edited(&self, definition: &Definition) -> Result<Self, Error> {
+        let engine = Self::new(definition, Some(&Saved { state: self.state(), is_latest: true }))?;
+        Ok(Self { events: self.events.clone(), awaited: self.awaited, ..engine })
+    }
+
+    pub fn decide(&mut self, answers: &[Answer], fleet: &Fleet) -> Result<(Decision, Record), Error> {
+        let reading = |column: &Option<usize>| column.map_or(Reading::MISSING, |column| answers[column].reading());
+        let readings: Vec<_> = self.columns.iter().map(reading).collect();
+        let mut observation = Observation::new(clock::steady_ms(), fleet.requested, &readings).ready(fleet.ready);
+        observation.unix_ms = Some(clock::unix_ms());
+        if let Some(count) = self.awaited.take_if(|&mut count| count == fleet.ready) {
+            self.log_event(Event::Activated, count);
+        }
+
+        let mut modelled = readings.clone();
+        if let Some(shadow) = &mut self.shadow {
+            observation = shadow.observe(&observation, &mut modelled)?;
+        }
+
+        let segment = self.segment();
+        let decision = self.controller.step(&observation)?;
+        if let Some(shadow) = &mut self.shadow {
+            shadow.apply(&decision);
+        }
+        self.events
+            .extend(stored(log::step_len(&observation, &decision), |room| log::step(&observation, &decision, room)));
+        Ok((decision, self.record(segment, self.shadow.is_none() && decision.desired < decision.replicas)))
+    }
+
+    pub fn commanded(&mut self, count: u32) {
+        self.awaited = Some(count);
+        self.log_event(Event::Commanded, count);
+    }
+
+    /// What is left to keep when the workload stops.
+    pub fn last_record(&mut self) -> Record {
+        self.record(self.segment(), false)
+    }
+
+    fn record(&mut self, segment: Vec<u8>, shrinks: bool) -> Record {
+        let (begins_segment, entries) = (std::mem::take(&mut self.begins_segment), std::mem::take(&mut self.events));
+        Record { segment, begins_segment, entries, state: self.state(), shrinks }
+    }
+
+    fn log_event(&mut self, event: Event, count: u32) {
+        self.events.extend(stored(log::event_len(), |room| log::event(event, clock::steady_ms(), count, room)));
+    }
+
+    fn segment(&self) -> Vec<u8> {
+        stored(log::segment_len(&self.controller), |room| log::segment(&self.controller, room))
+    }
+
+    fn state(&self) -> State {
+        let controller = stored(self.controller.snapshot_len(), |room| self.controller.snapshot(room));
+        let shadow = self.shadow.as_ref().map(|shadow| stored(shadow.snapshot_len(), |room| shadow.snapshot(room)));
+        State { controller, shadow }
+    }
+}
+
+fn stored(length: usize, write: impl FnOnce(&mut [u8]) -> Result<usize, Error>) -> Vec<u8> {
+    let mut bytes = vec![0; length];
+    write(&mut bytes).expect("the core refuses only less room than it asked for");
+    bytes
+}

@@ -1,0 +1,244 @@
+//! What the daemon says of a workload: in its messages, and to the server.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serde::Serialize;
+use trimtab::Decision;
+
+use super::engine::Engine;
+use super::history::History;
+use super::{Definition, Mode};
+use crate::fault::Fault;
+use crate::io::{clock, journal};
+use crate::source::Answer;
+use crate::target::Fleet;
+
+/// What can fail.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Part {
+    Source,
+    /// Reading the fleet's counts.
+    Target,
+    /// Setting the count.
+    Action,
+    Replica,
+    State,
+}
+
+impl Part {
+    pub const ALL: [Self; 5] = [Self::Source, Self::Target, Self::Action, Self::Replica, Self::State];
+
+    pub const fn name(self) -> &'static str {
+        ["source", "target", "action", "replica", "state"][self as usize]
+    }
+}
+
+/// The latest decision. In shadow, its counts are the modelled fleet's.
+#[derive(Serialize)]
+pub struct Decided {
+    pub unix_ms: i64,
+    pub replicas: u32,
+    pub desired: u32,
+    pub proposed: Option<u32>,
+    pub reason: &'static str,
+    pub state: &'static str,
+    pub admit: f64,
+    pub concurrency_limit: Option<u32>,
+    pub warm_pool: Option<u32>,
+    pub budget_used: Option<f64>,
+    pub alerts: Vec<&'static str>,
+    pub explanation: String,
+}
+
+/// What the modelled fleet and the real one have cost since the workload went into shadow.
+#[derive(Serialize)]
+pub struct Shadowed {
+    pub seconds: f64,
+    pub replica_seconds: f64,
+    pub real_replica_seconds: f64,
+    pub offered: f64,
+    pub lost: f64,
+    pub changes: u64,
+    /// The metrics that the controller sees as the real fleet gave them, though they depend on the fleet.
+    pub unmodelled: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Status {
+    pub name: String,
+    pub mode: Mode,
+    pub interval_ms: u32,
+    pub min: u32,
+    pub max: u32,
+    /// The real fleet's counts, unless the target did not answer.
+    pub requested: Option<u32>,
+    pub ready: Option<u32>,
+    pub readings: BTreeMap<String, Option<f64>>,
+    pub decision: Option<Decided>,
+    pub shadow: Option<Shadowed>,
+    /// What is failing now, by the name of the part or of `metrics.NAME`.
+    pub problems: BTreeMap<String, String>,
+    #[serde(skip)]
+    pub counters: Counters,
+    /// Requested, ready and desired, then each of `readings`.
+    #[serde(skip)]
+    pub history: History,
+}
+
+#[derive(Default)]
+pub struct Counters {
+    /// Turns of the loop, whether or not they came to a decision.
+    pub turns: u64,
+    pub decisions: u64,
+    pub actions: u64,
+    /// Turns that ended after the next was due.
+    pub late: u64,
+    pub errors: [u64; Part::ALL.len()],
+    /// From when the latest turn was due until it ended.
+    pub turn_time: Duration,
+}
+
+const COUNT_COLUMNS: usize = 3;
+
+impl Status {
+    pub(super) fn new(name: &str) -> Self {
+        Self {
+            name: name.into(),
+            mode: Mode::default(),
+            interval_ms: 0,
+            min: 0,
+            max: 0,
+            requested: None,
+            ready: None,
+            readings: BTreeMap::new(),
+            decision: None,
+            shadow: None,
+            problems: BTreeMap::new(),
+            counters: Counters::default(),
+            history: History::new(COUNT_COLUMNS),
+        }
+    }
+
+    pub(super) fn define(&mut self, definition: &Definition, engine: &Engine) {
+        let settings = engine.controller.settings();
+        if self.mode != definition.mode {
+            self.decision = None;
+        }
+        (self.mode, self.interval_ms, self.min, self.max) =
+            (definition.mode, settings.interval_ms, settings.min, settings.max);
+        self.shadow = Shadowed::of(engine);
+        let readings: BTreeMap<_, _> = definition.metrics.iter().map(|(name, _)| (name.clone(), None)).collect();
+        if !readings.keys().eq(self.readings.keys()) {
+            self.history = History::new(COUNT_COLUMNS + readings.len());
+            self.problems.retain(|place, _| !place.starts_with("metrics."));
+            self.readings = readings;
+        }
+    }
+
+    pub(super) fn observed(&mut self, definition: &Definition, answers: &[Answer], fleet: &Result<Fleet, Fault>) {
+        for ((name, _), answer) in definition.metrics.iter().zip(answers) {
+            self.readings.entry(name.clone()).insert_entry(answer.value.shown());
+            self.report_at(Part::Source, &format!("metrics.{name}"), answer.fault.as_ref());
+        }
+        self.report(Part::Target, fleet.as_ref().err());
+        let fleet = fleet.as_ref().ok();
+        self.report(Part::Replica, fleet.and_then(|fleet| fleet.trouble.as_ref()));
+        (self.requested, self.ready) = fleet.map(|fleet| (fleet.requested, fleet.ready)).unzip();
+    }
+
+    /// Writes a message too, if the decision differs from the previous one or `every` one is wanted.
+    pub(super) fn decided(&mut self, engine: &Engine, decision: &Decision, every: bool) {
+        let decided = Decided::new(engine, decision);
+        fn gist(decided: &Decided) -> (u32, &str, &[&str]) {
+            (decided.desired, decided.state, &decided.alerts)
+        }
+        if every || self.decision.as_ref().map(gist) != Some(gist(&decided)) {
+            journal::note(self.message(&decided));
+        }
+        (self.decision, self.shadow) = (Some(decided), Shadowed::of(engine));
+        self.counters.decisions += 1;
+    }
+
+    /// The explanation's first line, with the readings and the alerts.
+    fn message(&self, decided: &Decided) -> String {
+        let reading = |(name, value): (&String, &Option<f64>)| match value {
+            Some(value) => format!("{name} {}", (value * 1000.0).round() / 1000.0),
+            None => format!("{name} missing"),
+        };
+        let alerts = decided.alerts.iter().map(|alert| format!("alert {alert}"));
+        let facts: Vec<_> = self.readings.iter().map(reading).chain(alerts).collect();
+        let shadow = if self.mode == Mode::Shadow { " (shadow)" } else { "" };
+        format!(
+            "{}{shadow}: {} [{}]",
+            self.name,
+            decided.explanation.lines().next().unwrap_or_default(),
+            facts.join(", ")
+        )
+    }
+
+    pub(super) fn add_to_history(&mut self, desired: Option<u32>) {
+        let counts = [self.requested, self.ready, desired].map(|count| count.map(f64::from));
+        self.history.push(clock::unix_ms(), counts.into_iter().chain(self.readings.values().copied()));
+    }
+
+    /// Counts a fault, and writes a message when it begins, changes or ends.
+    pub(super) fn report(&mut self, part: Part, fault: Option<&Fault>) {
+        self.report_at(part, part.name(), fault);
+    }
+
+    fn report_at(&mut self, part: Part, place: &str, fault: Option<&Fault>) {
+        let Some(fault) = fault else {
+            if self.problems.remove(place).is_some() {
+                journal::note(format_args!("{}: {place}: no longer failing", self.name));
+            }
+            return;
+        };
+        self.counters.errors[part as usize] += 1;
+        if self.problems.insert(place.into(), fault.summary().into()).as_deref() != Some(fault.summary()) {
+            journal::note(format_args!("{}: {place}: error: {}", self.name, fault.in_full()));
+        }
+    }
+}
+
+impl Shadowed {
+    pub(super) fn of(engine: &Engine) -> Option<Self> {
+        let shadow = engine.shadow.as_ref()?;
+        let summary = shadow.summary();
+        Some(Self {
+            seconds: shadow.seconds(),
+            replica_seconds: summary.replica_seconds,
+            real_replica_seconds: shadow.real_replica_seconds(),
+            offered: summary.offered,
+            lost: summary.lost,
+            changes: summary.changes,
+            unmodelled: shadow
+                .unmodelled()
+                .filter_map(|index| engine.controller.metrics().nth(index))
+                .map(Into::into)
+                .collect(),
+        })
+    }
+}
+
+impl Decided {
+    pub(super) fn new(engine: &Engine, decision: &Decision) -> Self {
+        let mut explanation = String::new();
+        engine.controller.explain(decision, &mut |piece| explanation.push_str(piece));
+        let details = engine.controller.proposals().flat_map(|proposal| proposal.details());
+        Self {
+            unix_ms: clock::unix_ms(),
+            replicas: decision.replicas,
+            desired: decision.desired,
+            proposed: decision.proposed,
+            reason: decision.reason.name(),
+            state: decision.state.name(),
+            admit: decision.admit,
+            concurrency_limit: decision.concurrency_limit,
+            warm_pool: decision.warm_pool,
+            budget_used: details.filter(|&(name, _)| name == "budget_used").map(|(_, used)| used).reduce(f64::max),
+            alerts: decision.alerts.iter().map(|alert| alert.name()).collect(),
+            explanation,
+        }
+    }
+}

@@ -1,0 +1,53 @@
+# trimtabd. It has a workspace of its own, and one profile serves the program and its tests. See docs/guide/daemon.md.
+
+DAEMON := $(BUILD)/bin/trimtabd
+DAEMON_OUT := $(abspath $(or $(CARGO_TARGET_DIR),target))/daemon
+DAEMON_CRATE := --manifest-path daemon/Cargo.toml --target-dir $(DAEMON_OUT) --all-features
+STATIC_DAEMONS := $(BUILD)/static/x86_64/trimtabd $(BUILD)/static/aarch64/trimtabd
+
+.PHONY: daemon daemon-static test-daemon test-daemon-static test-recipes lint-daemon bench-daemon
+
+daemon: $(DAEMON)
+daemon-static: $(STATIC_DAEMONS)
+
+$(DAEMON): FORCE
+	$(CARGO) build --release $(DAEMON_CRATE)
+	mkdir -p $(@D)
+	install -C $(DAEMON_OUT)/release/trimtabd $@
+
+# Only the program itself is compiled for static linking, so the machine's own architecture reuses every dependency.
+$(STATIC_DAEMONS): $(BUILD)/static/%/trimtabd: FORCE
+	mkdir -p $(@D)
+	set -e; if [ $* = "$$(uname -m)" ]; then \
+	    $(CARGO) rustc --release $(DAEMON_CRATE) -- -C target-feature=+crt-static; \
+	    install $(DAEMON_OUT)/release/trimtabd $@; \
+	else \
+	    XCARGO_STD=std tools/xcargo rustc --release $(DAEMON_CRATE) --target $*-unknown-linux-gnu -- \
+	        -C target-feature=+crt-static -C linker=$*-linux-gnu-gcc; \
+	    install $(DAEMON_OUT)/$*-unknown-linux-gnu/release/trimtabd $@; \
+	fi
+
+# Both write the same file of Cargo's.
+$(BUILD)/static/$(shell uname -m)/trimtabd: | $(DAEMON)
+
+lint-daemon:
+	$(CARGO) fmt --manifest-path daemon/Cargo.toml --check
+	$(CARGO) clippy $(DAEMON_CRATE) --all-targets -- -D warnings
+
+# These need what .ci/install installs. The tests mostly wait, so several run at once.
+test-daemon: daemon python-test
+	$(CARGO) test --release $(DAEMON_CRATE)
+	$(VENV)/bin/python -m pytest -q -n 4 tests/daemon
+
+test-daemon-static: daemon-static python-test
+	$(VENV)/bin/python -m pytest -q tests/daemon/static.py
+
+$(VENV)/has-recipes: $(VENV)/has-pip pyproject.toml
+	$(VENV)/bin/python -m pip install -q --group recipes
+	touch $@
+
+test-recipes: daemon python-test $(VENV)/has-recipes
+	$(VENV)/bin/python -m pytest -q -rs tests/daemon/recipes.py
+
+bench-daemon: daemon python
+	$(VENV)/bin/python benches/daemon.py

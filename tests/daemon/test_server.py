@@ -1,0 +1,118 @@
+"""The routes, `trimtabd status` and the page."""
+
+import contextlib
+import html
+import json
+import os
+import socket
+from urllib.parse import urlencode
+
+from daemon.rig import Page, fetch, policy
+from nginx_server import wait_until
+from programs import output_of
+
+ODD = '../<img src=x onerror="document.body.remove()">\\ é&#\n\x1b'
+
+
+def test_metrics_have_what_was_seen_and_decided(daemon):
+    rules = [{"auto": {"rate": "jobs", "capacity": 10, "max_wait": "1s", "loss": 0.01}}]
+    full = daemon.workload("full", count="5 4", jobs=200, policy=policy(max=5))
+    daemon.start({"full": full, "auto": daemon.workload("auto", policy=policy(interval="1s", rules=rules))})
+    daemon.decide("auto", 1)
+    daemon.decide("full", 1)
+    counts = [
+        daemon.metric(f"{name}_replicas", "full") for name in ("desired", "proposed", "requested", "ready", "max")
+    ]
+    assert counts == [5, 20, 5, 4, 5]
+    assert daemon.metric("reading", "full", metric="jobs") == 200
+    assert daemon.metric("reason", "full", reason="maximum") == daemon.metric("alert", "full", alert="at_maximum") == 1
+    assert daemon.metric("admit_ratio", "full") == daemon.decision("full")["admit"]
+    assert (daemon.metric("budget_used_ratio", "auto") >= 0, daemon.metric("budget_used_ratio", "full")) == (True, None)
+    daemon.put("full.jobs", "")
+    wait_until(lambda: daemon.metric("source_up", "full", metric="jobs") == 0)
+    assert daemon.metric("reading", "full", metric="jobs") is None
+
+
+def test_many_workloads_are_served_whole(daemon, site):
+    site.pages["/jobs"] = "10"
+    one = daemon.workload(
+        "w",
+        policy=policy(interval="1h"),
+        metrics={"jobs": {"json": {"url": site.url("/jobs")}}},
+        target={"publish": {}},
+    )
+    daemon.start({f"w{number:03}": one for number in range(201)})
+    wait_until(lambda: fetch(daemon.port, "/readyz")[0] == 200)
+    assert [each["name"] for each in json.loads(daemon.get("/status"))["workloads"]] == [f"w{n:03}" for n in range(201)]
+    assert daemon.get("/metrics").count("\ntrimtab_desired_replicas{") == 201
+    output_of("promtool", "check", "metrics", stdin=daemon.get("/metrics"))
+
+
+def test_readiness_waits_for_every_first_turn(daemon, site):
+    site.pages["/hung"] = Page.hang
+    daemon.start({"w": daemon.workload("w", metrics={"jobs": {"json": {"url": site.url("/hung")}}}, timeout="1h")})
+    assert [fetch(daemon.port, path)[0] for path in ("/healthz", "/readyz")] == [200, 503]
+    site.closing.set()
+    wait_until(lambda: fetch(daemon.port, "/readyz")[0] == 200)
+
+
+def test_routes_are_read_only_and_outlast_idle_and_broken_clients(daemon):
+    daemon.start({"w": daemon.workload("w")})
+    assert {fetch(daemon.port, "/status", method)[0] for method in ("POST", "PUT", "DELETE")} == {405}
+    assert {fetch(daemon.port, path)[0] for path in ("/../fleet", "/state/w.log", "/workload", "/workload?name=x")} == {
+        404
+    }
+    with contextlib.ExitStack() as stack:
+        clients = [stack.enter_context(socket.create_connection(("127.0.0.1", daemon.port), 90)) for _ in range(20)]
+        clients[0].sendall(b"\xff\0nonsense\r\n\r\n")
+        daemon.decide("w", 2)
+        assert clients[0].recv(12) == b"HTTP/1.1 400"
+        assert clients[1].recv(12) == b""
+
+
+def test_status_is_a_table(daemon):
+    daemon.start(
+        {
+            "mailer": daemon.workload("mailer", count=5, jobs=200, policy=policy(max=5)),
+            "lost": daemon.workload("lost", count=""),
+        }
+    )
+    wait_until(lambda: fetch(daemon.port, "/readyz")[0] == 200)
+    lines = daemon.command("status", f"127.0.0.1:{daemon.port}", "--explain").stdout.splitlines()
+    assert [line.split()[:6] for line in lines[:3]] == [
+        ["WORKLOAD", "MODE", "REQUESTED", "READY", "DESIRED", "REASON"],
+        ["lost", "act", "-", "-", "-", "-"],
+        ["mailer", "act", "5", "5", "5", "maximum"],
+    ]
+    assert lines[2].index("at_maximum") == lines[0].index("ALERTS")
+    assert lines[4] == "lost: target: error: sh did not print one or two whole numbers"
+    assert lines[5].startswith("mailer: Hold at 5 (maximum)")
+    daemon.stop()
+    assert daemon.command("status", f"127.0.0.1:{daemon.port}").returncode == 2
+
+
+def rendered(daemon):
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
+    flags += " --disable-component-update --no-proxy-server --virtual-time-budget=1000 --dump-dom"
+    flags += " --no-sandbox" * (os.geteuid() == 0)
+    local = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    profile = f"--user-data-dir={daemon.folder / 'browser'}"
+    return output_of("chromium", *flags.split(), local, profile, f"http://127.0.0.1:{daemon.port}/")
+
+
+def test_a_name_stays_text_in_paths_labels_messages_and_the_page(daemon):
+    rules = [{"total": {"metric": "<b>jobs", "per_replica": 10}}]
+    metrics = {"<b>jobs": {"command": ["echo", "30"]}}
+    daemon.start({ODD: daemon.workload("w", policy=policy(rules=rules), metrics=metrics)})
+    daemon.reaches("w", 3)
+    wait_until(lambda: daemon.decision(ODD)["reason"] != "proposal")
+    output_of("promtool", "check", "metrics", stdin=daemon.get("/metrics"))
+    history = json.loads(daemon.get("/workload?" + urlencode({"name": ODD})))["history"]
+    assert (history["requested"][:2], history["readings"]["<b>jobs"][:2]) == ([1, 3], [30, 30])
+    page = rendered(daemon).partition("<main")[2].partition("</main>")[0]
+    assert html.escape(ODD, quote=False) in page
+    assert ("<img" in page, "<b>" in page, page.count("<svg"), "Hold at 3" in page) == (False, False, 2, True)
+    table = daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
+    daemon.stop()
+    assert "\x1b" not in table + "".join(daemon.lines)
+    assert [path.parent for path in daemon.folder.rglob("*onerror*")] == [daemon.state] * 3

@@ -1,0 +1,62 @@
+"""Shadow mode, and the way into and out of it. core/tests/shadow.rs has the week-long comparison with a live run."""
+
+
+import pytest
+from daemon.rig import policy
+from nginx_server import wait_until
+
+AUTO = policy(
+    interval="1s", startup="1s", rules=[{"auto": {"rate": "jobs", "capacity": 10, "max_wait": "1s", "loss": 0.01}}]
+)
+
+
+def test_a_shadow_changes_nothing_and_says_what_it_would_have_cost(daemon):
+    daemon.start({"w": daemon.workload("w", count=20, jobs=50, mode="shadow")})
+    wait_until(lambda: daemon.decision("w").get("replicas") == 5)
+    assert [daemon.metric(f"{name}_replicas", "w") for name in ("desired", "requested")] == [5, 20]
+    before = daemon.status("w")["shadow"]
+    daemon.decide("w", 3)
+    daemon.kill()
+    daemon.start()
+    daemon.decide("w", 3)
+    after = daemon.status("w")["shadow"]
+    seconds = after["seconds"] - before["seconds"]
+    assert after["real_replica_seconds"] - before["real_replica_seconds"] == pytest.approx(20 * seconds)
+    assert after["replica_seconds"] - before["replica_seconds"] == pytest.approx(5 * seconds, rel=0.3)
+    assert daemon.metric("shadow_replica_seconds_total", "w") >= after["replica_seconds"] > 0
+    assert "on average where 20.0 ran" in daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
+    daemon.stop()
+    assert daemon.sets("w") == []
+    assert set(daemon.replayed("w").replicas) == {5, 20}
+
+
+def test_a_reading_for_each_replica_is_that_of_the_modelled_fleet(daemon):
+    cpu = policy(startup="200ms", warmup=0, rules=[{"target": {"metric": "jobs", "value": 0.4}}])
+    daemon.start({"w": daemon.workload("w", count=4, jobs=0.8, mode="shadow", policy=cpu)})
+    daemon.decide("w", 12)
+    daemon.stop()
+    last = daemon.replayed("w").iloc[-1]
+    assert (last.replicas, last.desired, last["metric.jobs"]) == (8, 8, pytest.approx(0.4))
+
+
+def test_what_cannot_be_modelled_is_named(daemon):
+    backlog = policy(rules=[{"queue": {"backlog": "jobs", "capacity": 1, "drain": "10s"}}])
+    daemon.configure({"w": daemon.workload("w", mode="shadow", policy=backlog)})
+    assert "shadow: warning: jobs is read from the real fleet" in daemon.check().stdout
+
+
+@pytest.mark.parametrize("by", ["reload", "restart"])
+def test_promotion_does_not_take_the_real_zero_for_a_pause(daemon, by):
+    workload = daemon.workload("w", count=0, jobs=50, policy=policy(min=0))
+    daemon.start({"w": workload | {"mode": "shadow"}})
+    wait_until(lambda: daemon.decision("w").get("replicas") == 5)
+    if by == "reload":
+        assert daemon.reload({"w": workload})
+    else:
+        daemon.kill()
+        daemon.start({"w": workload})
+    daemon.reaches("w", 5)
+    assert daemon.status("w")["shadow"] is None
+    daemon.stop()
+    assert not (daemon.state / "w.shadow").exists()
+    daemon.replayed("w")

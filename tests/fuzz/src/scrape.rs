@@ -1,0 +1,32 @@
+//! The daemon's parser of Prometheus text. The input is the text itself.
+
+#[path = "../../../daemon/src/source/scrape/exposition.rs"]
+mod exposition;
+
+use exposition::{BadLine, MOST_LINE_BYTES, Parser, Sample};
+
+fn quoted(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
+}
+
+/// Each sample, written out again as a line, and how the text ended.
+fn parse(text: &[u8], chunk: usize) -> (Vec<String>, Result<(), BadLine>) {
+    let (mut parser, mut lines) = (Parser::default(), Vec::new());
+    let mut take = |sample: Sample| {
+        assert!(sample.labels.iter().all(|(name, value)| !value.is_empty() && sample.label(name) == value));
+        let labels: String =
+            sample.labels.iter().map(|(name, value)| format!(",{}={}", quoted(name), quoted(value))).collect();
+        lines.push(format!("{{{}{labels}}} {:e}", quoted(&sample.name), sample.value));
+    };
+    let fed = text.chunks(chunk).try_for_each(|chunk| parser.feed(chunk, &mut take));
+    let ending = fed.and_then(|()| parser.finish(&mut take));
+    (lines, ending)
+}
+
+pub fn run(text: &[u8]) {
+    let whole = parse(text, usize::MAX);
+    assert_eq!(parse(text, text.len() % 13 + 1), whole, "where the chunks end makes a difference");
+    for line in whole.0.into_iter().filter(|line| line.len() <= MOST_LINE_BYTES) {
+        assert_eq!(parse(line.as_bytes(), usize::MAX), (vec![line], Ok(())));
+    }
+}
