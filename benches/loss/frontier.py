@@ -36,18 +36,26 @@ def run_hpa(
     requested = np.full(len(demand) + startup + 1, max(floor, 1))
     proposals = np.zeros(len(demand), np.int64)
     backlog = billed = lost = 0.0
-    changes = 0
+    changes = highest = 0
     for t in range(len(demand)):
         current = requested[t + startup]
-        backlog = max(0.0, backlog + demand[t] - requested[t : t + startup + 1].min())
+        ready = current
+        for earlier in range(t, t + startup):
+            ready = min(ready, requested[earlier])
+        backlog = max(0.0, backlog + demand[t] - ready)
         expired = max(0.0, backlog - unexpired[t])
         backlog -= expired
         want = proposal(demand[t], rate_target, current)
         if backlog_target > 0:
             want = max(want, proposal(backlog, backlog_target, current))
         proposals[t] = want
+        # The window is searched only when its maximum has just left it.
+        if want >= proposals[highest]:
+            highest = t
+        elif highest <= t - window:
+            highest = t - np.argmax(proposals[t - window + 1 : t + 1][::-1])
         if want < current:
-            want = min(current, proposals[max(0, t - window + 1) : t + 1].max())
+            want = min(current, proposals[highest])
         want = max(want, floor)
         requested[t + startup + 1] = want
         if t >= first_scored:
