@@ -53,7 +53,7 @@ def run_hpa(
         if want >= proposals[highest]:
             highest = t
         elif highest <= t - window:
-            highest = t - np.argmax(proposals[t - window + 1 : t + 1][::-1])
+            highest = t - int(np.argmax(proposals[t - window + 1 : t + 1][::-1]))
         if want < current:
             want = min(current, proposals[highest])
         want = max(want, floor)

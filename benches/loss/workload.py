@@ -64,7 +64,10 @@ def from_counts(name: str, counts: Series, bin_s: int) -> Workload:
 
 def read(path: Path) -> Workload:
     trace = pd.read_csv(path, parse_dates=["timestamp"], index_col="timestamp")["requests"]
-    bin_s = int((trace.index[1] - trace.index[0]).total_seconds())
+    steps = pd.Series(trace.index).diff().dropna().unique()
+    if len(steps) != 1 or trace.isna().any():
+        raise SystemExit(f"{path}: needs a count in every row, and rows at regular times")
+    bin_s = int(steps[0].total_seconds())
     return from_counts(path.name.removesuffix(".csv.gz"), trace.to_numpy(float), bin_s)
 
 
