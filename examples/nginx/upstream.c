@@ -38,6 +38,9 @@ static void finalize_upstream(ngx_http_request_t *r, ngx_int_t status) {
         ngx_http_file_cache_free(r->cache, NULL);
 #endif
     r->read_event_handler = ngx_http_block_reading;
+    /* nginx closes a connection whose body it has not read to the end, so the answer must say so. */
+    if (r->reading_body)
+        r->keepalive = 0;
     /* For the caller, which finalizes the request once more. */
     r->main->count++;
     ngx_http_finalize_request(r, status);

@@ -1,5 +1,7 @@
 """What counts as demand, as served and as failed, and what happens at zero and without reports."""
 
+import contextlib
+import http.client
 import socket
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -103,6 +105,20 @@ def test_a_cache_hit_is_neither_demand_nor_shed_and_a_miss_is_both(nginx, locati
     assert statuses(nginx, "/c/old", "/c/new", "/c/old") == [200, 503, 200]
     assert totals(nginx, "arrived", "served", "rejected") == [3, 1, 2]
     assert statuses(nginx, "/c/new") == [200]
+
+
+@pytest.mark.parametrize("buffering", ["on", "off"])
+def test_a_shed_upload_to_a_cached_location_leaves_its_connection_in_order(nginx, buffering):
+    block = "if ($arg_a) { set $b 1; } limit_except GET { allow all; }"
+    serving(
+        nginx, f"location /c {{ {CACHE} {block} proxy_request_buffering {buffering}; proxy_pass http://app; }}", SHORT
+    )
+    with contextlib.closing(http.client.HTTPConnection("127.0.0.1", nginx.port, timeout=PATIENCE_S)) as connection:
+        for method, path, body in [("POST", "/c", b"x" * 99), ("GET", "/c?a=1", None), ("POST", "/c", b"")]:
+            connection.request(method, path, body)
+            reply = connection.getresponse()
+            assert (reply.status, b"Unavailable" in reply.read()) == (503, True)
+    assert totals(nginx, "arrived", "rejected") == [3, 3]
 
 
 def test_a_miss_for_an_address_in_a_variable_is_counted(nginx, backend):
