@@ -29,8 +29,8 @@ def test_the_gateways_policy_is_the_export_of_its_yaml():
 
 def test_the_gateway_starts_afresh_and_resumes_after_its_reset(log):
     boots = {index: line for index, line in enumerate(log) if not DECISION.fullmatch(line)}
-    assert boots == {0: "starting afresh: the stored bytes are cut short", 9: "resumed from a snapshot"}
-    assert log[10].startswith("0 ms: ")
+    assert boots == {0: "starting afresh: the stored bytes are cut short", 21: "resumed from a snapshot"}
+    assert log[22].startswith("0 ms: ")
 
 
 def test_the_gateway_decides_like_a_controller_that_was_never_reset(log):
@@ -47,9 +47,15 @@ def test_the_gateway_decides_like_a_controller_that_was_never_reset(log):
             decisions.append((replicas, decision.reason.replace("_", "")))
         return decisions
 
-    assert len(logged) == 20
+    assert len(logged) == 60
     assert logged == replay(forget_at=None)
-    assert logged != replay(forget_at=8), "the snapshot should matter"
+    assert logged != replay(forget_at=20), "the snapshot should matter"
+
+
+def test_the_gateway_takes_little_flash():
+    """Copying its snapshot with volatile accesses would take tens of kilobytes more."""
+    text = output_of("arm-none-eabi-size", M4 / "gateway.elf").splitlines()[1].split()[0]
+    assert int(text) < 72 * 1024
 
 
 def test_the_c_firmware_grows_at_once_and_shrinks_after_the_window():

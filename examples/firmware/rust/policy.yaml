@@ -3,4 +3,4 @@ min: 2
 max: 40
 interval: 30s
 rules:
-  - queue: {rate: arrivals, backlog: depth, capacity: 10, drain: 60s}
+  - auto: {rate: arrivals, backlog: depth, capacity: 10, max_wait: 10s, loss: 0.001}

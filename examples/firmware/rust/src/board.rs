@@ -6,10 +6,11 @@ use cortex_m::peripheral::SCB;
 use trimtab::Error;
 
 const INTERVAL_MS: i64 = 30_000;
-const STEPS: u32 = 20;
-/// The watchdog bites before this step, while the down window still holds the burst.
-const RESET_AT_STEP: u32 = 8;
+const STEPS: u32 = 60;
+/// The watchdog bites before this step, when there is something to forget.
+const RESET_AT_STEP: u32 = 20;
 const CAPACITY: f64 = 10.0;
+const MAX_WAIT_S: f64 = 10.0;
 
 // Start-up code neither clears nor fills `.uninit`.
 #[unsafe(link_section = ".uninit.retained")]
@@ -17,30 +18,49 @@ static mut SAVED: MaybeUninit<Saved> = MaybeUninit::uninit();
 #[unsafe(link_section = ".uninit.world")]
 static mut WORLD: MaybeUninit<World> = MaybeUninit::uninit();
 
+/// Snapshots go to each slot in turn, so a reset in the middle of one leaves the one before.
 struct Saved {
+    latest: usize,
+    slots: [Slot; 2],
+}
+
+struct Slot {
     length: usize,
-    bytes: [u8; 2048],
+    bytes: [u8; 4608],
+}
+
+/// Tells the compiler that something unseen reads and writes `saved` here. Volatile accesses would do that too, but
+/// take an instruction or more for each byte.
+fn expose(saved: *mut Saved) {
+    // SAFETY: it is only a comment.
+    unsafe { core::arch::asm!("/* {} */", in(reg) saved, options(nostack, preserves_flags)) };
 }
 
 /// The latest snapshot.
-pub struct Retained(Saved);
+pub struct Retained(&'static mut Saved);
 
 impl Retained {
     /// What RAM held at boot. Only the first call gives it.
     pub fn take() -> Option<Self> {
         cortex_m::singleton!(: () = ())?;
-        // SAFETY: any bits are a `Saved`, and a volatile read takes those that the hardware holds.
-        Some(Self(unsafe { (&raw const SAVED).cast::<Saved>().read_volatile() }))
+        let saved = (&raw mut SAVED).cast::<Saved>();
+        expose(saved);
+        // SAFETY: this is the only reference, any bits are a `Saved`, and the compiler now takes them to be written.
+        Some(Self(unsafe { &mut *saved }))
     }
 
     pub fn snapshot(&self) -> &[u8] {
-        self.0.bytes.get(..self.0.length).unwrap_or_default()
+        let slot = &self.0.slots[self.0.latest % 2];
+        slot.bytes.get(..slot.length).unwrap_or_default()
     }
 
     pub fn save(&mut self, write: impl FnOnce(&mut [u8]) -> Result<usize, Error>) -> Result<(), Error> {
-        self.0.length = write(&mut self.0.bytes)?;
-        // SAFETY: only the one `Retained` touches it.
-        unsafe { (&raw mut SAVED).cast::<Saved>().write_volatile(Saved { ..self.0 }) };
+        let spare = !self.0.latest % 2;
+        let slot = &mut self.0.slots[spare];
+        slot.length = write(&mut slot.bytes)?;
+        expose(self.0);
+        self.0.latest = spare;
+        expose(self.0);
         Ok(())
     }
 }
@@ -89,9 +109,10 @@ impl Fleet {
             unsafe { (&raw mut WORLD).cast::<World>().write_volatile(*world) };
             SCB::sys_reset();
         }
-        let arrivals = if (2..5).contains(&world.step) { 120.0 } else { 18.0 };
+        let arrivals = if (12..15).contains(&world.step) { 120.0 } else { 18.0 };
         let served = CAPACITY * f64::from(world.replicas);
-        world.depth = (world.depth + (arrivals - served) * INTERVAL_MS as f64 / 1000.0).max(0.0);
+        world.depth =
+            (world.depth + (arrivals - served) * INTERVAL_MS as f64 / 1000.0).max(0.0).min(arrivals * MAX_WAIT_S);
         let uptime_ms = i64::from(world.step - self.booted_at_step) * INTERVAL_MS;
         world.step += 1;
         (world.step <= STEPS).then_some(Report { uptime_ms, replicas: world.replicas, arrivals, depth: world.depth })

@@ -11,8 +11,8 @@ use trimtab::{Controller, Error, Inline, Observation, Policy, Reading, Resume};
 
 static POLICY: &[u8] = include_bytes!("../policy.bin");
 
-/// 64 words, 36 entries in each window, and one rule.
-type Memory = Inline<64, 36, 1>;
+/// 512 words, 36 entries in each window, and one rule.
+type Memory = Inline<512, 36, 1>;
 
 #[cortex_m_rt::entry]
 fn main() -> ! {
