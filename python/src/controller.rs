@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple, PyType};
-use trimtab::{Heap, Observation, Policy};
+use trimtab::{Heap, Observation, Policy, Resume};
 
 use crate::convert::{bytes, count, millis, number, refused, resume, written, wrong};
 use crate::decision::Decision;
@@ -117,22 +118,30 @@ impl Controller {
 
     /// A controller with a snapshot's state. The policy may have been edited since.
     ///
-    /// If the clock has a new origin, give `now_ms` and, if it is known, the `downtime_ms` since the last step.
+    /// If the clock has a new origin, give `now_ms` and, if it is known, the `downtime_ms` since the last step. Or give
+    /// the present `unix_ms` in its place, and the downtime is worked out from the snapshot's calendar time.
     #[classmethod]
-    #[pyo3(signature = (policy, snapshot, *, now_ms=None, downtime_ms=None, log=None))]
+    #[pyo3(signature = (policy, snapshot, *, now_ms=None, downtime_ms=None, unix_ms=None, log=None))]
     fn restore(
         _class: &Bound<PyType>,
         policy: &Bound<PyAny>,
         snapshot: &Bound<PyAny>,
         now_ms: Option<&Bound<PyAny>>,
         downtime_ms: Option<&Bound<PyAny>>,
+        unix_ms: Option<&Bound<PyAny>>,
         log: Option<&Bound<PyAny>>,
     ) -> PyResult<Self> {
         let mut controller = Self::new(policy, None)?;
-        controller
-            .core
-            .restore(bytes("snapshot", snapshot)?.as_bytes(), resume(now_ms, downtime_ms)?)
-            .map_err(refused)?;
+        let resume = match (unix_ms, resume(now_ms, downtime_ms)?) {
+            (None, resume) => resume,
+            (Some(unix_ms), Resume::NewClock { now_ms, downtime_ms: None }) => {
+                Resume::Calendar { now_ms, unix_ms: millis("unix_ms", unix_ms)? }
+            }
+            (Some(_), _) => {
+                return Err(PyValueError::new_err("unix_ms: needs now_ms, and stands in place of downtime_ms"));
+            }
+        };
+        controller.core.restore(bytes("snapshot", snapshot)?.as_bytes(), resume).map_err(refused)?;
         controller.logging_to(log)
     }
 

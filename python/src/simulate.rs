@@ -10,7 +10,7 @@ use pyo3::types::{PyBytes, PyDict};
 use trimtab::sim::{Feed, Fleet, Signal, Simulation, Tick};
 use trimtab::{Alert, Heap, Policy, Reason};
 
-use crate::convert::refused;
+use crate::convert::{refused, written};
 use crate::decision::Decision;
 
 /// 128 MiB of scratch memory.
@@ -144,6 +144,13 @@ impl Run {
         }
         write!(offered served lost shed final_backlog peak_backlog peak_replicas replica_seconds changes seconds_at_max);
         Ok(totals)
+    }
+
+    /// The controller's state, for another fleet than this one.
+    fn snapshot<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+        let mut controller = self.simulation.controller().clone();
+        controller.forget_fleet();
+        written(py, controller.snapshot_len(), |buffer| controller.snapshot(buffer))
     }
 
     /// The latest decision, straight after `record`.

@@ -8,7 +8,7 @@ import shutil
 from pathlib import Path
 
 
-def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
+def write_whole(path: str | os.PathLike[str], content: bytes, *, modified_ms: int | None = None) -> None:
     """After a failure, whatever was at `path` is still there. A link is followed, and a file keeps its permissions."""
     given, target = Path(path), Path(os.path.realpath(path))
     try:
@@ -16,12 +16,12 @@ def write_whole(path: str | os.PathLike[str], content: bytes) -> None:
             # A device or a pipe cannot be replaced.
             given.write_bytes(content)
         else:
-            _replace(target, content)
+            _replace(target, content, modified_ms)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from None
 
 
-def _replace(target: Path, content: bytes) -> None:
+def _replace(target: Path, content: bytes, modified_ms: int | None) -> None:
     old = target.stat() if target.exists() else None
     if old and not os.access(target, os.W_OK):
         raise OSError(errno.EACCES, os.strerror(errno.EACCES))
@@ -36,6 +36,8 @@ def _replace(target: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
+        if modified_ms is not None:
+            os.utime(temporary, (modified_ms / 1000,) * 2)
         temporary.replace(target)
     except BaseException:
         temporary.unlink(missing_ok=True)

@@ -55,7 +55,7 @@ def model_from(options: argparse.Namespace) -> dict[str, Any]:
 def check_outputs(options: argparse.Namespace, policies: Sequence[str]) -> None:
     """Refuses, before any work is done, an output that cannot be written or would replace another file in use."""
     taken = [Path(path).resolve() for path in (*policies, options.trace)]
-    for name in ("output", "report"):
+    for name in ("output", "report", "snapshot"):
         if not (given := getattr(options, name, None)):
             continue
         path = Path(given).resolve()

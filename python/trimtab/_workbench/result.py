@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._native import Controller
 from .._policy import Policy
 from .._traces.trace import Trace, show_time
 from . import page
@@ -90,6 +91,26 @@ class Simulation:
     def _remarks(self) -> tuple[str, ...]:
         """What a page shows, since its reader has not seen the warnings."""
         return (*self._policy.warnings, *self._wiring.warnings, *self.notes)
+
+    @property
+    def _last_step_unix_ms(self) -> int | None:
+        start_ms, interval_ms = self.trace.start_ms, self._policy.interval_ms
+        return None if start_ms is None else start_ms + self.trace.duration_ms // interval_ms * interval_ms
+
+    def snapshot(self) -> bytes:
+        """What the controller has learned by the trace's end, for a live one to start from.
+
+        Restore it with `now_ms` and `unix_ms`, so that the time since then passes and daily patterns stay in step.
+        """
+        run = self._start()
+        # Not into a last interval that the trace leaves unfilled, which would read as a fall in demand.
+        interval_ms = self._policy.interval_ms
+        run.advance(self.trace.duration_ms // interval_ms * (interval_ms // run.tick_ms))
+        if self._last_step_unix_ms is None:
+            return run.native.snapshot()
+        # On the Unix clock, a host that steps on that clock needs to say nothing of downtime.
+        moved = Controller.restore(self._policy, run.native.snapshot(), now_ms=self._last_step_unix_ms, downtime_ms=0)
+        return moved.snapshot()
 
     def to_pandas(self) -> pd.DataFrame:
         """A row for each tick, indexed by its start. `desired` and what follows it are the latest decision's."""

@@ -35,6 +35,7 @@ def run(*arguments, room=resource.RLIM_INFINITY, stdin=""):
         ["export", TOTAL, "-o"],
         ["tune", TOTAL, *FLEET, "--grid", "down.window=1m", "--loss", "0.5", "-o"],
         ["simulate", TOTAL, *FLEET, "--report"],
+        ["simulate", TOTAL, *FLEET, "--snapshot"],
     ],
     ids=lambda arguments: arguments[0] + arguments[-1],
 )
