@@ -190,7 +190,7 @@ fn promote(name: &str, rule: &[Setting], max_wait_s: usize, fleets: &[usize]) {
             let mut shadow = Shadow::new(&promoted);
             let ran = fleet.beside(&mut promoted, &mut shadow, week);
             let (case, summary) = (format!("{name} beside {count}, seed {seed}"), shadow.summary());
-            assert_eq!(shadow.unmodelled().count(), 0);
+            assert_eq!((shadow.unmodelled().count(), shadow.saturated_seconds() < 0.01 * shadow.seconds()), (0, true));
             assert_near(&format!("{case}: reported cost"), summary.replica_seconds, true_week.replica_seconds, 0.1);
             assert!((shadow.real_replica_seconds() / ran.replica_seconds - 1.0).abs() < 0.001);
 
@@ -235,6 +235,24 @@ fn per_replica_rules_are_promoted_as_if_they_had_been_live() {
     promote("target, late", &target("late_cpu", 0.6), PATIENT, &[100, 45]);
     let hpa = [set::kubernetes_version("1.37"), set::hpa(), set::metric("cpu"), set::hpa_source("Resource")];
     promote("hpa", &[&hpa[..], &[set::hpa_utilization(60)]].concat(), PATIENT, &[100, 45]);
+}
+
+#[test]
+fn a_pinned_utilization_hides_demand_and_the_shadow_says_so() {
+    let (rates, rule) = (demand(0, 2), target("cpu", 0.6));
+    let (first, second) = rates.split_at(rates.len() / 2);
+    let (mut live, mut fleet) = (controller(&rule), Real::new(20, 10));
+    let (true_first, true_second) = (fleet.obey(&mut live, first), fleet.obey(&mut live, second));
+
+    let (mut subject, mut fleet) = (controller(&rule), Real::new(12, 10));
+    let mut shadow = Shadow::new(&subject);
+    fleet.beside(&mut subject, &mut shadow, first);
+    println!("pinned: {:+.1}%", 100.0 * (shadow.summary().replica_seconds / true_first.replica_seconds - 1.0));
+    let short = first.iter().filter(|&&rate| rate >= 0.95 * 12.0 * CAPACITY).count() * INTERVAL_S;
+    assert_near("pinned: time", shadow.saturated_seconds(), short as f64, 0.02);
+    subject.forget_fleet();
+    let bill = fleet.obey(&mut subject, second);
+    assert_near("pinned: cost once promoted", bill.replica_seconds, true_second.replica_seconds, 0.1);
 }
 
 #[test]

@@ -15,6 +15,8 @@ pub(super) struct Shared {
     pub across: Across,
     /// Whether the rule divides each replica's number by its request.
     pub of_request: bool,
+    /// The reading at which a replica is full, or infinite if the rule gives no sign of it.
+    pub full: f64,
 }
 
 /// How much one replica serves.
@@ -89,7 +91,9 @@ impl Meanings {
         let metric = signal(key::metric)?;
         if let Some((signal, across)) = metric.zip(shared_across(kind, rule)) {
             let of_request = kind != key::hpa || rule.has(key::hpa_utilization);
-            let _ = self.shared.push(Shared { signal, across, of_request });
+            let is_share = rule.has(key::hpa_utilization) || rule.number(key::value).is_some_and(|value| value < 1.0);
+            let full = rule.number(key::limit).unwrap_or(if is_share { 1.0 } else { f64::INFINITY });
+            let _ = self.shared.push(Shared { signal, across, of_request, full });
         }
 
         let in_flight = metric.filter(|_| matches!(kind, key::concurrency | key::knative));

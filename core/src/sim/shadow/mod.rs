@@ -26,6 +26,10 @@ use crate::{Controller, Decision, Memory, Observation, Reading, Workload};
 
 /// As many changes of the ready count as a controller in the default memory pairs late readings with.
 const READY_COUNTS: usize = 48;
+/// The longest time between two steps that is modelled, even for a host that always calls seldom. It bounds a step's work.
+const MOST_INTERVALS: i64 = 100;
+/// A saturated replica's utilization reads a little under full, since it has overheads. This share is a guess.
+const NEARLY_FULL: f64 = 0.95;
 
 /// Shows a controller what it would have seen had its decisions been carried out, and totals what they would have cost.
 ///
@@ -64,6 +68,7 @@ pub struct Shadow {
     real_replicas: u32,
     real_replica_seconds: f64,
     seconds: f64,
+    saturated_seconds: f64,
 }
 
 impl fmt::Debug for Shadow {
@@ -87,6 +92,7 @@ impl Shadow {
             real_replicas: 0,
             real_replica_seconds: 0.0,
             seconds: 0.0,
+            saturated_seconds: 0.0,
             plan,
             meanings,
         }
@@ -106,11 +112,14 @@ impl Shadow {
         let readings = readings.get_mut(..metrics).ok_or(too_few)?;
 
         let moment = clock::advance(&self.plan, &mut self.clock, real);
+        let before_s = self.seconds;
         self.advance(real, moment);
         for (index, reading) in readings.iter_mut().enumerate() {
             *reading = real.reading(index);
         }
-        self.translate(real, moment, readings);
+        if self.translate(real, moment, readings) {
+            self.saturated_seconds += self.seconds - before_s;
+        }
         let replicas = &self.model.replicas;
         let mut seen = Observation::new(real.t_ms, replicas.requested, readings).ready(replicas.ready);
         seen.unix_ms = real.unix_ms;
@@ -138,9 +147,15 @@ impl Shadow {
         self.real_replica_seconds
     }
 
-    /// The time that the totals cover. A gap of over ten intervals is left out of them all.
+    /// The time that the totals cover. An outage between two steps is left out of them all.
     pub const fn seconds(&self) -> f64 {
         self.seconds
+    }
+
+    /// The part of [`seconds`](Self::seconds) in which a per-replica reading showed the real fleet to be full. It may
+    /// have hidden demand then, so that the model's cost is too low.
+    pub const fn saturated_seconds(&self) -> f64 {
+        self.saturated_seconds
     }
 
     /// The indices of the metrics that depend on the fleet in a way that the policy does not give, such as a backlog
@@ -160,7 +175,7 @@ impl Shadow {
             model.begin(real.ready.min(real.replicas), self.demand.real_backlog.unwrap_or(0.0));
             model.replicas.resize(&model.fleet, real.replicas, moment.now);
             model.served_rate = self.demand.rate.min(self.demand.capacity * f64::from(model.replicas.ready));
-        } else if moment.elapsed_ms > moment.gap_ms {
+        } else if moment.elapsed_ms > moment.gap_ms.min(MOST_INTERVALS * i64::from(plan.interval_ms)) {
             model.replicas.advance(&model.fleet, moment.now);
         } else if moment.elapsed_ms > 0 {
             model.advance(&moment, &self.demand, plan.max);
@@ -174,7 +189,9 @@ impl Shadow {
     }
 
     /// Replaces the readings that depend on the fleet. One that is missing or stale for the real fleet stays missing.
-    fn translate(&self, real: &Observation, moment: Moment, readings: &mut [Reading]) {
+    ///
+    /// Returns whether the real fleet is saturated.
+    fn translate(&self, real: &Observation, moment: Moment, readings: &mut [Reading]) -> bool {
         let [real_counts, _] = &self.ready_counts;
         let context = Context::new(&self.plan, &self.clock, real, moment, real_counts);
         let mut replace = |index: usize, value: f64| {
@@ -190,10 +207,13 @@ impl Shadow {
             replace(index, total.map_or(f64::NAN, |total| context.unshed(total, f64::INFINITY)));
         }
         // Where two rules read one metric, the first has its way.
+        let mut saturated = false;
         for shared in self.meanings.shared.iter().rev() {
-            replace(shared.signal.metric.into(), self.rescaled(shared, &context).unwrap_or(f64::NAN));
+            let (measured, modelled) = self.rescale(shared, &context).unwrap_or((f64::NAN, f64::NAN));
+            saturated |= measured >= NEARLY_FULL * shared.full;
+            replace(shared.signal.metric.into(), modelled);
         }
-        let Some(work) = &self.meanings.work else { return };
+        let Some(work) = &self.meanings.work else { return saturated };
         let (served, backlog) = (self.model.served_rate, self.model.queue.backlog);
         let in_flight = served * self.demand.duration_s + if work.backlog.is_some() { 0.0 } else { backlog };
         for (signal, value) in [(work.served, served), (work.backlog, backlog), (work.in_flight, in_flight)] {
@@ -201,10 +221,11 @@ impl Shadow {
                 replace(signal.metric.into(), signal.total(&context).map_or(f64::NAN, |_| finite(value)));
             }
         }
+        saturated
     }
 
-    /// The load behind a per-replica reading, divided among the modelled replicas of the time when it was taken.
-    fn rescaled(&self, shared: &Shared, real: &Context) -> Option<f64> {
+    /// A per-replica reading as one number, and its load divided among the modelled replicas of when it was taken.
+    fn rescale(&self, shared: &Shared, real: &Context) -> Option<(f64, f64)> {
         let [real_counts, modelled_counts] = &self.ready_counts;
         let reading = real.observation.reading(shared.signal.metric.into());
         let read = |reading: Reading, like: Observation, counts| {
@@ -221,6 +242,7 @@ impl Shadow {
         let replicas = &self.model.replicas;
         let modelled = Observation::new(real.observation.t_ms, replicas.requested, &[]).ready(replicas.ready);
         let sharers = read(Reading { value: 0.0, each: None, ..reading }, modelled, modelled_counts)?.fleet;
-        (sharers > 0.0).then(|| finite(real.unshed(measured.sample.value, f64::INFINITY) * measured.fleet / sharers))
+        let load = real.unshed(measured.sample.value, f64::INFINITY) * measured.fleet;
+        Some((measured.sample.value, if sharers > 0.0 { finite(load / sharers) } else { f64::NAN }))
     }
 }

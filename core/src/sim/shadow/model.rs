@@ -56,7 +56,7 @@ impl Model {
         (self.queue.backlog, self.arrived, self.ticks) = (backlog, backlog, 0);
     }
 
-    /// Runs from the previous step to this one, which is at most ten intervals later.
+    /// Runs from the previous step to this one.
     pub fn advance(&mut self, moment: &Moment, demand: &Demand, max: u32) {
         let whole_ms = i64::from(self.tick_ms);
         let ticks = (moment.elapsed_ms + whole_ms / 2).checked_div(whole_ms).unwrap_or(0).max(1);

@@ -56,6 +56,7 @@ impl Shadow {
                 let mut summary = *summary;
                 [self.seconds, self.real_replica_seconds].into_iter().for_each(|total| writer.f64(total));
                 amounts(&mut summary).into_iter().for_each(|total| writer.f64(*total));
+                writer.f64(self.saturated_seconds);
             });
         });
     }
@@ -81,6 +82,7 @@ impl Shadow {
         let mut summary = Summary { changes: totals.i64() as u64, peak_replicas: totals.u32(), ..Summary::default() };
         let (seconds, real_replica_seconds) = (totals.f64(), totals.f64());
         amounts(&mut summary).into_iter().for_each(|total| *total = totals.f64());
+        let saturated_seconds = totals.f64();
         let cohorts = || {
             let mut fields = starting;
             core::iter::from_fn(move || (!fields.is_empty()).then(|| (fields.i64(), fields.u32())))
@@ -91,7 +93,7 @@ impl Shadow {
         let sound = (now == 0 || (EPOCH..=END_OF_TIME).contains(&now))
             && requested.max(real_replicas) <= MAX_COUNT
             && cohorts().all(|(requested_at, _)| (0..=now).contains(&requested_at))
-            && [backlog, seconds, real_replica_seconds].into_iter().all(is_amount)
+            && [backlog, seconds, real_replica_seconds, saturated_seconds].into_iter().all(is_amount)
             && amounts(&mut summary).into_iter().all(|total| is_amount(*total));
         if !sound {
             return Err(IMPOSSIBLE);
@@ -100,6 +102,7 @@ impl Shadow {
         resume.adjust(&mut clock);
         (self.clock, self.begun, self.real_replicas, self.demand) = (clock, begun, real_replicas, Demand::default());
         (self.model.summary, self.seconds, self.real_replica_seconds) = (summary, seconds, real_replica_seconds);
+        self.saturated_seconds = saturated_seconds;
         self.ready_counts.iter_mut().for_each(|ring| ring.clear());
         let model = &mut self.model;
         model.begin(ready, if self.meanings.work.is_some() { backlog } else { 0.0 });
