@@ -21,4 +21,4 @@ pub use decision::{Basis, Decision, Reason, Workload};
 pub use observation::{ForeignReadings, Observation, Phase, Pod, Reading};
 pub(crate) use plan::{Direction, Idle, Limit, Limits, Plan, RingSizes, Select};
 pub(crate) use quirks::Quirks;
-pub(crate) use state::{Counts, END_OF_TIME, EPOCH, FLAPPING_DEAD_TIMES, Host, Moment, State, Times, flag};
+pub(crate) use state::{Counts, END_OF_TIME, EPOCH, FLAPPING_DEAD_TIMES, Host, Moment, State, flag};

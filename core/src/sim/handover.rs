@@ -1,7 +1,7 @@
 //! Passes a controller from one fleet to another.
 
 use crate::history::History;
-use crate::model::{Counts, State, Times, flag};
+use crate::model::flag;
 use crate::{Controller, Memory};
 
 impl<M: Memory> Controller<M> {
@@ -12,13 +12,9 @@ impl<M: Memory> Controller<M> {
     /// that the other fleet's count is not taken for a person's doing. It watches a whole down window before it shrinks.
     pub fn forget_fleet(&mut self) {
         let parts = self.memory.parts_mut();
-        let old = parts.core.state;
-        parts.core.state = State {
-            at: Times { now: old.at.now, ..Times::default() },
-            marks: old.marks,
-            last: Counts { flags: old.last.flags & flag::CALENDAR | flag::REWATCH, ..Counts::default() },
-            ..State::default()
-        };
+        let (old, state) = (core::mem::take(&mut parts.core.state), &mut parts.core.state);
+        (state.at.now, state.marks) = (old.at.now, old.marks);
+        state.last.flags = old.last.flags & flag::CALENDAR | flag::REWATCH;
         let History { events, ready_counts, .. } = parts.rings.into();
         events.clear();
         ready_counts.clear();

@@ -7,6 +7,7 @@ use trimtab::Policy;
 use trimtab_c::controller::*;
 use trimtab_c::decision::*;
 use trimtab_c::forecast::*;
+use trimtab_c::message::*;
 use trimtab_c::observation::*;
 use trimtab_c::settings::trimtab_setting;
 use trimtab_c::status::*;
