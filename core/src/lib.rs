@@ -34,7 +34,7 @@ mod settings;
 
 mod model;
 
-#[cfg(any(feature = "auto", feature = "native"))]
+#[cfg(any(feature = "auto", feature = "native", feature = "slo"))]
 mod estimate;
 mod signal;
 

@@ -30,4 +30,4 @@ mod rules;
 pub use choices::{Across, ForecastMode, Futile, History, Only, Select};
 pub use parts::{Adjustment, Band, Fallback, FallbackMode, Limit};
 pub use policy::PolicyBuilder;
-pub use rules::{Auto, Concurrency, Forecast, Queue, Rule, Schedule, Step, Target, Total};
+pub use rules::{Auto, Concurrency, Forecast, Queue, Rule, Schedule, Slo, Step, Target, Total};

@@ -42,6 +42,7 @@ rules! {
     Forecast forecast,
     Queue queue,
     Schedule schedule,
+    Slo slo,
     Step step,
     Target target,
     Total total,
@@ -81,6 +82,38 @@ impl<'a> Auto<'a> {
     /// The same for a host that knows no arrivals, but the work that is waiting and the work served a second.
     pub const fn from_backlog(backlog: &'a str, served: &'a str, capacity: f64, max_wait: Duration, loss: f64) -> Self {
         Self::EMPTY.backlog(backlog).served(served).capacity(capacity).max_wait(max_wait).loss(loss)
+    }
+}
+
+section! {
+    /// Keeps slow requests within a budget, and learns what a replica can serve. It needs the feature `slo`.
+    ///
+    /// What it learns does not fit in the default memory. See [`Controller::new`](crate::Controller::new).
+    Slo<'a> {
+        rate = rate: &'a str,
+        pub max_age = max_age: Duration,
+        pub lag = lag: Duration,
+        pub averaged = averaged: Duration,
+        pub only = only: Only,
+        slow = slow: &'a str,
+        pub utilization = slo_utilization: &'a str,
+        pub in_flight = in_flight: &'a str,
+        budget = budget: f64,
+        /// What to do once the signal is dead.
+        pub fallback: Fallback,
+    }
+}
+
+impl<'a> Slo<'a> {
+    /// `rate` is the metric for arrivals a second, `slow` that for those which missed the objective, and
+    /// `utilization` that for a replica's mean. The share `budget` of requests may be slow.
+    pub const fn new(rate: &'a str, slow: &'a str, utilization: &'a str, budget: f64) -> Self {
+        Self::EMPTY.rate(rate).slow(slow).utilization(utilization).budget(budget)
+    }
+
+    /// The same for a host that knows no utilization, but the whole fleet's requests in flight.
+    pub const fn from_in_flight(rate: &'a str, slow: &'a str, in_flight: &'a str, budget: f64) -> Self {
+        Self::EMPTY.rate(rate).slow(slow).in_flight(in_flight).budget(budget)
     }
 }
 

@@ -19,6 +19,7 @@ const STEP: u32 = 1 << 13;
 const CONCURRENCY: u32 = 1 << 14;
 const FORECAST: u32 = 1 << 15;
 const SCHEDULE: u32 = 1 << 16;
+const SLO: u32 = 1 << 17;
 const KNATIVE: u32 = 1 << 18;
 const CRON: u32 = 1 << 19;
 
@@ -28,7 +29,7 @@ const AWS_SCHEDULE: u32 = 1 << 26;
 const AWS_ALARMS: u32 = AWS_STEP | AWS_TRACKING;
 
 /// Native rules that read metrics.
-const READERS: u32 = TARGET | TOTAL | QUEUE | AUTO | STEP | CONCURRENCY | FORECAST;
+const READERS: u32 = TARGET | TOTAL | QUEUE | AUTO | SLO | STEP | CONCURRENCY | FORECAST;
 
 const fn with(feature: bool, scopes: u32) -> u32 {
     if feature { scopes } else { 0 }
@@ -45,6 +46,7 @@ pub(super) const BUILT: u32 = TOP
     | with(cfg!(feature = "native"), TARGET | TOTAL | QUEUE)
     | with(cfg!(feature = "peers"), KNATIVE | CRON)
     | with(cfg!(feature = "schedule"), SCHEDULE)
+    | with(cfg!(feature = "slo"), SLO)
     | with(cfg!(feature = "step"), STEP | BAND);
 
 settings! {
@@ -174,7 +176,7 @@ settings! {
     143 across "across" Text in TARGET | STEP;
     /// `up`: the rule proposes only to grow, and its absence does not block shrinking.
     /// This suits a metric such as memory, which does not fall when replicas are added.
-    144 only "only" Choice("up") in TARGET | TOTAL | QUEUE | AUTO | HPA | STEP | CONCURRENCY;
+    144 only "only" Choice("up") in TARGET | TOTAL | QUEUE | AUTO | SLO | HPA | STEP | CONCURRENCY;
     /// The share of the distance to the need that one reading moves the count. Default 1.
     /// A lower gain steadies a metric that is not proportional to load, and takes more steps to arrive.
     145 gain "gain" Share in TARGET;
@@ -192,7 +194,7 @@ settings! {
     /// Begins a rule that serves arrivals and drains a backlog.
     3 queue "queue" Rule(QUEUE) in TOP;
     /// The metric for arrivals a second, shed ones included.
-    160 rate "rate" Metric in QUEUE | AUTO | CONCURRENCY;
+    160 rate "rate" Metric in QUEUE | AUTO | SLO | CONCURRENCY;
     /// The metric for work that is waiting.
     161 backlog "backlog" Metric in QUEUE | AUTO | CONCURRENCY;
     /// The work that one replica serves in a second.
@@ -215,6 +217,17 @@ settings! {
     /// The share of work that may be lost.
     /// A smaller share needs more spare replicas.
     181 loss "loss" Share in AUTO;
+
+    /// Begins a rule that keeps slow requests within a budget, and learns what a replica can serve.
+    12 slo "slo" Rule(SLO) in TOP;
+    /// The metric for requests a second that missed the objective, failed or were shed. Required.
+    190 slow "slow" Metric in SLO;
+    /// The metric for a replica's mean utilization, such as of its CPU, as a share. Required without `in_flight`.
+    191 slo_utilization "utilization" Metric in SLO;
+    /// The metric for the whole fleet's requests in flight, waiting ones included. Required without `utilization`.
+    192 in_flight "in_flight" Metric in SLO;
+    /// The share of requests that may be slow. Required. A smaller one costs more replicas.
+    193 budget "budget" Share in SLO;
 
     /// Begins a rule that is one metric of a Kubernetes HPA.
     5 hpa "hpa" Rule(HPA) in TOP;

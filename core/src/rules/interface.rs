@@ -1,6 +1,6 @@
 //! What a rule is given and what it gives back.
 
-use crate::model::{Ballot, Basis, Build, Context, Extent};
+use crate::model::{Ballot, Basis, Build, Context, Direction, Extent};
 use crate::number::finite;
 use crate::settings::{Refused, Section};
 use crate::signal::Blind;
@@ -99,6 +99,16 @@ impl Context<'_> {
             Ask::Count(self.current, Basis::Partial)
         } else {
             Ask::Count(count, basis)
+        }
+    }
+
+    /// The same for a rule that does its own damping, to which only a tolerance that the policy states applies.
+    pub fn ask_damped(&self, count: u32, partial: bool) -> Ask {
+        let explicit = |direction: &Direction| if direction.explicit_tolerance { direction.tolerance } else { 0.0 };
+        let settled = self.settle_within(f64::from(count), explicit(&self.plan.down), explicit(&self.plan.up));
+        match self.ask(settled, partial) {
+            Ask::Count(count, basis) => Ask::Damped(count, basis),
+            other => other,
         }
     }
 }

@@ -111,6 +111,8 @@ kinds! {
     step => Step(super::step::Step),
     #[cfg(feature = "auto")]
     auto => Auto(super::auto::rule::Auto),
+    #[cfg(feature = "slo")]
+    slo => Slo(super::slo::rule::Slo),
     #[cfg(feature = "schedule")]
     schedule => Schedule(super::schedule::Schedule),
     #[cfg(feature = "forecast")]

@@ -26,6 +26,8 @@ mod queue;
 mod rule;
 #[cfg(feature = "schedule")]
 mod schedule;
+#[cfg(feature = "slo")]
+mod slo;
 #[cfg(feature = "step")]
 mod step;
 #[cfg(feature = "native")]

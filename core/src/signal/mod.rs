@@ -112,6 +112,23 @@ impl Signal {
         fleet::ready_throughout(context.ready_counts, from, sample.at).unwrap_or(context.observation.ready)
     }
 
+    /// Another metric that is read with the same timing.
+    pub const fn of(&self, metric: u8) -> Self {
+        Self { metric, ..*self }
+    }
+
+    /// How long the policy says that a change in load takes to show in a reading, on average.
+    pub const fn delay_ms(&self) -> u32 {
+        self.lag_ms.saturating_add(self.averaged_ms / 2)
+    }
+
+    /// The replicas that shared the load behind a fleet-wide `sample`.
+    pub fn fleet(&self, context: &Context, sample: &Sample) -> f64 {
+        let (ring, at) = (context.ready_counts, sample.at);
+        let ready = fleet::ready_at(ring, at).unwrap_or(context.observation.ready);
+        fleet::ready_over(ring, at - i64::from(self.averaged_ms), at).unwrap_or(f64::from(ready))
+    }
+
     /// Reads a fleet-wide metric. One number for each replica is added up.
     pub fn total(&self, context: &Context) -> Result<Sample, Blind> {
         let (reading, at) = self.fresh(context)?;

@@ -2,7 +2,7 @@
 
 use super::{Goal, Learned, Tick};
 use crate::keys::key;
-use crate::model::{Alert, Build, Context, Direction, EPOCH};
+use crate::model::{Alert, Build, Context, EPOCH};
 use crate::number::MAX_COUNT;
 use crate::rules::flow::FlowSignals;
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
@@ -100,12 +100,7 @@ impl Proposer for Auto {
             return Err(blind.but_at_least(count));
         }
 
-        let explicit = |direction: &Direction| if direction.explicit_tolerance { direction.tolerance } else { 0.0 };
-        let settled = context.settle_within(f64::from(count), explicit(&context.plan.down), explicit(&context.plan.up));
-        Ok(match context.ask(settled, flow.arrivals.is_some_and(|sample| sample.partial)) {
-            Ask::Count(count, basis) => Ask::Damped(count, basis),
-            other => other,
-        })
+        Ok(context.ask_damped(count, flow.arrivals.is_some_and(|sample| sample.partial)))
     }
 
     fn fingerprint(&self) -> u64 {
