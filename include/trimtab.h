@@ -14,7 +14,7 @@
 /* Memory for a static buffer: enough for `rules` rules, none of which learns, and `history` entries (48, 256, 1024
  * or 4096) in each window. A policy that fits this value in one release fits it in every later one. */
 #define TRIMTAB_STORAGE_BYTES(rules, history) (2048 + 1280 * (rules) + 4 * (32 + 12 * (history)))
-/* Add this for each `auto` or `forecast` rule. Other rules with tables or long windows: ask trimtab_storage_size. */
+/* Add this for each `auto`, `slo` or `forecast` rule. For other tables or long windows, ask trimtab_storage_size. */
 #define TRIMTAB_LEARNING_BYTES 20480
 /* Memory for a static meter, in this release and every later one. */
 #define TRIMTAB_METER_BYTES(slots) (4096 + 1024 * (slots))
@@ -201,6 +201,18 @@
 #define TRIMTAB_SET_MAX_WAIT 180
 // `loss` (number). The share of work that may be lost. A smaller share needs more spare replicas.
 #define TRIMTAB_SET_LOSS 181
+// `slo` (no value). Begins a rule that keeps slow requests within a budget, and learns what a replica can serve.
+#define TRIMTAB_SET_SLO 12
+// `slow` (text). The metric for requests a second that missed the objective, failed or were shed. Required.
+#define TRIMTAB_SET_SLOW 190
+// `utilization` (text). The metric for a replica's mean utilization, such as of its CPU, as a share. Required without
+// `in_flight`.
+#define TRIMTAB_SET_SLO_UTILIZATION 191
+// `in_flight` (text). The metric for the whole fleet's requests in flight, waiting ones included. Required without
+// `utilization`.
+#define TRIMTAB_SET_IN_FLIGHT 192
+// `budget` (number). The share of requests that may be slow. Required. A smaller one costs more replicas.
+#define TRIMTAB_SET_BUDGET 193
 // `hpa` (no value). Begins a rule that is one metric of a Kubernetes HPA.
 #define TRIMTAB_SET_HPA 5
 // `source` (text). The metric's `type` in the manifest.

@@ -36,6 +36,13 @@ CASES = [
         "m reads 80: asks for 9; 80 arrivals a second and a backlog of 80 need 8.4 replicas",
     ),
     (
+        "slo",
+        {"rate": "m", "slow": "n", "in_flight": "o", "budget": 0.01},
+        {},
+        0,
+        "m reads 80: asks for 4; learned capacity 20 a second, headroom 0%, budget_used 10000%",
+    ),
+    (
         "step",
         {"metric": "m", **BANDS},
         {},

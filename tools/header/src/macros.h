@@ -1,7 +1,7 @@
 /* Memory for a static buffer: enough for `rules` rules, none of which learns, and `history` entries (48, 256, 1024
  * or 4096) in each window. A policy that fits this value in one release fits it in every later one. */
 #define TRIMTAB_STORAGE_BYTES(rules, history) (2048 + 1280 * (rules) + 4 * (32 + 12 * (history)))
-/* Add this for each `auto` or `forecast` rule. Other rules with tables or long windows: ask trimtab_storage_size. */
+/* Add this for each `auto`, `slo` or `forecast` rule. For other tables or long windows, ask trimtab_storage_size. */
 #define TRIMTAB_LEARNING_BYTES 20480
 /* Memory for a static meter, in this release and every later one. */
 #define TRIMTAB_METER_BYTES(slots) (4096 + 1024 * (slots))

@@ -82,7 +82,7 @@ pub const ERRORS_PER_DEMAND: f64 = 10.0;
 /// A plan's weight is a ratio of costs to this power. Ratio; fitted.
 pub const SELECTIVITY: f64 = 32.0;
 /// The margin on a safety factor that rests on a single surge. It falls as the root of their number. Ratio; fitted.
-pub const MARGIN: f64 = 0.3;
+pub const MARGIN: f64 = 0.1;
 /// The most that one incident weighs in the record. Share of the budget; fitted.
 pub const MOST_INCIDENT: f64 = 0.7;
 /// Slow requests closer together than this are one incident. Seconds; chosen.
@@ -94,7 +94,7 @@ pub const PRIOR_HEADROOM: f64 = 0.3;
 /// The evidence that cuts it to a quarter. Seconds; chosen.
 pub const PRIOR_EVIDENCE: f64 = HOUR;
 /// Added to the need before it is rounded to the nearest count. Replicas; fitted.
-pub const ROUNDING: f64 = 0.2;
+pub const ROUNDING: f64 = 0.0;
 /// The damping's tolerance, over the one that `auto` would have. Ratio; fitted.
 pub const TOLERANCE: f64 = 0.5;
 
@@ -106,7 +106,7 @@ pub const SETPOINT: f64 = 0.9;
 pub const TRIM_GAIN: f64 = 0.4;
 /// The aim stays between these. Shares of the budget; fitted.
 pub const LEAST_AIM: f64 = 0.3;
-pub const MOST_AIM: f64 = 1.5;
+pub const MOST_AIM: f64 = 3.0;
 /// What load may always cost, however much is slow for other reasons. Share of the aim; chosen.
 pub const LEAST_ALLOWANCE: f64 = 0.25;
 /// The memory of `budget_used`. Seconds; derived: the week that it is defined over.

@@ -253,7 +253,8 @@ impl Learned {
         let load = demand / at_least(moment.serving, TINY);
         let spare = at_most((moment.serving - demand) / spare_unit(demand, self.mean_rate * cost), 2.0);
         self.tightest = at_most(spare, self.tightest + RECOVERY * time.elapsed / time.horizon);
-        let strained = share > at_least(STRAINED, UNEXPLAINED * moment.budget) + UNEXPLAINED * self.episode.background();
+        let strained =
+            share > at_least(STRAINED, UNEXPLAINED * moment.budget) + UNEXPLAINED * self.episode.background();
         let blamed = if strained { self.tightest } else { spare };
         // A rate that the fleet could not have served without being slow must not dilute the slow share.
         let believed = if strained || load < UNCONFIRMED_DEMAND { 1.0 } else { UNCONFIRMED_DEMAND / load };

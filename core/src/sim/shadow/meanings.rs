@@ -42,7 +42,15 @@ pub(super) struct Work {
     pub max_wait_ms: Option<u32>,
 }
 
-/// A set of metrics by index. A policy has at most three for each rule.
+/// A latency objective, with the utilization that says when a fleet is full.
+#[derive(Clone, Copy)]
+pub(super) struct Objective {
+    pub rate: Signal,
+    pub slow: Signal,
+    pub utilization: Shared,
+}
+
+/// A set of metrics by index. A policy has at most four for each rule.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Metrics(u128);
 
@@ -67,6 +75,8 @@ pub(super) struct Meanings {
     pub shared: Vec<Shared, MAX_RULES>,
     /// The first that a rule describes. The policy does not say how replicas would divide their time between two.
     pub work: Option<Work>,
+    /// The first that a rule gives.
+    pub objective: Option<Objective>,
     /// These depend on the fleet, in a way that the policy does not give.
     pub unmodelled: Metrics,
     /// Those of them that count requests in flight.
@@ -81,7 +91,7 @@ impl Meanings {
         let _ =
             Section::read(source, |top| top.all_rules().try_for_each(|(kind, rule)| meanings.add(kind, &rule, &build)));
         let modelled = meanings.work.map_or(0, |work| Metrics::of(&[work.backlog, work.served, work.in_flight]).0);
-        meanings.unmodelled.0 &= !modelled;
+        meanings.unmodelled.0 &= !(modelled | Metrics::of(&[meanings.objective.map(|objective| objective.slow)]).0);
         meanings.unmodelled_in_flight.0 &= !modelled;
         meanings
     }
@@ -98,6 +108,14 @@ impl Meanings {
 
         let in_flight = metric.filter(|_| matches!(kind, key::concurrency | key::knative));
         let (rate, backlog, served) = (signal(key::rate)?, signal(key::backlog)?, signal(key::served)?);
+        // Without a queue, `slo`'s requests in flight are the same in any fleet, so they stay as they were read.
+        let slow = signal(key::slow)?;
+        self.unmodelled.0 |= Metrics::of(&[slow]).0;
+        if let (Some(rate), Some(slow), Some(signal)) = (rate, slow, signal(key::slo_utilization)?) {
+            let utilization = Shared { signal, across: Across::Mean, of_request: true, full: 1.0 };
+            let _ = self.shared.push(utilization);
+            self.objective.get_or_insert(Objective { rate, slow, utilization });
+        }
         self.unmodelled.0 |= Metrics::of(&[backlog, served, in_flight]).0;
         self.unmodelled_in_flight.0 |= Metrics::of(&[in_flight]).0;
 

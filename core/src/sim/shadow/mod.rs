@@ -11,7 +11,7 @@ use core::ops::Add;
 use heapless::Deque;
 
 use demand::Demand;
-use meanings::{Meanings, Shared};
+use meanings::{Meanings, Objective, Shared};
 use model::Model;
 
 use super::Summary;
@@ -212,6 +212,17 @@ impl Shadow {
             let (measured, modelled) = self.rescale(shared, &context).unwrap_or((f64::NAN, f64::NAN));
             saturated |= measured >= NEARLY_FULL * shared.full;
             replace(shared.signal.metric.into(), modelled);
+        }
+        if let Some(Objective { rate, slow, utilization }) = &self.meanings.objective
+            && let Some((measured, modelled)) = self.rescale(utilization, &context)
+            && let (Ok(rate), Ok(real_slow)) = (rate.total(&context), slow.total(&context))
+        {
+            // A replica is taken to be full at 1, or at what the real ones show if that is more.
+            let full = measured.max(1.0);
+            let relieved = measured >= NEARLY_FULL && modelled < NEARLY_FULL;
+            let otherwise = if relieved { 0.0 } else { real_slow.value };
+            replace(slow.metric.into(), if modelled > full { rate.value } else { otherwise });
+            replace(utilization.signal.metric.into(), modelled.min(full));
         }
         let Some(work) = &self.meanings.work else { return saturated };
         let (served, backlog) = (self.model.served_rate, self.model.queue.backlog);
