@@ -91,13 +91,13 @@ section! {
     /// What it learns does not fit in the default memory. See [`Controller::new`](crate::Controller::new).
     Slo<'a> {
         rate = rate: &'a str,
+        slow = slow: &'a str,
+        pub utilization = slo_utilization: &'a str,
+        pub in_flight = in_flight: &'a str,
         pub max_age = max_age: Duration,
         pub lag = lag: Duration,
         pub averaged = averaged: Duration,
         pub only = only: Only,
-        slow = slow: &'a str,
-        pub utilization = slo_utilization: &'a str,
-        pub in_flight = in_flight: &'a str,
         budget = budget: f64,
         /// What to do once the signal is dead.
         pub fallback: Fallback,
