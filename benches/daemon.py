@@ -75,12 +75,15 @@ def prometheus(folder: Path) -> Iterator[str]:
     threading.Thread(target=exporter.serve_forever, daemon=True).start()
     job = {"job_name": "demand", "static_configs": [{"targets": [f"127.0.0.1:{exporter.server_port}"]}]}
     (folder / "prometheus.yml").write_text(json.dumps({"global": {"scrape_interval": "15s"}, "scrape_configs": [job]}))
-    with running(folder, "prometheus", f"--web.listen-address={address}"):
+    flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={address}"]
+    with running(folder, "prometheus", *flags):
         for _ in range(90):
             time.sleep(1)
             with contextlib.suppress(OSError):
                 if json.loads(get(f"http://{address}/api/v1/query?query=count(depth)"))["data"]["result"]:
                     break
+        else:
+            raise TimeoutError("Prometheus has scraped nothing")
         yield f"http://{address}"
 
 

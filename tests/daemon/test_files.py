@@ -78,6 +78,7 @@ def test_check_fails_for_a_program_that_is_not_there(daemon):
         (TARGET, "processes: {command: [a], first_port: 65500}", "must leave room for 40 ports"),
         (TARGET, "processes: {command: [a, {port}]}", "processes.command[1]: expected text"),
         ("mailer", "m" * 231, "a name must have from 1 to 230 bytes"),
+        ("max: 40", "max:\xa040", "the file has no-break spaces"),
         (CONFIG, "", "the file is empty"),
     ],
 )
