@@ -2,7 +2,8 @@
 
 DAEMON := $(BUILD)/bin/trimtabd
 DAEMON_OUT := $(abspath $(or $(CARGO_TARGET_DIR),target))/daemon
-DAEMON_CRATE := --manifest-path daemon/Cargo.toml --target-dir $(DAEMON_OUT) --all-features
+DAEMON_MANIFEST := --manifest-path daemon/Cargo.toml --all-features
+DAEMON_CRATE := $(DAEMON_MANIFEST) --target-dir $(DAEMON_OUT)
 STATIC_DAEMONS := $(BUILD)/static/x86_64/trimtabd $(BUILD)/static/aarch64/trimtabd
 
 .PHONY: daemon daemon-static test-daemon test-daemon-static test-recipes lint-daemon bench-daemon
@@ -22,9 +23,9 @@ $(STATIC_DAEMONS): $(BUILD)/static/%/trimtabd: FORCE
 	    $(CARGO) rustc --release $(DAEMON_CRATE) -- -C target-feature=+crt-static; \
 	    install $(DAEMON_OUT)/release/trimtabd $@; \
 	else \
-	    XCARGO_STD=std tools/xcargo rustc --release $(DAEMON_CRATE) --target $*-unknown-linux-gnu -- \
-	        -C target-feature=+crt-static -C linker=$*-linux-gnu-gcc; \
-	    install $(DAEMON_OUT)/$*-unknown-linux-gnu/release/trimtabd $@; \
+	    XCARGO_STD=std tools/xcargo rustc --release $(DAEMON_MANIFEST) --target-dir $(DAEMON_OUT)/cross \
+	        --target $*-unknown-linux-gnu -- -C target-feature=+crt-static -C linker=$*-linux-gnu-gcc; \
+	    install $(DAEMON_OUT)/cross/$*-unknown-linux-gnu/release/trimtabd $@; \
 	fi
 
 # Both write the same file of Cargo's.
@@ -47,7 +48,7 @@ $(VENV)/has-recipes: $(VENV)/has-pip pyproject.toml
 	touch $@
 
 test-recipes: daemon python-test $(VENV)/has-recipes
-	$(VENV)/bin/python -m pytest -q -rs tests/daemon/recipes.py
+	$(VENV)/bin/python -m pytest -q -n 3 -rs tests/daemon/recipes.py
 
 bench-daemon: daemon python
 	$(VENV)/bin/python benches/daemon.py

@@ -1,9 +1,13 @@
 """Shadow mode, and the way into and out of it. core/tests/shadow.rs has the week-long comparison with a live run."""
 
+import json
+import sys
 
 import pytest
+import trimtab
 from daemon.rig import policy
 from nginx_server import wait_until
+from programs import output_of
 
 AUTO = policy(
     interval="1s", startup="1s", rules=[{"auto": {"rate": "jobs", "capacity": 10, "max_wait": "1s", "loss": 0.01}}]
@@ -60,3 +64,29 @@ def test_promotion_does_not_take_the_real_zero_for_a_pause(daemon, by):
     daemon.stop()
     assert not (daemon.state / "w.shadow").exists()
     daemon.replayed("w")
+
+
+def test_a_workload_starts_from_what_a_simulation_learned(daemon):
+    def first_count(mode):
+        daemon.start({"w": daemon.workload("w", count=10, jobs=100, policy=AUTO, mode=mode)})
+        daemon.decide("w", 1)
+        daemon.stop()
+        count = trimtab.read_log(daemon.state / "w.log").proposed.iloc[0]
+        daemon.replayed("w")
+        (daemon.state / "w.log").unlink()
+        return count
+
+    fresh = first_count("shadow")
+    daemon.put("history.csv", "time,rate\n" + "".join(f"{1_700_000_000 + 60 * minute},100\n" for minute in range(2880)))
+    daemon.put("policy.json", json.dumps(AUTO))
+    simulate = [
+        sys.executable,
+        "-m",
+        "trimtab",
+        "simulate",
+        daemon.folder / "policy.json",
+        daemon.folder / "history.csv",
+    ]
+    output_of(*simulate, "--capacity", "10", "--snapshot", daemon.state / "w.snapshot")
+    # Two days of even demand have taught it to drop the headroom that it starts with.
+    assert 10 <= first_count("act") < fresh

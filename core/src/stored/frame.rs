@@ -1,6 +1,6 @@
 //! The envelope around stored records: what they are, their version, their length and a checksum.
 
-use crc::{CRC_32_ISO_HDLC, Crc, NoTable};
+use crc::{CRC_32_ISO_HDLC, Crc};
 
 use crate::error::{Error, ErrorKind};
 use crate::record::{Records, Writer};
@@ -10,7 +10,13 @@ const VERSION: u8 = 1;
 pub(crate) const HEADER: usize = 12;
 pub(crate) const CHECKSUM: usize = 4;
 
-pub(crate) static CRC: Crc<u32, NoTable> = Crc::<u32, NoTable>::new(&CRC_32_ISO_HDLC);
+/// A host with a heap can spare 16 KiB of tables, and may take a snapshot at every step.
+#[cfg(feature = "alloc")]
+type Lookup = crc::Table<16>;
+#[cfg(not(feature = "alloc"))]
+type Lookup = crc::NoTable;
+
+pub(crate) static CRC: Crc<u32, Lookup> = Crc::<u32, Lookup>::new(&CRC_32_ISO_HDLC);
 
 const TRUNCATED: Error = Error::new(ErrorKind::Truncated, "the stored bytes are cut short");
 

@@ -84,6 +84,10 @@ fn notes(workload: &Value, explain: bool) -> Vec<String> {
     let problems = workload["problems"].as_object().into_iter().flatten();
     let mut notes: Vec<_> = problems.map(|(place, problem)| format!("{place}: error: {}", cell(problem))).collect();
     notes.extend(shadow_cost(&workload["shadow"]));
+    if let Some(full @ 1..) = workload["shadow"]["saturated_seconds"].as_f64().map(|seconds| seconds as u64) {
+        let time = HumanDuration(Duration::from_secs(full));
+        notes.push(format!("warning: the real fleet was full for {time}, which hid demand, so that cost is too low"));
+    }
     let unmodelled = workload["shadow"]["unmodelled"].as_array().into_iter().flatten();
     notes.extend(unmodelled.map(|name| format!("warning: {} {UNMODELLED}", cell(name))));
     let explanation = workload["decision"]["explanation"].as_str().filter(|_| explain);

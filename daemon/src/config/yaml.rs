@@ -32,7 +32,8 @@ pub fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T, String> {
         let line = error.location().map(|location| format!("line {}", location.line()));
         // Text pasted from a web page has these, and they cannot be seen.
         let pasted = String::from_utf8_lossy(bytes).contains('\u{a0}');
-        let hint = if pasted { "; the file has no-break spaces (U+00A0), which YAML does not take for spaces" } else { "" };
+        let hint =
+            if pasted { "; the file has no-break spaces (U+00A0), which YAML does not take for spaces" } else { "" };
         let parts = [line.unwrap_or_default(), field(&track.path()), problem(&error) + hint];
         parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": ")
     })

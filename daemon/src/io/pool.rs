@@ -24,8 +24,8 @@ use rustls::{ClientConfig, RootCertStore};
 use super::blocking::Lane;
 use super::file;
 
-/// Enough for a steady load. The many connections that a stalled server causes are closed afterwards.
-const MOST_IDLE: usize = 16;
+/// Enough for a group of workloads with a few sources each. The many connections that a stalled server causes are closed afterwards.
+const MOST_IDLE: usize = 128;
 /// The most bytes that are parsed before another workload has its turn.
 const CHUNK: usize = 64 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);

@@ -60,7 +60,7 @@ impl Folder {
     }
 
     fn new(path: &Path, _lock: Option<File>, limits: Limits) -> Arc<Self> {
-        let (writes, syncs) = (Lane::new(4), Lane::new(8));
+        let (writes, syncs) = (Lane::new(2), Lane::new(8));
         Arc::new(Self { path: path.into(), _lock, boot_id: clock::boot_id(), limits: limits.into(), writes, syncs })
     }
 

@@ -19,12 +19,18 @@ impl Log {
     }
 
     /// The file is opened each time: thousands of workloads then hold no descriptors, and it may be moved at will.
-    pub fn append(&mut self, path: &Path, most_bytes: u64, segment: &[u8], entries: &[u8]) -> io::Result<()> {
+    pub fn append(
+        &mut self,
+        path: &Path,
+        most_bytes: u64,
+        segment: &dyn Fn() -> Vec<u8>,
+        entries: &[u8],
+    ) -> io::Result<()> {
         let expected = self.length.take();
         let open = || File::options().append(true).create(true).open(path);
         let mut file = open()?;
         let mut length = file.metadata()?.len();
-        let with_segment = || [segment, entries].concat();
+        let with_segment = || [&segment(), entries].concat();
         let mut bytes = if expected == Some(length) { entries.to_vec() } else { with_segment() };
         if length > 0 && length + bytes.len() as u64 > most_bytes / 2 {
             fs::rename(path, with_suffix(path, ".1"))?;

@@ -24,8 +24,8 @@ pub struct Saved {
 
 /// What one decision leaves.
 pub struct Record {
-    /// The start of a log segment, with the state before the decision.
-    pub segment: Vec<u8>,
+    /// Makes the start of a log segment, with the state before the decision. Few records need one.
+    pub segment: Box<dyn Fn() -> Vec<u8> + Send>,
     /// Whether the controller has changed other than by a step, so that the log needs that segment.
     pub begins_segment: bool,
     /// The log's entries: any events since the previous decision, then this one.

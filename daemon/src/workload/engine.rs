@@ -69,14 +69,14 @@ impl Engine {
             observation = shadow.observe(&observation, &mut modelled)?;
         }
 
-        let segment = self.segment();
+        let before = self.controller.clone();
         let decision = self.controller.step(&observation)?;
         if let Some(shadow) = &mut self.shadow {
             shadow.apply(&decision);
         }
         self.events
             .extend(stored(log::step_len(&observation, &decision), |room| log::step(&observation, &decision, room)));
-        Ok((decision, self.record(segment, self.shadow.is_none() && decision.desired < decision.replicas)))
+        Ok((decision, self.record(before, self.shadow.is_none() && decision.desired < decision.replicas)))
     }
 
     pub fn commanded(&mut self, count: u32) {
@@ -86,20 +86,17 @@ impl Engine {
 
     /// What is left to keep when the workload stops.
     pub fn last_record(&mut self) -> Record {
-        self.record(self.segment(), false)
+        self.record(self.controller.clone(), false)
     }
 
-    fn record(&mut self, segment: Vec<u8>, shrinks: bool) -> Record {
+    fn record(&mut self, before: Controller<Heap>, shrinks: bool) -> Record {
+        let segment = Box::new(move || stored(log::segment_len(&before), |room| log::segment(&before, room)));
         let (begins_segment, entries) = (std::mem::take(&mut self.begins_segment), std::mem::take(&mut self.events));
         Record { segment, begins_segment, entries, state: self.state(), shrinks }
     }
 
     fn log_event(&mut self, event: Event, count: u32) {
         self.events.extend(stored(log::event_len(), |room| log::event(event, clock::steady_ms(), count, room)));
-    }
-
-    fn segment(&self) -> Vec<u8> {
-        stored(log::segment_len(&self.controller), |room| log::segment(&self.controller, room))
     }
 
     fn state(&self) -> State {

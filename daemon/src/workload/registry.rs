@@ -17,6 +17,8 @@ use crate::store::Store;
 
 /// Workloads that start together take turns evenly through their interval, but a few need not wait for that.
 const WIDEST_SPACING: Duration = Duration::from_millis(20);
+/// This many take their turns together. Waking up costs as much as deciding, and they share it.
+const GROUP: u32 = 32;
 
 /// Every workload's status, by name.
 #[derive(Clone, Default)]
@@ -73,7 +75,7 @@ impl Registry {
             match Task::start(definition, store, status, receiver, verbose).await {
                 Ok(task) => {
                     let spacing = (task.interval() / among).min(WIDEST_SPACING);
-                    task.run(Instant::now().max(applied + spacing * place)).await;
+                    task.run(Instant::now().max(applied + spacing * (place - place % GROUP))).await;
                 }
                 Err(error) => journal::note(format_args!("{name}: error: cannot start: {error}")),
             }

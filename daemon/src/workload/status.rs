@@ -60,6 +60,8 @@ pub struct Shadowed {
     pub offered: f64,
     pub lost: f64,
     pub changes: u64,
+    /// For how long the real fleet was full, and so hid some of the demand.
+    pub saturated_seconds: f64,
     /// The metrics that the controller sees as the real fleet gave them, though they depend on the fleet.
     pub unmodelled: Vec<String>,
 }
@@ -212,6 +214,7 @@ impl Shadowed {
             offered: summary.offered,
             lost: summary.lost,
             changes: summary.changes,
+            saturated_seconds: shadow.saturated_seconds(),
             unmodelled: shadow
                 .unmodelled()
                 .filter_map(|index| engine.controller.metrics().nth(index))
