@@ -12,3 +12,13 @@ $(VENV)/has-bench: $(VENV)/has-pip pyproject.toml
 
 bench-sweep: python $(VENV)/has-bench
 	$(VENV)/bin/python benches/sweep.py
+
+.PHONY: bench-ticks bench-queueing
+
+bench-ticks:
+	$(CARGO) build -q --release -p trimtab --features sim --example ticks
+	$(PYTHON) benches/ticks.py target/release/examples/ticks
+
+# TRACES is a folder of traces. See docs/evidence/workbench.md.
+bench-queueing: python $(VENV)/has-bench
+	$(VENV)/bin/python benches/latency/simulator.py $(TRACES)

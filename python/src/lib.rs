@@ -28,7 +28,7 @@ mod _native {
     #[pymodule_export]
     use crate::replay::walk_log;
     #[pymodule_export]
-    use crate::simulate::{Run, reason_and_alert_names};
+    use crate::simulate::{Run, reason_and_alert_names, serve_recorded};
     #[pymodule_export]
     use crate::vertical::{VerticalConfig, VerticalRecommender, VerticalSizing};
 

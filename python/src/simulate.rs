@@ -7,7 +7,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
-use trimtab::sim::{Feed, Fleet, Signal, Simulation, Tick};
+use trimtab::sim::{Feed, Fleet, Queueing, Routing, Signal, Simulation, Tick};
 use trimtab::{Alert, Heap, Policy, Reason};
 
 use crate::convert::{refused, written};
@@ -30,25 +30,38 @@ pub struct Run {
 fn fleet(options: &Bound<PyDict>) -> PyResult<Fleet> {
     let mut fleet = Fleet::new(0.0, 0);
     macro_rules! read {
-        ($($field:ident)+) => {
+        ($into:ident: $($field:ident)+) => {
             $(if let Some(value) = options.get_item(stringify!($field))? {
-                fleet.$field = value.extract()?;
+                $into.$field = value.extract()?;
             })+
         };
     }
-    read!(capacity tick_ms start_unix_ms initial ceiling max_wait_ms startup_ms shutdown_ms lag_ms averaging_ms);
-    read!(rebalance_ms rebalance_cost warmup_ms warmup_capacity warmup_load warm_pool warm_start_ms warm_cost);
-    read!(hot_key shed max_throughput);
+    read!(fleet: capacity tick_ms start_unix_ms initial ceiling max_wait_ms startup_ms shutdown_ms lag_ms);
+    read!(fleet: rebalance_ms rebalance_cost warmup_ms warmup_capacity warmup_load warm_pool warm_start_ms warm_cost);
+    read!(fleet: averaging_ms hot_key shed max_throughput idle_utilization full_utilization);
+    if options.contains("threshold_ms")? {
+        let mut queueing = Queueing::new(0.0, 0);
+        read!(queueing: slots threshold_ms spread crowding wait_only);
+        if options.get_item("routing")?.map_or(Ok(false), |routing| routing.eq("random"))? {
+            queueing.routing = Routing::Random;
+        }
+        fleet.queueing = Some(queueing);
+    }
     Ok(fleet)
 }
 
-fn feed((signal, spread, scale, service_s): &(String, String, f64, f64)) -> Feed {
+/// A signal, its spread, its scale, a service time and how long a time it is an average over.
+type Wire = (String, String, f64, f64, Option<u32>);
+
+fn feed((signal, spread, scale, service_s, averaging_ms): &Wire) -> Feed {
     let signal = match signal.as_str() {
         "utilization" => Signal::Utilization,
         "rate" => Signal::Rate,
         "served" => Signal::Served,
         "backlog" => Signal::Backlog,
         "concurrency" => Signal::Concurrency { service_s: *service_s },
+        "slow" => Signal::Slow,
+        "in_flight" => Signal::InFlight,
         "wait" => Signal::Wait,
         "ready" => Signal::Ready,
         "constant" => Signal::Constant,
@@ -59,13 +72,13 @@ fn feed((signal, spread, scale, service_s): &(String, String, f64, f64)) -> Feed
         "each" => Feed::each(signal),
         _ => Feed::mean(signal),
     };
-    feed.times(*scale)
+    averaging_ms.map_or(feed, |span_ms| feed.averaged(span_ms)).times(*scale)
 }
 
 /// One row of `ROW` in `_workbench/run.py`.
 fn write_row(rows: &mut Vec<u8>, tick: &Tick, decision: Option<&trimtab::Decision>) {
     let (busy, admit) = (tick.saturation().unwrap_or(f64::NAN), decision.map_or(1.0, |decision| decision.admit));
-    for amount in [tick.served, tick.lost, tick.backlog, tick.capacity, busy, admit] {
+    for amount in [tick.served, tick.lost, tick.backlog, tick.capacity, busy, admit, tick.slow, tick.in_flight] {
         rows.extend(amount.to_le_bytes());
     }
     let desired = decision.map_or(tick.requested, |decision| decision.desired);
@@ -91,12 +104,7 @@ fn controller(stored: &[u8]) -> PyResult<trimtab::Controller<Heap>> {
 #[pymethods]
 impl Run {
     #[new]
-    fn new(
-        stored: PyBackedBytes,
-        fleet: &Bound<PyDict>,
-        feeds: Vec<(String, String, f64, f64)>,
-        rates: PyBackedBytes,
-    ) -> PyResult<Self> {
+    fn new(stored: PyBackedBytes, fleet: &Bound<PyDict>, feeds: Vec<Wire>, rates: PyBackedBytes) -> PyResult<Self> {
         let (controller, fleet) = (controller(&stored)?, self::fleet(fleet)?);
         let feeds: Vec<_> = feeds.iter().map(feed).collect();
         let scratch = fleet.scratch_len(&controller, &feeds);
@@ -143,6 +151,8 @@ impl Run {
             ($($field:ident)+) => { $(totals.set_item(stringify!($field), summary.$field)?;)+ };
         }
         write!(offered served lost shed final_backlog peak_backlog peak_replicas replica_seconds changes seconds_at_max);
+        write!(slow);
+        totals.set_item("utilization", self.simulation.utilization().unwrap_or(0.0))?;
         Ok(totals)
     }
 
@@ -158,6 +168,19 @@ impl Run {
         let reference = Arc::new(controller(&self.stored)?);
         Ok(self.decision.map(|decision| Decision::new(decision, self.simulation.controller(), &reference)))
     }
+}
+
+/// For each tick's rate and ready count, the slow work and the work in flight. All are little-endian doubles.
+#[pyfunction]
+pub fn serve_recorded<'py>(py: Python<'py>, fleet: &Bound<PyDict>, ticks: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
+    let (fleet, mut rows) = (self::fleet(fleet)?, Vec::with_capacity(ticks.len()));
+    let waits = fleet.max_wait_ms.and_then(|wait_ms| wait_ms.checked_div(fleet.tick_ms)).unwrap_or(0);
+    let mut scratch = vec![0.0; (waits as usize + 2).min(MOST_SCRATCH)];
+    let (pairs, _) = ticks.as_chunks::<8>().0.as_chunks::<2>();
+    let ticks = pairs.iter().map(|[rate, ready]| (f64::from_le_bytes(*rate), f64::from_le_bytes(*ready) as u32));
+    let watch = |tick: &Tick| rows.extend([tick.slow, tick.in_flight].map(f64::to_le_bytes).as_flattened());
+    py.detach(|| fleet.serve_recorded(ticks, &mut scratch, watch)).map_err(refused)?;
+    Ok(PyBytes::new(py, &rows))
 }
 
 /// The names of reasons and of alerts, by their numbers.

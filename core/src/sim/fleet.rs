@@ -1,5 +1,6 @@
 //! The fleet's physics, as opposed to what a policy believes about them.
 
+use super::Queueing;
 use crate::error::{Error, ErrorKind};
 
 /// How a fleet behaves. Delays are rounded up to whole ticks, and `lag_ms` and `averaging_ms` to whole intervals.
@@ -48,6 +49,12 @@ pub struct Fleet {
     pub shed: bool,
     /// The most work a second that a shared dependency lets through.
     pub max_throughput: f64,
+    /// What the utilization of a replica reads when it has no work.
+    pub idle_utilization: f64,
+    /// What it reads when the replica serves `capacity`.
+    pub full_utilization: f64,
+    /// The queueing model, which gives slow requests and requests in flight.
+    pub queueing: Option<Queueing>,
 }
 
 impl Fleet {
@@ -75,7 +82,15 @@ impl Fleet {
             hot_key: 0.0,
             shed: false,
             max_throughput: f64::INFINITY,
+            idle_utilization: 0.0,
+            full_utilization: 1.0,
+            queueing: None,
         }
+    }
+
+    /// What utilization reads at a [saturation](super::Tick::saturation).
+    pub fn utilization(&self, saturation: f64) -> f64 {
+        self.idle_utilization + (self.full_utilization - self.idle_utilization) * self.ceiling * saturation
     }
 
     pub(super) fn tick_s(&self) -> f64 {
@@ -84,6 +99,7 @@ impl Fleet {
 
     pub(super) fn check(&self, interval_ms: u32) -> Result<(), Error> {
         let share = |value| (0.0..=1.0).contains(&value);
+        let queueing = self.queueing.unwrap_or(Queueing::new(1.0, 1));
         let checks = [
             ((1e-100..=1e100).contains(&self.capacity), "capacity: must be a finite number above 0"),
             (interval_ms.checked_rem(self.tick_ms) == Some(0), "tick: must divide the policy's interval"),
@@ -94,6 +110,13 @@ impl Fleet {
             (share(self.warm_cost), "warm_cost: must be from 0 to 1"),
             (share(self.hot_key), "hot_key: must be from 0 to 1"),
             (self.max_throughput > 0.0, "max_throughput: must be above 0"),
+            ((1e-6..=1000.0).contains(&self.full_utilization), "full_utilization: must be above 0, and at most 1000"),
+            ((0.0..self.full_utilization).contains(&self.idle_utilization), "idle_utilization: must be from 0 to full"),
+            ((1.0..=1e9).contains(&queueing.slots), "slots: must be from 1 to 1e9"),
+            (queueing.threshold_ms > 0, "threshold: must be above 0"),
+            ((0.0..=3.0).contains(&queueing.spread), "spread: must be from 0 to 3"),
+            ((0.0..=100.0).contains(&queueing.crowding), "crowding: must be from 0 to 100"),
+            (self.queueing.is_none() || self.hot_key == 0.0, "hot_key: the queueing model needs an even load"),
         ];
         checks
             .iter()

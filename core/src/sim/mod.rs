@@ -1,12 +1,14 @@
 //! A fluid model of a fleet, closed around the real controller.
 //!
 //! Work is a continuous quantity: in each tick, `backlog = max(0, backlog + dt * (arrivals - capacity * ready))`.
-//! That explains backlog, lost work and cost. It does not predict a latency percentile.
+//! That explains backlog, lost work and cost. [`Queueing`] adds slow requests and requests in flight.
 
 mod cohorts;
 mod fleet;
 mod handover;
 mod queue;
+mod queueing;
+mod recorded;
 mod replicas;
 mod sensors;
 #[cfg(feature = "shadow")]
@@ -14,12 +16,14 @@ mod shadow;
 mod summary;
 
 pub use fleet::Fleet;
+pub use queueing::{Queueing, Routing};
 pub use sensors::{Feed, Signal};
 #[cfg(feature = "shadow")]
 pub use shadow::Shadow;
 pub use summary::{Summary, Tick};
 
 use queue::Queue;
+use queueing::Latency;
 use replicas::Replicas;
 use sensors::Sensors;
 
@@ -53,8 +57,11 @@ pub struct Simulation<M, S> {
     scratch: S,
     replicas: Replicas<256>,
     queue: Queue,
+    latency: Option<Latency>,
     sensors: Sensors,
     summary: Summary,
+    /// Since the summary began: the work that kept replicas busy, and what would have kept them all busy.
+    usage: (f64, f64),
     bounds: (u32, u32),
     elapsed_ms: i64,
     decides_at_ms: i64,
@@ -88,7 +95,9 @@ impl<M: Memory, S: AsMut<[f64]>> Simulation<M, S> {
         Ok(Self {
             replicas: Replicas::default(),
             queue: Queue::new(&fleet),
+            latency: fleet.queueing.map(|settings| Latency::new(&fleet, settings)),
             summary: Summary::default(),
+            usage: (0.0, 0.0),
             bounds: (settings.min, settings.max),
             elapsed_ms: 0,
             decides_at_ms: interval_ms.into(),
@@ -119,7 +128,13 @@ impl<M: Memory, S: AsMut<[f64]>> Simulation<M, S> {
                 self.replicas.begin(fleet, fleet.initial.unwrap_or(needed).min(MAX_COUNT));
             }
             self.replicas.advance(fleet, self.elapsed_ms);
-            let tick = self.queue.serve(fleet, &self.replicas, rate * tick_s, self.admit, arrived);
+            let mut tick = self.queue.serve(fleet, &self.replicas, rate * tick_s, self.admit, arrived);
+            if let Some(latency) = &mut self.latency {
+                tick.add(&latency.follow(tick));
+                self.sensors.record_latency(&tick);
+                self.summary.slow += tick.slow;
+            }
+            self.usage = (self.usage.0 + tick.busy, self.usage.1 + tick.full);
             self.sensors.record(&tick);
             self.summary.add(&tick, tick_s, self.bounds.1);
             self.elapsed_ms = self.elapsed_ms.saturating_add(tick_ms);
@@ -161,7 +176,13 @@ impl<M: Memory, S: AsMut<[f64]>> Simulation<M, S> {
 
     /// Starts the totals again, to leave a time of learning out of them.
     pub fn reset_summary(&mut self) {
-        self.summary = Summary::default();
+        (self.summary, self.usage) = (Summary::default(), (0.0, 0.0));
+    }
+
+    /// The mean utilization of a ready replica, over the time that the totals cover.
+    pub fn utilization(&self) -> Option<f64> {
+        let (busy, full) = self.usage;
+        (full > 0.0).then(|| self.fleet.utilization((busy / full).min(1.0)))
     }
 
     /// The controller, to explain its latest decision.

@@ -21,7 +21,7 @@ pub(super) struct Queue {
 }
 
 /// Unlike `f64::min`, this spends nothing on NaN, which cannot come up here.
-fn least(one: f64, other: f64) -> f64 {
+pub(super) fn least(one: f64, other: f64) -> f64 {
     if one < other { one } else { other }
 }
 
@@ -90,6 +90,8 @@ impl Queue {
             requested: replicas.requested,
             ready: replicas.ready,
             paid: replicas.paid,
+            slow: 0.0,
+            in_flight: 0.0,
             busy: served + overhead,
             full: replicas.strength * self.each,
             hot_served,

@@ -35,6 +35,10 @@ pub enum Signal {
     Constant,
     /// A metric that is never read.
     Missing,
+    /// Work a second that was lost, or served later than the threshold. It needs [`Queueing`](super::Queueing).
+    Slow,
+    /// The mean of the work that was waiting or being served. It needs [`Queueing`](super::Queueing).
+    InFlight,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -50,12 +54,13 @@ pub struct Feed {
     signal: Signal,
     spread: Spread,
     scale: f64,
+    averaging_ms: Option<u32>,
 }
 
 impl Feed {
     /// The signal over the whole fleet.
     pub const fn total(signal: Signal) -> Self {
-        Self { signal, spread: Spread::Total, scale: 1.0 }
+        Self { signal, spread: Spread::Total, scale: 1.0, averaging_ms: None }
     }
 
     /// The signal's mean over the ready replicas. It is missing while there are none.
@@ -74,6 +79,17 @@ impl Feed {
         Self { scale, ..self }
     }
 
+    /// Makes the reading an average over this long, in place of the fleet's `averaging_ms`.
+    #[must_use]
+    pub const fn averaged(self, averaging_ms: u32) -> Self {
+        Self { averaging_ms: Some(averaging_ms), ..self }
+    }
+
+    /// In intervals.
+    fn window(&self, fleet: &Fleet, interval_ms: u32) -> u32 {
+        self.averaging_ms.unwrap_or(fleet.averaging_ms).div_ceil(interval_ms.max(1)).max(1)
+    }
+
     fn lists(&self, fleet: &Fleet) -> bool {
         self.spread == Spread::Each && fleet.hot_key > 0.0 && !matches!(self.signal, Signal::Wait | Signal::Constant)
     }
@@ -86,6 +102,8 @@ struct Sums {
     shed: f64,
     served: f64,
     busy: f64,
+    slow: f64,
+    in_flight: f64,
 }
 
 impl Sums {
@@ -105,20 +123,21 @@ pub(super) struct Sensors {
     /// In intervals.
     lag: usize,
     window: usize,
+    windows: Vec<u32, MOST_FEEDS>,
     intervals: usize,
     /// For how long the backlog has stood with nothing served.
     stalled_s: f64,
 }
 
-/// The lag and the window, in intervals.
-fn spans(fleet: &Fleet, interval_ms: u32) -> (usize, usize) {
-    let intervals = |span_ms: u32| span_ms.div_ceil(interval_ms.max(1)) as usize;
-    (intervals(fleet.lag_ms), intervals(fleet.averaging_ms).max(1))
+/// The lag and the longest window, in intervals.
+fn spans(fleet: &Fleet, interval_ms: u32, feeds: &[Feed]) -> (usize, usize) {
+    let longest = feeds.iter().map(|feed| feed.window(fleet, interval_ms)).max();
+    (fleet.lag_ms.div_ceil(interval_ms.max(1)) as usize, longest.unwrap_or(1) as usize)
 }
 
 impl Sensors {
     pub fn scratch_len(fleet: &Fleet, interval_ms: u32, feeds: &[Feed]) -> usize {
-        let (lag, window) = spans(fleet, interval_ms);
+        let (lag, window) = spans(fleet, interval_ms, feeds);
         let lists = if feeds.iter().any(|feed| feed.lists(fleet)) { feeds.len() } else { 0 };
         let rows = lag.saturating_add(window).saturating_add(1);
         rows.saturating_mul(feeds.len() + 1).saturating_add(lists.saturating_mul(MOST_LISTED))
@@ -126,10 +145,25 @@ impl Sensors {
 
     pub fn new(fleet: &Fleet, interval_ms: u32, feeds: &[Feed], metrics: usize) -> Result<Self, Error> {
         let unfit = Error::new(ErrorKind::Policy, "feeds: needs one for each of the policy's metrics, which number");
+        let ((lag, window), interval_s) = (spans(fleet, interval_ms, feeds), f64::from(interval_ms) / 1000.0);
         let feeds = Vec::from_slice(feeds).ok().filter(|feeds| feeds.len() == metrics).ok_or(unfit.with(metrics))?;
-        let ((lag, window), interval_s) = (spans(fleet, interval_ms), f64::from(interval_ms) / 1000.0);
+        if fleet.queueing.is_none() && feeds.iter().any(|feed| matches!(feed.signal, Signal::Slow | Signal::InFlight)) {
+            return Err(Error::new(ErrorKind::Policy, "feeds: slow and in-flight requests need the queueing model"));
+        }
+        let windows = feeds.iter().map(|feed| feed.window(fleet, interval_ms)).collect();
         let sums = Sums::default();
-        Ok(Self { feeds, outage: false, sums, interval_ms, interval_s, lag, window, intervals: 0, stalled_s: 0.0 })
+        Ok(Self {
+            feeds,
+            outage: false,
+            sums,
+            interval_ms,
+            interval_s,
+            lag,
+            window,
+            windows,
+            intervals: 0,
+            stalled_s: 0.0,
+        })
     }
 
     pub fn record(&mut self, tick: &Tick) {
@@ -137,6 +171,11 @@ impl Sensors {
         self.sums.shed += tick.shed;
         self.sums.served += tick.served;
         self.sums.busy += tick.busy;
+    }
+
+    pub fn record_latency(&mut self, tick: &Tick) {
+        self.sums.slow += tick.slow;
+        self.sums.in_flight += tick.in_flight;
     }
 
     fn end_interval(&mut self, tick: &Tick) -> Sums {
@@ -156,7 +195,7 @@ impl Sensors {
         if let Some(admitted) = seen.last_mut() {
             *admitted = sums.admitted();
         }
-        let (lag, window) = if self.lag + self.window > 1 { self.delay(seen, ring) } else { (0, 0) };
+        let (lag, history) = if self.lag + self.window > 1 { self.delay(seen, ring) } else { (0, 0) };
         let admitted = seen.last().copied().unwrap_or(1.0);
         if self.outage {
             seen.fill(f64::NAN);
@@ -164,8 +203,7 @@ impl Sensors {
         let listing = self.feeds.iter().any(|feed| feed.lists(fleet));
         let listed = if listing { self.list(fleet, tick, seen, lists) } else { 0 };
         let taken_ms = now_ms - i64::from(lag) * i64::from(self.interval_ms);
-        let window_ms = window.saturating_mul(self.interval_ms);
-        Readings { feeds: &self.feeds, values: seen, lists, listed, taken_ms, window_ms, admitted }
+        Readings { sensors: self, values: seen, lists, listed, taken_ms, history, admitted }
     }
 
     fn measure(&self, feed: &Feed, fleet: &Fleet, sums: &Sums, tick: &Tick) -> f64 {
@@ -174,11 +212,13 @@ impl Sensors {
             Signal::Rate if whole => sums.offered / self.interval_s,
             Signal::Rate => (sums.offered - sums.shed) / self.interval_s,
             Signal::Served => sums.served / self.interval_s,
+            Signal::Slow => sums.slow / self.interval_s,
+            Signal::InFlight => sums.in_flight * f64::from(fleet.tick_ms) / f64::from(self.interval_ms),
             Signal::Backlog => tick.backlog,
             Signal::Concurrency { service_s } => sums.served / self.interval_s * service_s + tick.backlog,
             Signal::Utilization => {
                 let full = tick.full * (f64::from(self.interval_ms) / f64::from(fleet.tick_ms));
-                let busy = fleet.ceiling * if sums.busy < full { sums.busy / full } else { 1.0 };
+                let busy = fleet.utilization(if sums.busy < full { sums.busy / full } else { 1.0 });
                 if !whole && tick.ready > 0 {
                     return busy;
                 }
@@ -197,7 +237,7 @@ impl Sensors {
         }
     }
 
-    /// Files `row` and replaces it with the mean of older ones. Returns their lag and, if several, their number.
+    /// Files `row` and replaces it with the mean of older ones. Returns their lag, and how many there can be.
     fn delay(&mut self, row: &mut [f64], ring: &mut [f64]) -> (u32, u32) {
         let (rows, width, newest) = (self.lag + self.window, row.len(), self.intervals);
         self.intervals += 1;
@@ -206,15 +246,16 @@ impl Sensors {
         }
         // Until there is that much history, the first interval stands for the time before it.
         let last = newest.saturating_sub(self.lag);
-        let first = last.saturating_sub(self.window - 1);
         for (column, value) in row.iter_mut().enumerate() {
+            let window = self.windows.get(column).map_or(self.window, |window| *window as usize);
+            let first = last.saturating_sub(window - 1);
             let values = (first..=last).filter_map(|interval| ring.get(interval % rows * width + column));
             let (sum, count) = values
                 .filter(|value| !value.is_nan())
                 .fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
             *value = sum / count;
         }
-        ((newest - last) as u32, if last > first { (last - first + 1) as u32 } else { 0 })
+        ((newest - last) as u32, (last + 1).min(self.window) as u32)
     }
 
     /// Spreads each mean over the replicas, the first of which has the hot key. Returns the length of each list.
@@ -237,26 +278,30 @@ impl Sensors {
 
 /// What the controller sees at one step.
 pub(super) struct Readings<'a> {
-    feeds: &'a [Feed],
+    sensors: &'a Sensors,
     values: &'a [f64],
     lists: &'a [f64],
     listed: usize,
     taken_ms: i64,
-    window_ms: u32,
+    /// The intervals that there are to average.
+    history: u32,
     pub admitted: f64,
 }
 
 impl ForeignReadings for Readings<'_> {
     fn count(&self) -> usize {
-        self.feeds.len()
+        self.sensors.feeds.len()
     }
 
     fn get(&self, index: usize) -> Reading<'_> {
-        let listed = self.listed > 0 && self.feeds.get(index).is_some_and(|feed| feed.spread == Spread::Each);
+        let Sensors { feeds, windows, interval_ms, .. } = self.sensors;
+        let listed = self.listed > 0 && feeds.get(index).is_some_and(|feed| feed.spread == Spread::Each);
         let reading = match self.lists.get(index * MOST_LISTED..index * MOST_LISTED + self.listed) {
             Some(list) if listed => Reading::per_replica(list),
             _ => Reading::value(self.values.get(index).copied().unwrap_or(f64::NAN)),
         };
-        reading.taken_at(self.taken_ms).window(self.window_ms)
+        let window = windows.get(index).filter(|window| self.history > 1 && **window > 1);
+        let window_ms = window.map_or(0, |window| self.history.min(*window).saturating_mul(*interval_ms));
+        reading.taken_at(self.taken_ms).window(window_ms)
     }
 }

@@ -1,5 +1,7 @@
 //! What happened in one tick, and in all of them.
 
+use super::queueing::Outcome;
+
 /// One tick. Work is an amount, not a rate.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -22,6 +24,10 @@ pub struct Tick {
     pub ready: u32,
     /// Replicas paid for: requested ones, stopping ones and the warm pool at its price.
     pub paid: f64,
+    /// Work that was lost, or served later than the threshold. It is 0 without [`Queueing`](super::Queueing).
+    pub slow: f64,
+    /// The mean of the work that was waiting or being served. It is 0 without [`Queueing`](super::Queueing).
+    pub in_flight: f64,
     /// The work that kept the replicas busy, and what would have kept them as busy as they can be.
     pub(super) busy: f64,
     pub(super) full: f64,
@@ -29,6 +35,11 @@ pub struct Tick {
 }
 
 impl Tick {
+    pub(super) fn add(&mut self, outcome: &Outcome) {
+        (self.slow, self.in_flight) = (outcome.slow, outcome.in_flight);
+        self.busy += outcome.busy - self.served;
+    }
+
     /// How busy the ready replicas were, as a share of the most that they can be.
     pub fn saturation(&self) -> Option<f64> {
         (self.ready > 0).then(|| if self.full > 0.0 { (self.busy / self.full).min(1.0) } else { 1.0 })
@@ -59,6 +70,8 @@ pub struct Summary {
     pub changes: u64,
     /// The time spent at the policy's maximum.
     pub seconds_at_max: f64,
+    /// Work that was lost, or served later than the threshold. It is 0 without [`Queueing`](super::Queueing).
+    pub slow: f64,
 }
 
 impl Summary {

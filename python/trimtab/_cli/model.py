@@ -29,12 +29,15 @@ def add_replay_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--report", metavar="FILE", help="also write one HTML page, with plots")
     add = parser.add_argument_group("the fleet").add_argument
     for name, option in OPTIONS.items():
+        about = option.about.replace("%", "%%")
         if option.kind == "flag":
-            add(flag(name), dest=name, action="store_true", help=option.about)
+            add(flag(name), dest=name, action="store_true", default=None, help=about)
+        elif option.kind == "choice":
+            add(flag(name), dest=name, choices=option.choices, help=about)
         else:
             action = "append" if option.kind in _SEPARATORS else "store"
             metavar = _METAVARS[option.kind]
-            add(flag(name), dest=name, action=action, metavar=metavar, required=name == "capacity", help=option.about)
+            add(flag(name), dest=name, action=action, metavar=metavar, required=name == "capacity", help=about)
     add_policy_options(parser)
     add_trace_arguments(parser)
 

@@ -3,15 +3,18 @@
 import re
 from functools import lru_cache
 
+from .._promql import Meaning, describe
 from .policy import Policy
 
 # The first pattern that a name or a query matches says what it measures.
 _BY_NAME = (
-    ("rate", r"seconds count"),
+    ("rate", r"(seconds|duration|latency) count"),
     ("memory", r"memory|\bmem\b|heap"),
-    ("other", r"network|bytes|disk|storage|latency|duration|response time|\bp[59]\d\b|error|temperature"),
+    ("other", r"network|bytes|disk|storage|latency|duration|response time|error|temperature"),
     ("wait", r"\bage\b|oldest|wait time|queue time|delay"),
-    ("utilization", r"cpu|gpu|util|busy|\bload\b|duty|saturation"),
+    ("utilization", r"cpu|gpu|util|busy|\bload\b|duty|saturation|cache usage"),
+    # A percentile of anything but utilization is most likely a latency.
+    ("other", r"\bp[59]\d\b"),
     ("rate", r"per sec|\brate\b|\b[rqt]ps\b|throughput|arrival"),
     ("concurrency", r"concurren|in ?flight|in progress|\bactive\b|connection|running|session"),
     ("backlog", r"queue|backlog|depth|\blag\b|pending|message|\bjobs?\b|length|waiting|\btasks?\b"),
@@ -25,7 +28,31 @@ def measured_by(policy: Policy, kind: str, key: str, name: str) -> str | None:
     if key == "latency":
         return "other"
     hint = policy._origin.measures.get(name, "")
-    return next((word for word in (key, kind, hint) if word in _STATED), None) or by_name(hint) or by_name(name)
+    stated = next((word for word in (key, kind, hint) if word in _STATED), None)
+    return stated or _by_query(hint) or by_name(name)
+
+
+def query_of(policy: Policy, name: str) -> Meaning | None:
+    """What the metric's PromQL query gives, if it has one that is more than a name."""
+    hint = policy._origin.measures.get(name, "")
+    return describe(hint) if "(" in hint or " " in hint else None
+
+
+def _by_query(query: str) -> str | None:
+    meaning = describe(query)
+    if meaning is None or not meaning.names:
+        return by_name(query)
+    first, named = meaning.names[0], by_name(" ".join(meaning.names))
+    if meaning.form == "latency":
+        return "other"
+    if meaning.form == "ratio":
+        return named if named in ("utilization", "memory", None) else "other"
+    if meaning.form in ("rate", "increase"):
+        # By Little's law, the seconds that requests spend in each second are the requests in flight.
+        if first.endswith("_seconds_sum"):
+            return "concurrency"
+        return named if named in ("utilization", "memory", "other") else "rate"
+    return named
 
 
 def words(name: str) -> str:

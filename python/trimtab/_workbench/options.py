@@ -12,6 +12,8 @@ from .._durations import format_ms, to_ms
 MAX_TICKS = 10_000_000
 _LONGEST_MS = 30 * 86_400_000
 _MOST_REPLICAS = 2**31 - 1
+# Figures that differ by less than this are taken to be the same one, rounded.
+_ROUNDING = 0.05
 
 
 class Option(NamedTuple):
@@ -19,6 +21,7 @@ class Option(NamedTuple):
     about: str
     # The option without which this one does nothing.
     needs: str = ""
+    choices: tuple[str, ...] = ()
 
 
 OPTIONS = {
@@ -27,7 +30,17 @@ OPTIONS = {
     "max_wait": Option("duration", "work that waits longer is lost (default: an auto rule's, or else for ever)"),
     "initial": Option("count", "the replicas at the start (default: what the first tick needs)"),
     "ceiling": Option("number", "the highest utilization, for replicas that burst above their request (default: 1)"),
-    "service_time": Option("duration", "how long one unit of work takes, for concurrency"),
+    "service_time": Option("duration", "how long one unit of work takes, for concurrency and slow requests"),
+    "threshold": Option("duration", "a request that takes longer is slow; this turns on the queueing model"),
+    "slots": Option("number", "the requests that one replica serves at once (or give the service time)", "threshold"),
+    "spread": Option("number", "the deviation of the service time's logarithm (default: 0.5)", "threshold"),
+    "routing": Option(
+        "choice", "one shared queue, or a replica picked at random (default: shared)", "threshold", ("shared", "random")
+    ),
+    "crowding": Option("number", "how much longer a request takes in a full fleet, such as 50%", "threshold"),
+    "wait_only": Option("flag", "the threshold is on the wait alone, as for a first token", "threshold"),
+    "idle_utilization": Option("number", "what a replica's utilization reads when it has no work (default: 0)"),
+    "full_utilization": Option("number", "what it reads when the replica serves its capacity (default: 1)"),
     "signals": Option("signals", "what feeds a metric, such as jobs=backlog, cpu=utilization*0.5 or memory=none"),
     "lag": Option("duration", "how old readings are (default: the policy's, or 0)"),
     "averaging": Option("duration", "how long a time readings are an average over (default: the policy's interval)"),
@@ -67,12 +80,39 @@ def read_options(given: Mapping[str, Any]) -> dict[str, Any]:
             hint = f"did you mean {close[0]}?" if close else f"expected one of {', '.join(OPTIONS)}"
             raise ValueError(f"{name}: unknown option; {hint}")
     options = {name: _read(name, value) for name, value in given.items() if value is not None}
+    options = {name: value for name, value in options.items() if value is not False}
     if not options.get("capacity", 0) > 0:
         raise ValueError("capacity: must be a finite number above 0")
     for name in options:
         if (needs := OPTIONS[name].needs) and needs not in options:
             raise ValueError(f"{name}: does nothing without {spelled(needs)}")
+    if "threshold" in options:
+        options |= _slots(options)
     return options
+
+
+def _slots(options: Mapping[str, Any]) -> dict[str, float]:
+    """By Little's law, a full replica's slots are what it serves in a second times how long a request then takes."""
+    if not options.get("service_time"):
+        if "slots" not in options:
+            raise ValueError(f"threshold: needs {spelled('slots')} or {spelled('service_time')}")
+        return {}
+    each, service_s = options["capacity"] * options.get("ceiling", 1), options["service_time"] / 1000
+    implied = each * service_s * (1 + options.get("crowding", 0))
+    slots = options.get("slots", max(implied, 1.0))
+    if "slots" in options and "crowding" not in options and slots > implied * (1 + _ROUNDING) > 0:
+        return {"crowding": slots / implied - 1}
+    if not math.isclose(slots, implied, rel_tol=_ROUNDING):
+        raise ValueError(
+            f"service_time: {slots:g} slot(s) at {format_ms(options['service_time'])} a request serve "
+            f"{slots / service_s / (1 + options.get('crowding', 0)):.3g} a second, but the capacity is {each:.3g}"
+        )
+    return {"slots": slots}
+
+
+def native_fleet(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The options under the core's names."""
+    return {name + "_ms" * (OPTIONS[name].kind == "duration"): value for name, value in options.items()}
 
 
 def _read(name: str, value: Any) -> Any:
@@ -86,6 +126,10 @@ def _read(name: str, value: Any) -> Any:
         return number(value, name)
     if kind == "count":
         return count(value, name)
+    if kind == "choice":
+        if value not in OPTIONS[name].choices:
+            raise ValueError(f"{name}: expected {' or '.join(OPTIONS[name].choices)}, got {brief(value)}")
+        return value
     if kind == "flag":
         if value not in (True, False):
             raise ValueError(f"{name}: expected True or False, got {brief(value)}")

@@ -16,7 +16,7 @@ th { overflow-wrap: break-word; }
 img { max-width: 100%; } pre { background: #f5f7fa; padding: .8rem; white-space: pre-wrap; font-size: 13px; }
 """
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-_CAVEAT = "A fluid model explains backlog, lost work and cost. It does not predict a latency percentile."
+_CAVEAT = "These figures come from a model of the fleet. Watch a change as you roll it out."
 
 
 def tag(name: str, text: str, align: str = "") -> str:

@@ -17,7 +17,7 @@ try:
 except ImportError:
     raise ImportError("plots and reports need Matplotlib: pip install 'trimtab[plot]'") from None
 
-from .spells import ALERTS, REASONS
+from .spells import ALERTS, REASONS, slow_shares
 from .words import amount, percent
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _COLUMNS = 900
 _GREY, _BLUE, _ORANGE, _RED, _INK = "#c3cad3", "#0b62a4", "#e69f00", "#c62828", "#3e4c59"
+_GREEN = "#2e7d5b"
 _UNITS = ((86_400_000, "days"), (3_600_000, "hours"), (60_000, "minutes"), (1000, "seconds"))
 _LEGEND: dict[str, Any] = {"loc": "lower right", "bbox_to_anchor": (1, 1), "frameon": False, "borderaxespad": 0}
 
@@ -103,6 +104,12 @@ def _amounts(axes: Axes, label: str, *, empty: bool = False) -> None:
         axes.text(0.5, 0.5, "none", transform=axes.transAxes, ha="center", va="center", color=_INK)
 
 
+def _shares(axes: Axes, label: str, top: float | None = None) -> None:
+    axes.set_ylabel(label)
+    axes.set_ylim(0, top or max(axes.get_ylim()[1], 0.01))
+    axes.yaxis.set_major_formatter(ticker.FuncFormatter(lambda share, _: percent(share)))
+
+
 def _named(trace: Trace) -> str:
     return _plain(trace.name, 22) + (" (generated)" if trace.generated else "")
 
@@ -113,7 +120,8 @@ def timeline(result: Simulation, start_ms: int, end_ms: int) -> Picture:
     lanes = [(name, _INK, columns.peaks(rows["reason"] == code)) for code, name in sorted(REASONS.items())]
     lanes += [(name, _RED, columns.peaks(rows["alerts"] >> bit & 1)) for bit, name in sorted(ALERTS.items())]
     lanes = [lane for lane in lanes if lane[2].any()]
-    figure, (work, backlog, lost, why) = _panels([2.6, 0.9, 0.9, max(0.19 * len(lanes), 0.9)])
+    judged = result._setup.judges_latency
+    figure, (work, busy, backlog, lost, *slow, why) = _panels([2.4, *[0.8] * (3 + judged), max(0.19 * len(lanes), 0.9)])
 
     columns.fill(work, result._demand, _GREY, "demand")
     columns.line(work, rows["requested"] * each, _ORANGE, 1.3).set_label("requested capacity")
@@ -133,6 +141,11 @@ def timeline(result: Simulation, start_ms: int, end_ms: int) -> Picture:
     ):
         columns.fill(axes, series, colour)
         _amounts(axes, label, empty=not series[columns.ticks].any())
+    columns.line(busy, np.nan_to_num(result._setup.utilization(rows["saturation"])), _GREEN, 0.9)
+    _shares(busy, "utilization", result._setup.utilization(1.05))
+    for axes in slow:
+        columns.fill(axes, slow_shares(rows), _RED)
+        _shares(axes, "slow")
     _lanes(why, columns, lanes)
     columns.label(why)
     return figure
@@ -158,9 +171,10 @@ def side_by_side(results: Mapping[str, Simulation], start_ms: int, end_ms: int) 
         rows, columns, tick_s = result._rows, _Columns(result, start_ms, end_ms), result._tick_ms / 1000
         columns.fill(axes, result._demand, _GREY, "demand")
         columns.line(axes, rows["capacity"] / tick_s, _BLUE, 0.9).set_label("ready capacity")
-        columns.fill(axes, rows["lost"] / tick_s, _RED, "lost")
+        harm = "slow" if result._setup.judges_latency else "lost"
+        columns.fill(axes, rows[harm] / tick_s, _RED, harm)
         shown = rows[columns.ticks]
-        figures = f"lost {amount(shown['lost'].sum())}, peak backlog {amount(shown['backlog'].max())}"
+        figures = f"{harm} {amount(shown[harm].sum())}, peak backlog {amount(shown['backlog'].max())}"
         axes.set_title(_plain(name, 60), loc="left", fontsize=10, pad=3)
         axes.set_title(figures, loc="right", fontsize=9, color=_INK, pad=3)
     top = max(axes.get_ylim()[1] for axes in panels)

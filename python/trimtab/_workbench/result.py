@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .._durations import format_ms
 from .._native import Controller
 from .._policy import Policy
 from .._traces.trace import Trace, show_time
 from . import page
 from .run import PolicyLike, Run, Setup, as_policy, offset_ms
 from .signals import wire
-from .spells import ALERTS, REASONS, Spell, causes, harm, spell_at, worst_spell
-from .words import Table, aligned, amount, fleet_line, percent, span, trace_line
+from .spells import ALERTS, REASONS, Spell, causes, harm, slow_shares, spell_at, worst_spell
+from .words import Table, aligned, amount, fleet_line, is_left_waiting, percent, span, trace_line, unserved
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -128,7 +129,8 @@ class Simulation:
             "capacity": rows["capacity"] / tick_s,
             "offered": self._demand * tick_s,
             **{name: rows[name] for name in ("served", "lost", "backlog")},
-            "utilization": rows["saturation"] * self._setup.options.get("ceiling", 1),
+            "utilization": self._setup.utilization(rows["saturation"]),
+            **{name: rows[name] for name in ("slow", "in_flight") if self._setup.judges_latency},
             **{name: rows[name].astype(np.int64) for name in ("requested", "ready", "desired")},
             "reason": pd.Categorical.from_codes(rows["reason"].astype(np.int64), pd.Index(reasons)),
             "alerts": pd.Categorical.from_codes(which, pd.Index(alerts)),
@@ -160,6 +162,11 @@ class Simulation:
             f"{row['requested']} requested replicas could serve {amount(row['capacity'] / tick_s)}. "
             f"The backlog was {amount(row['backlog'])}, and {amount(row['lost'] / tick_s)} a second were lost."
         ]
+        if self._setup.judges_latency:
+            lines.append(
+                f"{amount(row['in_flight'])} requests were in flight, and {amount(row['slow'] / tick_s)} a second "
+                f"were slow ({percent(float(slow_shares(rows[done - 1 : done])[0]))})."
+            )
         if spell:
             lines.append(f"The fleet was behind {self._told(spell)}.")
         run, per_step = self._start(), self._policy.interval_ms // tick_ms
@@ -192,12 +199,20 @@ class Simulation:
         ticks, tick_s = slice(spell.first, spell.end), self._tick_ms / 1000
         rows = self._rows[ticks]
         lost = f", losing {amount(rows['lost'].sum())}" if rows["lost"].any() else ""
+        lost += f", with {amount(rows['slow'].sum())} slow" if rows["slow"].any() else ""
         spent = causes(rows, self._demand[ticks] * tick_s, self._setup.each * tick_s)
         return f"for {span(len(rows) * tick_s)} from {self._time(spell.first)}{lost}: {spent}"
+
+    def _slow(self) -> str:
+        summary, options = self._summary, self._setup.options
+        limit = f"{'waited' if options.get('wait_only') else 'took'} over {format_ms(options['threshold'])}"
+        return f"{amount(summary['slow'])} ({percent(summary['slow_share'])}) {limit} or were lost"
 
     def _facts(self) -> Table:
         summary, policy = self._summary, self._policy
         shed = f", of which {amount(summary['shed'])} shed" if summary["shed"] else ""
+        if is_left_waiting(summary):
+            shed += f", but {percent(unserved(summary))} of the work was never served: the fleet ends far behind"
         seconds = self.trace.duration_ms / 1000
         spell = worst_spell(self._rows)
         mean = summary["replica_seconds"] / seconds
@@ -210,6 +225,8 @@ class Simulation:
             ["offered", amount(summary["offered"])],
             ["served", amount(summary["served"])],
             ["lost", f"{amount(summary['lost'])} ({percent(summary['loss'])}){shed}"],
+            *([["slow", self._slow()]] if "slow" in summary else []),
+            ["utilization", f"{summary['utilization']:.0%} on average"],
             ["backlog", f"peak {amount(summary['peak_backlog'])}, final {amount(summary['final_backlog'])}"],
             ["replicas", f"peak {summary['peak_replicas']:,}, {summary['changes']:,} changes"],
             [

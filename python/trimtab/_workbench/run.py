@@ -14,13 +14,13 @@ from .. import _native
 from .._durations import format_ms, to_ms
 from .._policy import Policy, load
 from .._traces.trace import Trace
-from .options import MAX_TICKS, OPTIONS, read_options, spelled
-from .signals import Wiring, check_overrides
+from .options import MAX_TICKS, native_fleet, read_options, spelled
+from .signals import Wiring, check_overrides, utilization_at
 
 PolicyLike: TypeAlias = "Policy | Mapping[str, Any] | str | os.PathLike[str]"
 
 ROW = np.dtype(
-    [(name, "<f8") for name in ("served", "lost", "backlog", "capacity", "saturation", "admit")]
+    [(name, "<f8") for name in ("served", "lost", "backlog", "capacity", "saturation", "admit", "slow", "in_flight")]
     + [(name, "<u4") for name in ("requested", "ready", "desired", "alerts", "reason")]
 )
 # Ticks between two looks at Ctrl-C.
@@ -114,6 +114,14 @@ class Setup:
         """The most that one replica serves in a second."""
         return float(self.options["capacity"] * self.options.get("ceiling", 1))
 
+    @property
+    def judges_latency(self) -> bool:
+        return "threshold" in self.options
+
+    def utilization(self, saturation: Any) -> Any:
+        """What utilization reads when replicas are that share of as busy as they can be."""
+        return utilization_at(self.options, saturation)
+
     def span_ms(self, start: Any, end: Any) -> tuple[int, int]:
         """The part of the trace between two times, either of which may lie beyond it."""
         length_ms = self.trace.duration_ms
@@ -154,7 +162,7 @@ class Setup:
             yield "the trace is shorter than the policy's interval"
         if self.trace.start_ms is None and any("schedule" in rule for rule in policy.to_dict()["rules"]):
             yield "the trace has no calendar time, which a schedule needs"
-        if "max_wait" not in self.options:
+        if "max_wait" not in self.options and not self.judges_latency:
             yield f"work waits for as long as it takes; set {spelled('max_wait')} to count late work as lost"
 
     def rates(self, tick_ms: int) -> bytes:
@@ -182,15 +190,15 @@ class Run:
         self.tick_ms = setup.tick_ms(policy)
         rates = setup.rates(self.tick_ms)
         self.ticks, self.done = len(rates) // 8, 0
-        fleet = {name + "_ms" * (OPTIONS[name].kind == "duration"): value for name, value in options.items()}
-        fleet |= {"tick_ms": self.tick_ms, "start_unix_ms": setup.trace.start_ms}
+        fleet = native_fleet(options) | {"tick_ms": self.tick_ms, "start_unix_ms": setup.trace.start_ms}
+        self._judges_latency = setup.judges_latency
         if "initial" not in fleet and policy.min == 0 and not any(rates[:8]) and "kubernetes" in policy.to_dict():
             # Kubernetes takes a workload that it finds at zero to be paused.
             fleet["initial"] = 1
         self.native = _native.Run(
             policy.to_bytes(),
             fleet,
-            [(feed.signal, feed.spread, feed.scale, feed.service_s) for feed in wiring.feeds],
+            [(feed.signal, feed.spread, feed.scale, feed.service_s, feed.window_ms) for feed in wiring.feeds],
             rates,
         )
         # A decision is made at the end of its tick, and is blind from an outage's start until before its end.
@@ -225,4 +233,9 @@ class Run:
 
     def summary(self) -> dict[str, float]:
         totals = self.native.summary()
-        return {**totals, "loss": totals["lost"] / totals["offered"] if totals["offered"] else 0.0}
+        slow, offered = totals.pop("slow"), totals["offered"] or math.inf
+        totals["loss"] = totals["lost"] / offered
+        if self._judges_latency:
+            # What is still waiting counts too, or a fleet that serves nothing would have no slow request.
+            totals |= {"slow": slow, "slow_share": min((slow + totals["final_backlog"]) / offered, 1.0)}
+        return totals

@@ -8,15 +8,19 @@ from typing import Any
 
 from .._policy import Policy
 from .._policy.keys import METRIC_KEYS
-from .._policy.measures import by_name, measured_by
+from .._policy.measures import by_name, measured_by, query_of
 from .._policy.policy import Origin
+from .._promql import Meaning
 from .options import number, spelled
 
-SIGNALS = ("utilization", "rate", "served", "backlog", "concurrency", "wait", "ready", "constant", "none")
+_QUEUEING = ("slow", "in_flight")
+SIGNALS = ("utilization", "rate", "served", "backlog", "concurrency", "wait", *_QUEUEING, "ready", "constant", "none")
 
 _FOR_EACH = re.compile(r"per[ _-]?(target|instance|task|copy|replica|worker)", re.IGNORECASE)
-_OVERRIDE = re.compile(r"(?:(total|mean)\s+)?([a-z]+)(?:\s*\*\s*(\S+))?")
+_OVERRIDE = re.compile(r"(?:(total|mean)\s+)?([a-z_]+)(?:\s*\*\s*(\S+))?")
 _SET = spelled("signals")
+# The kubelet averages CPU over 15 s, and metrics-server asks it as often.
+_RESOURCE_WINDOW_MS = 30_000
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,8 @@ class Use:
     hint: str = ""
     # For CloudWatch's metrics, which are in percent or are counts: the seconds that a count is over.
     counted_s: float | None = None
+    # Whether it comes from Kubernetes' resource metrics.
+    is_resource: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,8 @@ class Feed:
     spread: str = "total"
     scale: float = 1.0
     service_s: float = 0.0
+    # How long a time the reading is an average over, if that is not the fleet's `averaging`.
+    window_ms: int | None = None
 
     def __str__(self) -> str:
         """As `signals=` takes it."""
@@ -69,14 +77,24 @@ class Wiring:
     choices: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    # The metrics whose signal is only a guess.
+    guessed: list[str] = field(default_factory=list)
+
+
+def utilization_at(options: Mapping[str, Any], saturation: Any) -> Any:
+    idle = options.get("idle_utilization", 0)
+    return idle + (options.get("full_utilization", 1) - idle) * options.get("ceiling", 1) * saturation
 
 
 def _uses_in(document: Mapping[str, Any], policy: Policy) -> Iterator[Use]:
     for index, rule in enumerate(document["rules"]):
         ((kind, body),) = rule.items()
         for key in body:
-            if key in METRIC_KEYS:
+            # An HPA's `utilization` is its target.
+            if key in METRIC_KEYS and isinstance(body[key], str):
                 use = Use(index, kind, key, body[key], "total", hint=policy._origin.measures.get(body[key], ""))
+                if key == "utilization":
+                    use = replace(use, spread="mean", is_share=True)
                 if key == "latency":
                     use = replace(use, target=body["per_replica"], limit=body.get("limit"))
                 if key == "metric" and (kind.startswith("aws_") or (kind == "forecast" and "aws" in document)):
@@ -99,6 +117,7 @@ def _in_cloudwatch(use: Use, body: Mapping[str, Any], interval_ms: int) -> Use:
 
 def _described(use: Use, body: Mapping[str, Any]) -> Use:
     if use.kind == "hpa":
+        use = replace(use, is_resource=body["source"].endswith("Resource"))
         if "utilization" in body:
             return replace(use, spread="mean", target=body["utilization"] / 100, is_share=True)
         target = body.get("average_milli", body.get("value_milli")) / 1000
@@ -143,8 +162,19 @@ def check_overrides(policies: list[Policy], options: Mapping[str, Any]) -> None:
 def _choose(use: Use, options: Mapping[str, Any], wiring: Wiring) -> Feed:
     overrides = options.get("signals", {})
     feed = _override(use, overrides[use.name]) if use.name in overrides else _guess(use, wiring)
+    query = query_of(wiring.policy, use.name)
+    window_ms = _RESOURCE_WINDOW_MS if use.is_resource else query.window_ms if query else 0
+    if window_ms and "averaging" not in options:
+        feed = replace(feed, window_ms=min(window_ms, 2**32 - 1))
     if use.key == "latency" and use.name not in overrides:
         return Feed("constant", scale=_service_s(use, 1, options, wiring))
+    if feed.signal in _QUEUEING and "threshold" not in options:
+        raise ValueError(
+            f"{use.name}: only the queueing model gives this; set {spelled('threshold')}, "
+            f"with {spelled('slots')} or {spelled('service_time')}"
+        )
+    if feed.signal == "concurrency" and "threshold" in options:
+        return replace(feed, signal="in_flight")
     if feed.signal == "concurrency":
         return replace(feed, service_s=_service_s(use, feed.scale, options, wiring))
     return feed
@@ -153,6 +183,8 @@ def _choose(use: Use, options: Mapping[str, Any], wiring: Wiring) -> Feed:
 def _service_s(use: Use, scale: float, options: Mapping[str, Any], wiring: Wiring) -> float:
     if "service_time" in options:
         return float(options["service_time"] / 1000)
+    if "slots" in options:
+        return float(options["slots"] / options["capacity"] / options.get("ceiling", 1))
     at_once = (use.limit or use.target or 1) / scale
     service_s = float(at_once / options["capacity"])
     wiring.notes.append(
@@ -163,10 +195,15 @@ def _service_s(use: Use, scale: float, options: Mapping[str, Any], wiring: Wirin
 
 
 def _guess(use: Use, wiring: Wiring) -> Feed:
-    signal = measured_by(wiring.policy, use.kind, use.key, use.name)
+    signal = (
+        use.key if use.key in (*_QUEUEING, "utilization") else measured_by(wiring.policy, use.kind, use.key, use.name)
+    )
     if signal in ("memory", "other"):
         signal = "none"
+    if (query := query_of(wiring.policy, use.name)) and signal != "none":
+        return _from_query(use, query, signal, wiring)
     if signal is None:
+        wiring.guessed.append(use.name)
         small = use.spread != "total" and (use.is_share or use.target is None or use.target <= 1)
         signal = "utilization" if small else "rate"
         wiring.notes.append(f"{use.name}: the name does not say what it measures; check the guess, or set {_SET}")
@@ -183,6 +220,31 @@ def _guess(use: Use, wiring: Wiring) -> Feed:
     # CloudWatch gives a utilization in percent, except for provisioned concurrency.
     in_percent = "ProvisionedConcurrency" not in use.name if use.counted_s else (use.target or 0) > 5
     return Feed(signal, spread, 100 if in_percent else 1)
+
+
+def _from_query(use: Use, query: Meaning, signal: str | None, wiring: Wiring) -> Feed:
+    """The query says whether it gives a total or a mean, whichever the rule takes it for."""
+    if signal is None or query.form in (None, "counter"):
+        what = "is a running counter, which only rises" if query.form == "counter" else "does not say what it measures"
+        raise ValueError(
+            f"{use.name}: the query {what}: {use.hint[:120]}; set {_SET}, as in '{use.name}=total rate', "
+            f"'{use.name}=mean backlog', '{use.name}=utilization' or '{use.name}=none'"
+        )
+    spread = query.spread or ("mean" if signal == "utilization" else "total")
+    if query.spread is None and signal not in ("utilization", "wait"):
+        wiring.guessed.append(use.name)
+        wiring.warnings.append(
+            f"{use.name}: is the query one replica's {signal}, or the fleet's? It is taken as the fleet's; "
+            f"set {_SET} to 'total {signal}' or 'mean {signal}'"
+        )
+    scale = query.seconds if query.form in ("rate", "increase") else query.factor
+    if signal == "utilization" and query.form in ("rate", "increase"):
+        wiring.notes.append(
+            f"{use.name}: a full replica is taken to use one core; for two, set {_SET} to utilization*2"
+        )
+    elif signal == "utilization" and scale == 1 and (use.target or 0) > 5:
+        scale = 100
+    return Feed(signal, spread, scale)
 
 
 def _override(use: Use, text: object) -> Feed:
@@ -205,7 +267,7 @@ def _check_reach(use: Use, feed: Feed, options: Mapping[str, Any], wiring: Wirin
         return
     ceiling = options.get("ceiling", 1.0)
     if feed.signal == "utilization":
-        most = ceiling * feed.scale
+        most = utilization_at(options, 1) * feed.scale
         tolerance = 0 if use.kind in ("step", "aws_step", "aws_tracking") else wiring.policy._outline["up_tolerance"]
         if use.target * (1 + tolerance) >= most:
             wiring.warnings.append(

@@ -10,6 +10,8 @@ from .words import percent
 
 REASONS, ALERTS = _native.reason_and_alert_names()
 
+# The share of a tick's requests that must be slow for it to belong to a spell.
+_MUCH = 0.05
 _HOLDING_BACK = {
     "maximum": "at the maximum",
     "cap": "at a rule's cap",
@@ -26,21 +28,27 @@ _HOLDING_BACK = {
 
 @dataclass(frozen=True)
 class Spell:
-    """The ticks from `first` until before `end`, in each of which work was left waiting or lost."""
+    """The ticks from `first` until before `end`, in each of which work was left waiting or lost, or much of it was slow."""
 
     first: int
     end: int
 
 
 def _edges(rows: NDArray[np.void]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    behind = (rows["backlog"] > 0) | (rows["lost"] > 0)
+    behind = (rows["backlog"] > 0) | (rows["lost"] > 0) | (rows["slow"] > _MUCH * rows["served"])
     edges = np.flatnonzero(np.diff(behind, prepend=False, append=False))
     return edges[::2], edges[1::2]
 
 
 def harm(rows: NDArray[np.void]) -> NDArray[np.float64]:
-    """Lost work, or the backlog if none was lost."""
-    return rows["lost"] if rows["lost"].any() else rows["backlog"]
+    """Slow work or, failing that, lost work or the backlog."""
+    return next((rows[name] for name in ("slow", "lost") if rows[name].any()), rows["backlog"])
+
+
+def slow_shares(rows: NDArray[np.void]) -> NDArray[np.float64]:
+    """Of the requests that were served or lost in each tick."""
+    ended = rows["served"] + rows["lost"]
+    return np.asarray(rows["slow"] / np.where(ended > 0, ended, 1))
 
 
 def worst_spell(rows: NDArray[np.void]) -> Spell | None:
@@ -61,7 +69,9 @@ def causes(rows: NDArray[np.void], offered: NDArray[np.float64], each: float) ->
     """What a spell's time went on. `each` is the most that one replica serves in a tick."""
     codes = {name: code for code, name in REASONS.items()}
     starting = rows["ready"] < rows["desired"]
+    queued = (rows["slow"] > 0) & (rows["lost"] == 0) & (np.append(0, rows["backlog"][:-1]) == 0)
     tests = [
+        ("keeping up, but with too little to spare", (rows["backlog"] == 0) & (offered < rows["capacity"]) & queued),
         ("catching up", offered < rows["capacity"]),
         ("with enough replicas ready, but not serving in full", offered < rows["ready"] * each),
         ("waiting for replicas to start", starting & (offered <= rows["desired"] * each)),

@@ -30,6 +30,7 @@ FIGURES: dict[str, Callable[[Mapping[str, float]], str]] = {
     "replica-hours": lambda summary: amount(summary["replica_seconds"] / 3600),
     "lost": lambda summary: amount(summary["lost"]),
     "loss": lambda summary: percent(summary["loss"]),
+    "utilization": lambda summary: f"{summary['utilization']:.0%}",
     "peak backlog": lambda summary: amount(summary["peak_backlog"]),
     "peak replicas": lambda summary: f"{summary['peak_replicas']:,}",
     "changes": lambda summary: f"{summary['changes']:,}",
@@ -38,8 +39,23 @@ FIGURES: dict[str, Callable[[Mapping[str, float]], str]] = {
 
 
 def figures_table(summaries: Mapping[str, Mapping[str, float]]) -> Table:
-    rows = ([name, *(show(summary) for show in FIGURES.values())] for name, summary in summaries.items())
-    return [["", *FIGURES], *rows]
+    figures = list(FIGURES.items())
+    if any(map(is_left_waiting, summaries.values())):
+        figures.insert(3, ("never served", lambda summary: percent(unserved(summary))))
+    if all("slow_share" in summary for summary in summaries.values()):
+        figures.insert(1, ("slow", lambda summary: percent(summary["slow_share"])))
+    rows = ([name, *(show(summary) for _, show in figures)] for name, summary in summaries.items())
+    return [["", *(title for title, _ in figures)], *rows]
+
+
+def unserved(summary: Mapping[str, float]) -> float:
+    """The share of work that was lost, or still waiting at the end."""
+    return min((summary["lost"] + summary["final_backlog"]) / summary["offered"], 1) if summary["offered"] else 0
+
+
+def is_left_waiting(summary: Mapping[str, float]) -> bool:
+    """Whether so much was waiting at the end that the loss alone would mislead."""
+    return summary["final_backlog"] > max(summary["lost"] / 10, summary["offered"] / 10_000)
 
 
 def trace_line(trace: Trace) -> str:
@@ -56,7 +72,9 @@ def fleet_line(options: Mapping[str, Any]) -> str:
         if value is None or value is False or value == [] or name == "signals":
             continue
         shown = format_ms(value) if option.kind == "duration" else len(value) if isinstance(value, list) else value
-        parts.append(name if value is True else f"{name} {shown:g}" if isinstance(shown, float) else f"{name} {shown}")
+        parts.append(
+            name if value is True else f"{name} {shown:.4g}" if isinstance(shown, float) else f"{name} {shown}"
+        )
     return ", ".join(parts)
 
 

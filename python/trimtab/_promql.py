@@ -1,0 +1,157 @@
+"""What a PromQL query gives, read from its syntax tree."""
+
+import math
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+import promql_parser as promql
+
+from ._durations import to_ms
+
+# The parser's time grows faster than the square of the depth.
+_MOST_OPERATORS = 100
+_OPERATOR = re.compile(r"[-+*/%^(<>]|[=!]=|\b(?:and|or|unless|atan2)\b", re.IGNORECASE)
+_STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
+# Prometheus's conventions for names.
+_COUNTER = re.compile(r"(_total|_sum|_bucket|(seconds|duration|latency)_count)$")
+_RECORDED_RATE = re.compile(r":\w*rate(\d+[smh])$")
+_SHARE = re.compile(r"_(ratio|perc|percent|percentage|utilization)$")
+_PODS = re.compile(r"^kube_\w*replicas|^up$|^kube_pod_status_ready$")
+_SAME_VALUE = {"abs", "ceil", "floor", "round", "clamp", "clamp_max", "clamp_min", "scalar", "sort", "sort_desc"}
+_SAME_VALUE |= {"label_join", "label_replace", "last_over_time", "histogram_count"}
+_FILTERS = {"or", "and", "unless", ">", ">=", "<", "<=", "==", "!="}
+
+
+@dataclass(frozen=True)
+class Meaning:
+    names: tuple[str, ...] = ()
+    # `rate`, `increase`, `counter`, `gauge`, `ratio` or `latency`. None if the query is none of these.
+    form: str | None = None
+    # `total` over the fleet, or `mean` for one replica. None if it could be either.
+    spread: str | None = None
+    # How long a time the result is an average or an increase over.
+    window_ms: int = 0
+    # The constant that it is multiplied by.
+    factor: float = 1.0
+    aggregated: bool = False
+
+    @property
+    def seconds(self) -> float:
+        """What a rate or an increase reads for one event a second."""
+        return self.factor * (self.window_ms / 1000 if self.form == "increase" else 1)
+
+
+@lru_cache(1024)
+def describe(query: str) -> Meaning | None:
+    """None if the text is not PromQL, or has more than 100 operators."""
+    if len(_OPERATOR.findall(_STRING.sub("", query))) > _MOST_OPERATORS:
+        return None
+    try:
+        return _read(promql.parse(query))
+    except ValueError:
+        return None
+
+
+def demand_unit(query: str, kind: str | None) -> float | None:
+    """What a trace's query reads for one request a second, if it says. Refuses what is not demand, unless told."""
+    meaning = describe(query)
+    if meaning is None:
+        return None
+    is_rate = meaning.form in ("rate", "increase") and kind != "counter"
+    if is_rate and meaning.spread != "mean":
+        if meaning.form == "increase" or meaning.factor in (1, 60, 3600):
+            return meaning.seconds
+        if kind is None:
+            raise ValueError(
+                f"the query multiplies a rate by {meaning.factor:g}; remove the factor, or set kind= (--kind) to "
+                "'rate' if the result is work a second"
+            )
+    name = meaning.names[0] if meaning.names else "NAME"
+    better = f"such as sum(rate({name}[1m]))"
+    if kind != "counter" and meaning.form == "counter" and (meaning.aggregated or (kind and name.endswith("_total"))):
+        raise ValueError(
+            f"{name} is a running counter, and a sum of it falls when a pod goes; ask for a rate, {better}"
+        )
+    if kind is None and meaning.spread == "mean":
+        raise ValueError(f"the query gives an average, a ratio or a latency; ask for the whole demand, {better}")
+    return None
+
+
+def _number(node: Any) -> float | None:
+    if isinstance(node, promql.ParenExpr):
+        return _number(node.expr)
+    if isinstance(node, promql.BinaryExpr) and str(node.op) in "*/":
+        left, right = _number(node.lhs), _number(node.rhs)
+        return None if not left or not right else left * right if str(node.op) == "*" else left / right
+    return node.val if isinstance(node, promql.NumberLiteral) else None
+
+
+def _read(node: Any) -> Meaning:
+    if isinstance(node, promql.ParenExpr):
+        return _read(node.expr)
+    if isinstance(node, promql.VectorSelector):
+        return _series(node.name or next((m.value for m in node.matchers.matchers if m.name == "__name__"), ""))
+    if isinstance(node, promql.MatrixSelector | promql.SubqueryExpr):
+        inner = _read(node.vector_selector if isinstance(node, promql.MatrixSelector) else node.expr)
+        span_ms = round(node.range.total_seconds() * 1000) if node.range else 0
+        # A window over increases would be taken for the time that each one counts.
+        return replace(
+            inner, form=None if inner.form == "increase" else inner.form, window_ms=inner.window_ms + span_ms
+        )
+    if isinstance(node, promql.AggregateExpr):
+        return _aggregated(str(node.op).split()[0], replace(_read(node.expr), aggregated=True))
+    if isinstance(node, promql.Call) and node.args:
+        return _called(node.func.name, _read(node.args[-1 if "quantile" in node.func.name else 0]))
+    return _combined(node) if isinstance(node, promql.BinaryExpr) else Meaning()
+
+
+def _series(name: str) -> Meaning:
+    if recorded := _RECORDED_RATE.search(name):
+        return Meaning((name,), "rate", "total", to_ms(recorded[1], name))
+    return Meaning((name,), "counter" if _COUNTER.search(name) else "gauge", "mean" if _SHARE.search(name) else "total")
+
+
+def _aggregated(operator: str, inner: Meaning) -> Meaning:
+    if operator == "sum":
+        return inner if inner.form == "latency" else replace(inner, spread="total")
+    if operator in ("max", "min") and inner.form == "gauge" and inner.spread == "total":
+        # That picks one replica's reading, or one of several exporters' copies of a total.
+        return replace(inner, spread=None)
+    if operator in ("avg", "max", "min", "quantile"):
+        return replace(inner, spread="mean")
+    return Meaning(("up",) if operator == "count" else inner.names)
+
+
+def _called(function: str, inner: Meaning) -> Meaning:
+    if function in ("rate", "irate", "increase") and inner.form in ("counter", "gauge"):
+        window_ms = 0 if function == "irate" else inner.window_ms
+        return replace(inner, form="increase" if function == "increase" else "rate", window_ms=window_ms)
+    if function in ("histogram_quantile", "histogram_avg"):
+        return replace(inner, form="latency", spread="mean")
+    if function in _SAME_VALUE or re.fullmatch("(avg|max|min|quantile)_over_time", function):
+        return inner
+    return Meaning(inner.names)
+
+
+def _combined(node: Any) -> Meaning:
+    operator, left, right = str(node.op), _read(node.lhs), _read(node.rhs)
+    names, window_ms = tuple(dict.fromkeys(left.names + right.names)), max(left.window_ms, right.window_ms)
+    if operator in _FILTERS:
+        return Meaning(names) if node.modifier and node.modifier.return_bool else left if left.names else right
+    before, after = _number(node.lhs), _number(node.rhs)
+    if operator in "*/" and after and 0 < after < math.inf:
+        return replace(left, factor=left.factor * after if operator == "*" else left.factor / after)
+    if operator == "*" and before and 0 < before < math.inf:
+        return replace(right, factor=right.factor * before)
+    if operator == "*" and right.names and all(name.endswith(("_info", "_labels", "_owner")) for name in right.names):
+        return left
+    if operator == "+" and replace(left, names=()) == replace(right, names=()):
+        return replace(left, names=names)
+    if operator == "/" and left.names and right.names:
+        if all(map(_PODS.search, right.names)):
+            return replace(left, spread="mean")
+        is_latency = left.names[0].endswith("_sum") and right.names[0].endswith("_count")
+        return Meaning(names, "latency" if is_latency else "ratio", "mean", window_ms, left.factor / right.factor, True)
+    return Meaning(names, window_ms=window_ms)
