@@ -28,7 +28,7 @@ _HOLDING_BACK = {
 
 @dataclass(frozen=True)
 class Spell:
-    """The ticks from `first` until before `end`, in each of which work was left waiting or lost, or much of it was slow."""
+    """The ticks from `first` until before `end`. In each, work was left waiting or lost, or much of it was slow."""
 
     first: int
     end: int
