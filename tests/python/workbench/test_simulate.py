@@ -114,7 +114,8 @@ def test_a_target_that_cannot_be_exceeded_warns_until_the_ceiling_is_raised(recw
 def test_every_example_policy_follows_demand_up_and_down(policies):
     overload = trimtab.scenario("overload", rate=20, duration="6h")
     for path in policies.glob("*.yaml"):
-        ticks = trimtab.simulate(path, overload, capacity=10, max_wait="2m").to_pandas()
+        queueing = {"threshold": "2s", "slots": 4} if path.stem == "slo" else {}
+        ticks = trimtab.simulate(path, overload, capacity=10, max_wait="2m", **queueing).to_pandas()
         assert ticks.served.sum() > 0.7 * overload.total, path
         assert ticks.requested.max() >= 20, path
         assert ticks.requested["2024-01-01 04:30":].min() < ticks.requested.max(), path
