@@ -1,55 +1,88 @@
 """Reads YAML and JSON files into plain data."""
 
+import codecs
 import json
 import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+if TYPE_CHECKING:
+    from ._yaml import Flaw
 
 Document = Mapping[str, Any]
 Source = str | os.PathLike[str]
 
 LARGEST_FILE = 4 * 2**20
-_TEMPLATE_ACTION = re.compile(rb"^[^#\n]*?\{\{", re.MULTILINE)
-# Text pasted from a web page has these. YAML takes them as part of a key, which would then go unread.
-_NO_BREAK_SPACE = re.compile(rb"^[ -]*(?:\w[\w./-]*:)?\xc2\xa0", re.MULTILINE)
+# A dump of a cluster holds its workloads too.
+LARGEST_DUMP = 64 * 2**20
+# Kinds such as HorizontalPodAutoscaler, ScaledJob and CronHPA, whether or not trimtab reads them.
+AUTOSCALER_KIND = re.compile(r"(?i)\w*(scaler|hpa|vpa)|\w*scaled(object|job)")
+
+_TEMPLATE_ACTION = re.compile(rb"^[^#\n]*?(?<!\$)\{\{", re.MULTILINE)
+_SEPARATOR = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
+_KIND_LINE = re.compile(r"""^kind:[ \t]*["']?(\w+)""", re.MULTILINE)
+_TERRAFORM = re.compile(rb'^(?:resource|module|variable|provider) +"[\w-]+"[^\n]*\{|"terraform_version"', re.MULTILINE)
+_PARAMETER = re.compile(r"\$\{\{(\w+)\}\}|\$\{(\w+)\}")
+_LONGEST_PARAMETER = 256
+
+_APPLIED = "give what it deploys: the output of `kubectl get hpa,scaledobject -o yaml`"
+_NOT_READ = {
+    ".tf": f"Terraform is not read; {_APPLIED}, or the JSON of `aws application-autoscaling describe-scalable-targets` "
+    "and `describe-scaling-policies`, or of `aws autoscaling describe-auto-scaling-groups` and `describe-policies`",
+    ".jsonnet": "Jsonnet is not read; give the JSON that `jsonnet` prints",
+    ".cue": "CUE is not read; give the output of `cue export`",
+    ".bicep": "Bicep and Azure's autoscale settings are not read; write a native policy with a step rule",
+    ".nomad": "Nomad jobs are not read; write a native policy with a target rule",
+    ".hcl": f"HCL is not read; {_APPLIED}, or write a native policy",
+    ".ts": "a CDK or Pulumi program is not read; give the output of `cdk synth`, or the deployed objects",
+}
 
 
 def read_bytes(path: Source) -> bytes:
     with open(path, "rb") as file:
-        content = file.read(LARGEST_FILE + 1)
-    if len(content) > LARGEST_FILE:
-        raise ValueError(f"the file is larger than {LARGEST_FILE // 2**20} MiB; keep only the autoscalers in it")
+        return read_stream(file)
+
+
+def read_stream(file: BinaryIO) -> bytes:
+    content = file.read(LARGEST_FILE + 1)
+    limit = LARGEST_DUMP if len(content) > LARGEST_FILE and b"apiVersion" in content[:4096] else LARGEST_FILE
+    content += file.read(limit - LARGEST_FILE)
+    if len(content) > limit:
+        raise ValueError(f"the file is larger than {limit // 2**20} MiB; keep only the autoscalers in it")
     return content
 
 
 def read_documents(path: Source) -> list[Document]:
-    """Every mapping in a file: each YAML document, and each item of a `kind: List` or of a plain list."""
+    """Every mapping in a file: each YAML document, and each item of a list or of an OpenShift template."""
     return parse_documents(read_bytes(path), path)
 
 
 def parse_documents(content: bytes, path: Source) -> list[Document]:
+    suffix = Path(os.fspath(path).lower().replace(".tf.json", ".tf")).suffix
+    if suffix in _NOT_READ:
+        raise ValueError(_NOT_READ[suffix])
     try:
-        return list(flatten(_parse_json(content) if Path(path).suffix.lower() == ".json" else _parse_yaml(content)))
+        documents = list(flatten(_parse_json(content) if suffix == ".json" else _parse_yaml(content, path)))
     except RecursionError:
         raise ValueError("the file is nested too deeply") from None
     except ValueError as error:
-        raise template_error(content) or error from None
+        raise (
+            ValueError(_NOT_READ[".tf"]) if _TERRAFORM.search(content) else template_error(content) or error
+        ) from None
+    if not any("kind" in document or "rules" in document for document in documents) and _TERRAFORM.search(content):
+        raise ValueError(_NOT_READ[".tf"])
+    return documents
 
 
 def template_error(content: bytes) -> ValueError | None:
     """What to say of a file that failed to load, if it holds template actions."""
-    action = _TEMPLATE_ACTION.search(content)
-    return action and _error_at(
-        action, "this is an unrendered Helm template; load the output of `helm template` instead"
-    )
-
-
-def _error_at(found: re.Match[bytes], problem: str) -> ValueError:
-    line = found.string.count(b"\n", 0, found.end()) + 1
-    return ValueError(f"line {line}: {problem}")
+    if not (action := _TEMPLATE_ACTION.search(content)):
+        return None
+    line = content.count(b"\n", 0, action.end()) + 1
+    return ValueError(f"line {line}: this is an unrendered Helm template; load the output of `helm template` instead")
 
 
 def flatten(documents: Iterable[object]) -> Iterator[Document]:
@@ -57,13 +90,33 @@ def flatten(documents: Iterable[object]) -> Iterator[Document]:
         for entry in document if isinstance(document, list) else [document]:
             if not isinstance(entry, Mapping):
                 continue
-            kind, items = str(entry.get("kind")), entry.get("items")
-            if not (kind.endswith("List") and isinstance(items, list)):
+            kind, items = entry.get("kind"), entry.get("items")
+            if kind == "Template" and isinstance(entry.get("objects"), list):
+                yield from flatten(_substituted(entry["objects"], _parameters(entry)))
+            elif isinstance(kind, str) and kind.endswith("List") and isinstance(items, list):
+                # The API server's own lists, such as HorizontalPodAutoscalerList, name the type only once.
+                shared = {"apiVersion": entry.get("apiVersion"), "kind": kind.removesuffix("List")}
+                yield from flatten({**shared, **item} for item in items if isinstance(item, Mapping))
+            else:
                 yield entry
-                continue
-            # The API server's own lists, such as HorizontalPodAutoscalerList, name the type only once.
-            shared = {"apiVersion": entry.get("apiVersion"), "kind": kind.removesuffix("List")}
-            yield from ({**shared, **item} for item in items if isinstance(item, Mapping))
+
+
+def _parameters(template: Document) -> dict[str, str]:
+    listed = template.get("parameters")
+    given = [each for each in (listed if isinstance(listed, list) else []) if isinstance(each, Mapping)]
+    values = {str(each.get("name")): str(each["value"]) for each in given if each.get("value") not in (None, "")}
+    return {name: value for name, value in values.items() if len(value) <= _LONGEST_PARAMETER}
+
+
+def _substituted(value: Any, parameters: Mapping[str, str]) -> Any:
+    """An OpenShift template's objects with its parameters' default values."""
+    if isinstance(value, Mapping):
+        return {key: _substituted(inner, parameters) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_substituted(inner, parameters) for inner in value]
+    if isinstance(value, str):
+        return _PARAMETER.sub(lambda found: parameters.get(found[1] or found[2], found[0]), value)
+    return value
 
 
 def _parse_json(content: bytes) -> list[object]:
@@ -81,36 +134,47 @@ def _parse_json(content: bytes) -> list[object]:
         raise ValueError(f"not valid JSON: {error}") from None
 
 
-def _parse_yaml(content: bytes) -> list[object]:
-    from ruamel.yaml import YAML, MappingNode, SequenceNode
-    from ruamel.yaml.constructor import SafeConstructor
-    from ruamel.yaml.error import MarkedYAMLError, ReusedAnchorWarning, YAMLError
+def _parse_yaml(content: bytes, path: Source) -> list[object]:
+    from ._yaml import Reader
 
-    class Constructor(SafeConstructor):
-        def tagged(self, name: str, node: Any) -> dict[str, object]:
-            """CloudFormation's `!Ref x` is short for `{Ref: x}`."""
-            if isinstance(node, MappingNode):
-                value = self.construct_mapping(node, deep=True)
-            elif isinstance(node, SequenceNode):
-                value = self.construct_sequence(node, deep=True)
-            else:
-                value = self.construct_scalar(node)
-            return {name if name in ("Ref", "Condition") else f"Fn::{name}": value}
-
-    if space := _NO_BREAK_SPACE.search(content):
-        raise _error_at(space, "a no-break space (U+00A0) stands where YAML needs a plain one; replace each of them")
-    Constructor.add_multi_constructor("!", Constructor.tagged)
-    # A date stays as it was typed, since the policy's own zone says what it means.
-    Constructor.add_constructor("tag:yaml.org,2002:timestamp", Constructor.construct_yaml_str)
-    Constructor.add_constructor("tag:yaml.org,2002:value", Constructor.construct_yaml_str)
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor = Constructor
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", ReusedAnchorWarning)
-            return list(yaml.load_all(content))
-    except MarkedYAMLError as error:
-        where = f"line {error.problem_mark.line + 1}: " if error.problem_mark else ""
-        raise ValueError(f"{where}not valid YAML: {str(error.problem)[:200]}") from None
-    except (YAMLError, TypeError) as error:
-        raise ValueError(f"not valid YAML in UTF-8 or UTF-16: {str(error).splitlines()[0]}") from None
+        text = content.decode(
+            "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+        )
+    except UnicodeDecodeError as error:
+        raise ValueError(f"not valid YAML in UTF-8 or UTF-16: {error.reason} at byte {error.start}") from None
+    reader, documents, skipped, line = Reader(), [], [], 1
+    # Each document is parsed alone, as kubectl does. A directive belongs with the document after it.
+    for part in [text] if re.search(r"^%(YAML|TAG) ", text, re.MULTILINE) else _SEPARATOR.split(text):
+        try:
+            documents += reader.read(part, line)
+        except ValueError as error:
+            kinds = _KIND_LINE.findall(part)
+            if len(kinds) != 1 or re.search(r"(?i)autoscal|knative|keda\.sh|the limit of", f"{part}{error}"):
+                raise
+            skipped.append((kinds[0], error))
+        line += part.count("\n")
+    if skipped and not any(documents):
+        raise skipped[0][1]
+    if flaw := next(filter(_matters, reader.flaws), None):
+        raise ValueError(flaw.problem)
+    for kind, problem in skipped:
+        warnings.warn(f"{os.fspath(path)}: left out a {kind}: {problem}", stacklevel=2)
+    return documents
+
+
+def _matters(flaw: "Flaw") -> bool:
+    """kubectl takes a flawed object, so it is refused only where the flaw may change how it scales."""
+    objects = [at for at, (mapping, _) in enumerate(flaw.within) if "apiVersion" in mapping and "kind" in mapping]
+    outer = [at for at in objects if flaw.within[at][1] not in ("items", "objects")]
+    if not outer:
+        return True
+    found, keys = flaw.within[outer[0]][0], [str(key) for _, key in flaw.within[outer[0] :]]
+    # Two documents have run together, and the first would be lost.
+    if keys in (["kind"], ["apiVersion"], ["spec"]):
+        return not flaw.harmless
+    scales = AUTOSCALER_KIND.fullmatch(str(found["kind"])) or "knative.dev" in str(found["apiVersion"])
+    is_aside = {"labels", "containers", "volumes", "status"} & set(keys) or (
+        "annotations" in keys and not keys[-1].startswith("autoscaling.")
+    )
+    return bool(scales) and not is_aside and not flaw.harmless
