@@ -121,6 +121,9 @@
 #define TRIMTAB_SET_KUBERNETES_CPU_INITIALIZATION 102
 // `kubernetes.readiness_delay` (milliseconds). Kubernetes' initial readiness delay. Default 30 s.
 #define TRIMTAB_SET_KUBERNETES_READINESS_DELAY 103
+// `kubernetes.scaled_to_zero` (0 or 1). True if the HPA's status has the condition `ScaledToZero`, so that a zero at
+// the start is no pause.
+#define TRIMTAB_SET_KUBERNETES_SCALED_TO_ZERO 104
 // `max_age` (milliseconds). A reading older than this is stale. Default: 2 minutes or 4 intervals, whichever is longer,
 // plus `lag`. A shorter age acts only on fresh readings, and holds the fleet more often when they are late.
 #define TRIMTAB_SET_MAX_AGE 120
@@ -326,6 +329,10 @@
 #define TRIMTAB_SET_KNATIVE_BURST_CAPACITY 415
 // `progress_deadline` (milliseconds). How long a revision may take to start. Default 10 minutes.
 #define TRIMTAB_SET_KNATIVE_PROGRESS_DEADLINE 416
+// `grace` (milliseconds). How long the activator must have been in the path before the last pod goes. Default 0.
+#define TRIMTAB_SET_KNATIVE_GRACE 417
+// `retention` (milliseconds). How long the last pod stays once the revision is inactive. Default 0.
+#define TRIMTAB_SET_KNATIVE_RETENTION 418
 // `keda.polling` (milliseconds). Follow KEDA, which polls this often, in going to the idle level and leaving it.
 #define TRIMTAB_SET_KEDA_POLLING 430
 // `keda.sync` (milliseconds). How often KEDA's HPA acts. Default: at every step.

@@ -1,4 +1,4 @@
-"""The decisions recorded from kube-controller-manager 1.34.3."""
+"""The decisions recorded from other autoscalers. conformance/README.md says how."""
 
 import gzip
 import json
@@ -12,8 +12,8 @@ DEFECTS = ("overflow/", "negative/")
 
 
 @cache
-def scenarios():
-    with gzip.open(Path(__file__).parent / "conformance" / "hpa.jsonl.gz", "rt") as lines:
+def scenarios(peer="hpa"):
+    with gzip.open(Path(__file__).parent / "conformance" / f"{peer}.jsonl.gz", "rt") as lines:
         return [json.loads(line) for line in lines]
 
 

@@ -22,8 +22,8 @@ mod _native {
     use crate::decision::{Decision, Proposal};
     #[pymodule_export]
     use crate::policy::{
-        c_header, duration_ms, duration_text, key_table, policy_outline, policy_settings, read_policy, refusals,
-        store_policy,
+        c_header, duration_ms, duration_text, key_table, policy_outline, policy_settings, policy_timings, read_policy,
+        refusals, store_policy,
     };
     #[pymodule_export]
     use crate::replay::walk_log;

@@ -101,6 +101,14 @@ pub fn policy_outline(stored: &[u8]) -> PyResult<(Vec<String>, HashMap<&'static 
     Ok((controller.metrics().map(str::to_owned).collect(), outline.into()))
 }
 
+/// For each rule: a datapoint's period, its own window, its cooldown and its warm-up.
+#[pyfunction]
+pub fn policy_timings(stored: &[u8]) -> PyResult<Vec<(u32, u32, u32, u32)>> {
+    let controller =
+        Policy::from_bytes(stored).and_then(|policy| trimtab::Controller::on_heap(&policy)).map_err(refused)?;
+    Ok(controller.timings().map(|it| (it.period_ms, it.window_ms, it.cooldown_ms, it.warmup_ms)).collect())
+}
+
 /// The stored form of a `trimtab.Policy`.
 pub fn stored<'py>(policy: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
     let stored = policy.getattr("_stored").ok().and_then(|stored| stored.cast_into().ok());

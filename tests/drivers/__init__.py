@@ -1,7 +1,8 @@
 """Runs the same observations through Rust, C and Python.
 
 The Rust and C drivers read words from standard input. `P`, a length and that many bytes start a controller on a stored
-policy. `S` and an observation step it. An optional number is a 0 or 1, then the number. Each step gives a line.
+policy. `S` and an observation with pods step it, and so does `T` with a time, two counts and one value. An optional
+number is a 0 or 1, then the number. Each step gives a line.
 """
 
 import math
@@ -43,6 +44,9 @@ def _script(runs):
     for policy, observations in runs:
         words += ["P", len(policy.to_bytes()), *policy.to_bytes()]
         for seen in observations:
+            if "pods" not in seen:
+                words += ["T", seen["t_ms"], seen["replicas"], seen["ready"], *map(_bits, seen["metrics"].values())]
+                continue
             words += ["S", seen["t_ms"], seen["replicas"], seen["status_replicas"], len(seen["pods"])]
             for pod in seen["pods"]:
                 words += [PHASES.index(pod["phase"]), int(pod["terminating"]), *_optional(pod["started_ms"])]

@@ -82,12 +82,34 @@ static trimtab_reading read_reading(double *numbers) {
     return reading;
 }
 
+static void decide(trimtab_controller *controller, const trimtab_observation *seen) {
+    trimtab_decision decision = TRIMTAB_DECISION_INIT;
+    require(!trimtab_step(controller, seen, &decision, &message), message.text);
+    printf("%" PRIu32 " %s", decision.desired, trimtab_reason_name(decision.reason));
+    for (int kind = TRIMTAB_CONDITION_ABLE_TO_SCALE; kind <= TRIMTAB_CONDITION_SCALED_TO_ZERO; kind++) {
+        printf(" %s", decision.conditions[kind] ? trimtab_because_name(decision.conditions[kind]) : "-");
+    }
+    printf("\n");
+}
+
+static void step_on_total(trimtab_controller *controller) {
+    trimtab_observation seen = TRIMTAB_OBSERVATION_INIT;
+    trimtab_reading reading = {0};
+    seen.t_ms = whole();
+    seen.replicas = (uint32_t)whole();
+    seen.ready = (uint32_t)whole();
+    reading.kind = TRIMTAB_READING_VALUE;
+    reading.value = real();
+    seen.readings = &reading;
+    seen.reading_count = 1;
+    decide(controller, &seen);
+}
+
 static void step(trimtab_controller *controller) {
     static trimtab_pod pods[MOST_PODS];
     static trimtab_reading readings[MOST_METRICS];
     static double numbers[MOST_METRICS][2 * MOST_PODS];
     trimtab_observation seen = TRIMTAB_OBSERVATION_INIT;
-    trimtab_decision decision = TRIMTAB_DECISION_INIT;
     seen.flags = TRIMTAB_HAS_STATUS_REPLICAS | TRIMTAB_HAS_PODS;
     seen.t_ms = whole();
     seen.replicas = seen.ready = (uint32_t)whole();
@@ -102,13 +124,7 @@ static void step(trimtab_controller *controller) {
     for (size_t index = 0; index < seen.reading_count; index++) {
         readings[index] = read_reading(numbers[index]);
     }
-
-    require(!trimtab_step(controller, &seen, &decision, &message), message.text);
-    printf("%" PRIu32 " %s", decision.desired, trimtab_reason_name(decision.reason));
-    for (int kind = TRIMTAB_CONDITION_ABLE_TO_SCALE; kind <= TRIMTAB_CONDITION_SCALED_TO_ZERO; kind++) {
-        printf(" %s", decision.conditions[kind] ? trimtab_because_name(decision.conditions[kind]) : "-");
-    }
-    printf("\n");
+    decide(controller, &seen);
 }
 
 int main(void) {
@@ -118,6 +134,8 @@ int main(void) {
         if (command == 'P') {
             free(controller);
             controller = start();
+        } else if (command == 'T') {
+            step_on_total(controller);
         } else {
             step(controller);
         }

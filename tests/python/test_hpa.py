@@ -153,3 +153,17 @@ def test_an_imported_policy_lets_its_history_expire():
     host = Host(trimtab.Policy.from_dict(manifest(metrics=[external(10)])), 8)
     host.step([80])
     assert host.step([10], t_ms=3_600_000).desired == 1
+
+
+@pytest.mark.parametrize(("status", "desired"), [("True", 3), ("False", 0)])
+def test_a_fresh_controller_wakes_a_zero_that_the_status_calls_the_hpas_own(status, desired):
+    metric = {"type": "External", "external": {"metric": {"name": "jobs"}, "target": {"averageValue": 10}}}
+    manifest = {
+        "kind": "HorizontalPodAutoscaler",
+        "spec": {"minReplicas": 0, "maxReplicas": 9, "metrics": [metric]},
+        "status": {"conditions": [{"type": "ScaledToZero", "status": status}]},
+    }
+    controller = trimtab.Controller(trimtab.Policy.from_dict(manifest))
+    assert controller.step(t_ms=0, replicas=0, metrics=[30]).desired == desired
+    controller.step(t_ms=15_000, replicas=desired, metrics=[30])
+    assert controller.step(t_ms=30_000, replicas=0, metrics=[30]).reason == "paused"

@@ -8,7 +8,9 @@ from zoneinfo import ZoneInfo
 import pytest
 import trimtab
 from loop import Host
+from programs import ROOT
 from trimtab._cli import main
+from trimtab._importers.keda.scalers import TYPES
 
 pytestmark = pytest.mark.filterwarnings("error")
 ANY_RATE = {"scaleUp": {"policies": [{"type": "Pods", "value": 1000, "periodSeconds": 1}]}}
@@ -206,7 +208,7 @@ def test_cpu_alone_is_always_active_and_beside_another_trigger_never_is():
 
 
 def test_a_memory_trigger_takes_a_quantity():
-    memory = trigger("memory", "heap", type="AverageValue", value="512Mi", containerName="app")
+    memory = trigger("memory", "heap", "AverageValue", value="512Mi", containerName="app")
     assert host(2, memory).step({"heap": 2**30}).desired == 4
 
 
@@ -258,7 +260,7 @@ def test_a_formula_is_one_signal_from_the_host():
         ("kafka", {"allowIdleConsumers": "true"}, 10, "activationLagThreshold"),
         ("rabbitmq", {}, 20, "activationValue"),
         ("rabbitmq", {"queueLength": 7}, 7, "activationValue"),
-        ("rabbitmq", {"mode": "MessageRate", "value": "7.5"}, 7.5, "activationValue"),
+        ("rabbitmq", {"mode": "DeliverGetRate", "value": "7.5"}, 7.5, "activationValue"),
         ("aws-sqs-queue", {}, 5, "activationQueueLength"),
         ("aws-cloudwatch", {"targetMetricValue": "7"}, 7, "activationTargetMetricValue"),
         ("redis", {}, 5, "activationListLength"),
@@ -297,8 +299,8 @@ def test_an_unknown_type_loads_once_its_target_is_named(target):
 
 
 def test_the_command_line_says_how_to_name_a_target(tmp_path, capsys):
-    path = tmp_path / "mysql.json"
-    path.write_text(json.dumps(scaled_object(trigger("mysql", port="3306", queryValue="8"))))
+    path = tmp_path / "own.json"
+    path.write_text(json.dumps(scaled_object(trigger("external", port="3306", queryValue="8"))))
     command = ["export", str(path), "--format", "json"]
     assert main(command) == 2
     advice = re.search(r"--setting .*", capsys.readouterr().err)[0]
@@ -350,9 +352,17 @@ def test_refusals_name_the_field(manifest, message):
         (scaled_object(trigger("aws-sqs-queue", scaleOnInFlight="false")), None, "scaleOnInFlight: is the host's"),
         (scaled_object({**trigger(), "useCachedMetrics": True}), None, "useCachedMetrics: not modelled"),
         (scaled_object(trigger(activationValue="1")), None, "ignored; this trigger reads activationThreshold"),
-        (scaled_object(trigger("mysql", activationQueryValue="1")), {"target": 1}, "activation=activationQueryValue"),
+        (
+            scaled_object(trigger("external", activationQueryValue="1")),
+            {"target": 1},
+            "activation=activationQueryValue",
+        ),
         (scaled_object(), {"target": 1}, "settings.target: no trigger takes it"),
-        (scaled_object(trigger("cpu", type="Utilization", value="5"), minReplicaCount=0), None, "is never reached"),
+        (scaled_object(trigger("cpu", None, "Utilization", value="5"), minReplicaCount=0), None, "is never reached"),
+        (scaled_object(trigger("cpu", type="Utilization", value="5")), None, "type: is rejected by KEDA since 2.18"),
+        (scaled_object(trigger("aws-sqs-queue", queueLength="0.5")), None, "queueLength: is rejected by KEDA"),
+        (scaled_object(trigger("rabbitmq", mode="MessageRate", value="1")), None, "also wakes on a backlog"),
+        (scaled_object(trigger("redis", metricType="Value")), None, "does not belong in a trigger's metadata"),
     ],
 )
 def test_what_is_not_modelled_is_warned_of(manifest, settings, message):
@@ -377,6 +387,49 @@ def test_the_core_refuses_options_that_would_do_nothing(top, rule, message):
 
 def test_a_simulation_feeds_each_trigger_what_it_measures():
     waiting = trigger(query='sum(requests_waiting{path="/errors"})')
-    policy = load(trigger("redis", "inbox"), trigger("rabbitmq", "feed", mode="MessageRate", value="8"), waiting)
+    with pytest.warns(trimtab.PolicyWarning, match="backlog"):
+        policy = load(trigger("redis", "inbox"), trigger("rabbitmq", "feed", mode="MessageRate", value="8"), waiting)
     result = trimtab.simulate(policy, trimtab.Trace([600] * 5, 60_000), capacity=10)
     assert result.signals == {"inbox": "total backlog", "feed": "total rate", "prometheus": "total backlog"}
+
+
+def rules_of(*triggers, **spec):
+    return [rule["hpa"] for rule in trimtab.Policy.from_dict(scaled_object(*triggers, **spec)).to_dict()["rules"]]
+
+
+@pytest.mark.parametrize(
+    ("kind", "metadata", "expected"),
+    [
+        ("mysql", {"queryValue": "25", "activationQueryValue": "3"}, [(25, 3)]),
+        ("influxdb", {"thresholdValue": "4.4", "activationThresholdValue": "1"}, [(4.4, 1)]),
+        ("ibmmq", {}, [(20, None)]),
+        ("artemis-queue", {}, [(10, 10)]),
+        ("selenium-grid", {"activationThreshold": "2"}, [(1, 2)]),
+        ("solace-event-queue", {"messageCountTarget": "9", "messageReceiveRateTarget": "5"}, [(9, None), (5, None)]),
+    ],
+)
+def test_targets_and_their_defaults(kind, metadata, expected):
+    rules = rules_of(trigger(kind, **metadata))
+    assert [(rule["average_milli"] / 1000, rule.get("activation")) for rule in rules] == expected
+
+
+def test_the_manual_lists_every_type():
+    manual = (ROOT / "docs/reference/keda.md").read_text()
+    assert [kind for kind in TYPES if f"`{kind}`" not in manual] == []
+
+
+def test_datadogs_own_type_has_no_effect():
+    with pytest.warns(trimtab.PolicyWarning, match="type: ignored since KEDA 2.18"):
+        assert rules_of(trigger("datadog", type="global", queryValue="7"))[0]["average_milli"] == 7000
+
+
+def test_a_formula_with_a_fractional_target_has_no_fallback():
+    def translated(target):
+        advanced = {"scalingModifiers": {"formula": "a", "target": target}}
+        manifest = scaled_object(trigger(name="a"), advanced=advanced, fallback={"failureThreshold": 1, "replicas": 4})
+        with pytest.warns(trimtab.PolicyWarning):
+            return trimtab.Policy.from_dict(manifest)
+
+    assert translated("2").to_dict()["fallback"]["replicas"] == 4
+    assert "fallback" not in translated("2.5").to_dict()
+    assert "fallback: ignored" in translated("2.5").warnings[-1]

@@ -77,7 +77,7 @@ def test_the_up_rate_is_a_setting_of_the_cluster():
 
 def test_activation_scale():
     assert Host(load({"activation-scale": "3"}), 0).counts(2, [1]) == [3, 3]
-    assert Host(load({"activation-scale": "3"}), 1).step([0]).proposed == 1
+    assert Host(load({"activation-scale": "3"}), 1).step([0]).desired == 1
 
 
 @pytest.mark.parametrize("delay", ["10s", "9s"])
@@ -143,13 +143,14 @@ def seconds_to_zero(host, **observation):
 @pytest.mark.parametrize(
     ("annotations", "settings", "seconds"),
     [
-        ({}, {}, 90),
+        ({}, {}, 60),
+        ({"target-burst-capacity": "0"}, {}, 90),
         ({"scale-to-zero-pod-retention-period": "1m10s"}, {}, 130),
-        ({"window": "10s"}, {"scale-to-zero-grace-period": "6s"}, 16),
-        ({"scale-down-delay": "1m"}, {}, 148),
+        ({"window": "10s", "target-burst-capacity": "0"}, {"scale-to-zero-grace-period": "6s"}, 16),
+        ({"scale-down-delay": "1m"}, {}, 118),
     ],
 )
-def test_the_last_pod_goes_a_window_and_a_grace_period_after_the_last_request(annotations, settings, seconds):
+def test_the_last_pod_goes_after_a_window_once_the_activator_has_had_its_grace_period(annotations, settings, seconds):
     host = started(annotations, settings)
     host.counts(40, [5])
     assert seconds_to_zero(host) == seconds
@@ -158,13 +159,13 @@ def test_the_last_pod_goes_a_window_and_a_grace_period_after_the_last_request(an
 
 
 def test_a_revision_is_active_for_at_least_a_window():
-    assert seconds_to_zero(Host(load(), 1)) == 2 + 60 + 30
+    assert seconds_to_zero(Host(load(), 1)) == 2 + 60
 
 
 def test_a_revision_that_never_starts_is_given_up_at_its_deadline():
     host = Host(load(), 0)
     assert host.step([1], ready=0).desired == 1
-    assert seconds_to_zero(host, ready=0) == 630
+    assert seconds_to_zero(host, ready=0) == 632
 
 
 def test_scale_to_zero_can_be_disabled():
@@ -306,3 +307,32 @@ def test_what_is_not_modelled_is_warned_of(manifest, message):
 def test_a_simulation_keeps_the_headroom_of_the_utilization():
     result = trimtab.simulate(load(), trimtab.Trace([69] * 10, 60_000), capacity=10, initial=10)
     assert (result.summary["peak_replicas"], result.summary["changes"]) == (10, 0)
+
+
+@pytest.mark.parametrize(
+    ("annotations", "message"),
+    [
+        ({"window": "60"}, "window: expected a duration with a unit"),
+        ({"scale-down-delay": "1d"}, "scale-down-delay: expected a duration with a unit"),
+        ({"scale-to-zero-pod-retention-period": "2h"}, "retention-period: must be from"),
+        ({"initial-scale": "0"}, "allow-zero-initial-scale"),
+        ({"activation-scale": "1"}, "activation-scale: must be at least 2"),
+        ({"activation-scale": "3", "min-scale": "4"}, "activation-scale: must be"),
+        ({"activation-scale": "3", "max-scale": "2"}, "activation-scale: must be"),
+    ],
+)
+def test_what_knative_refuses_is_refused(annotations, message):
+    with pytest.raises(ValueError, match=message):
+        load(annotations)
+
+
+def test_a_cluster_may_allow_a_revision_to_begin_at_zero():
+    policy = load({"initial-scale": "0"}, {"allow-zero-initial-scale": "true", "activator-capacity": "50"})
+    assert Host(policy, 0).counts(3, [0]) == [0, 0, 0]
+
+
+def test_a_rule_without_a_grace_period_waits_the_policys_idle_time():
+    document = {"min": 0, "max": 9, "interval": "2s", "idle": {"after": "30s"}}
+    host = Host(trimtab.Policy.from_dict({**document, "rules": [{"knative": {"metric": "n", "per_replica": 70}}]}), 1)
+    host.counts(40, [5])
+    assert seconds_to_zero(host) == 90

@@ -156,6 +156,12 @@ impl<M: Memory> Controller<M> {
         Explanation { parts: self.memory.parts(), decision }
     }
 
+    /// The delays that each rule adds.
+    #[doc(hidden)]
+    pub fn timings(&self) -> impl Iterator<Item = crate::rules::Timing> {
+        self.memory.parts().active_rules().iter().map(|rule| rule.kind.timing())
+    }
+
     /// The policy's main settings, with defaults filled in.
     #[doc(hidden)]
     pub fn settings(&self) -> Settings {

@@ -132,6 +132,8 @@ settings! {
     102 kubernetes_cpu_initialization "kubernetes.cpu_initialization" Millis in TOP;
     /// Kubernetes' initial readiness delay. Default 30 s.
     103 kubernetes_readiness_delay "kubernetes.readiness_delay" Millis in TOP;
+    /// True if the HPA's status has the condition `ScaledToZero`, so that a zero at the start is no pause.
+    104 kubernetes_scaled_to_zero "kubernetes.scaled_to_zero" Flag in TOP;
 
     /// A reading older than this is stale. Default: 2 minutes or 4 intervals, whichever is longer, plus `lag`.
     /// A shorter age acts only on fresh readings, and holds the fleet more often when they are late.
@@ -345,6 +347,10 @@ settings! {
     415 knative_burst_capacity "burst_capacity" Signed in KNATIVE;
     /// How long a revision may take to start. Default 10 minutes.
     416 knative_progress_deadline "progress_deadline" Millis in KNATIVE;
+    /// How long the activator must have been in the path before the last pod goes. Default 0.
+    417 knative_grace "grace" Millis in KNATIVE;
+    /// How long the last pod stays once the revision is inactive. Default 0.
+    418 knative_retention "retention" Millis in KNATIVE;
 
     /// Follow KEDA, which polls this often, in going to the idle level and leaving it.
     430 keda_polling "keda.polling" Millis in TOP;

@@ -18,6 +18,7 @@ pub(crate) struct Ballot {
     active: bool,
     watching: bool,
     waiting: bool,
+    idle_delay_ms: u32,
     load: f64,
     in_flight: f64,
     backlog: f64,
@@ -38,6 +39,7 @@ impl Ballot {
             active: false,
             watching: false,
             waiting: false,
+            idle_delay_ms: 0,
             load: 0.0,
             in_flight: f64::INFINITY,
             backlog: 0.0,
@@ -81,6 +83,11 @@ impl Ballot {
 
     pub const fn keep_awake_if(&mut self, busy: bool) {
         self.active |= busy;
+    }
+
+    /// Keeps a workload that has no work from idling for this long, without beginning its idle time again.
+    pub fn delay_idling(&mut self, ms: i64) {
+        self.idle_delay_ms = self.idle_delay_ms.max(ms.clamp(0, u32::MAX.into()) as u32);
     }
 
     /// Reports the replicas that arriving work would fill.
@@ -142,6 +149,10 @@ impl Ballot {
     /// Whether such a signal shows some work, however little.
     pub const fn is_work_waiting(&self) -> bool {
         self.waiting
+    }
+
+    pub const fn idle_delay_ms(&self) -> u32 {
+        self.idle_delay_ms
     }
 
     pub const fn load(&self) -> f64 {

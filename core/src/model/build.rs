@@ -15,6 +15,8 @@ pub(crate) struct Demands {
     pub wakes_on_time: bool,
     /// Some rule leaves damping to the default down window.
     pub damped: bool,
+    /// Some rule has its own way to keep the fleet that it starts with.
+    pub holds_its_start: bool,
     /// Some rule may raise the maximum.
     pub moves_max: bool,
     /// Some schedule's floor is a multiple of the count.

@@ -78,6 +78,8 @@ pub(crate) struct Plan {
     pub adopt_startup: bool,
     /// Whether a long gap or outage is followed by a whole down window of watching.
     pub rewatch: bool,
+    /// Whether the count at the first step stays out of the windows.
+    pub windows_start_empty: bool,
     pub up: Direction,
     pub down: Direction,
     pub idle: Option<Idle>,

@@ -13,6 +13,8 @@ pub(crate) struct Quirks {
     // Combining.
     /// A paused workload, or one out of bounds, is dealt with before any metric is read.
     pub bounds_before_metrics: bool,
+    /// Until the controller changes the count, a zero counts as its own.
+    pub starts_at_own_zero: bool,
     /// With `min: 0`, zero is an ordinary count, whoever set it.
     pub wakes_any_zero: bool,
     /// A fallback is a made-up reading of a trigger, and keeps the workload active.

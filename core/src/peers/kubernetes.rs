@@ -22,6 +22,8 @@ pub(super) fn quirks(top: &Section) -> Result<Option<Quirks>, Refused> {
         // reconcileAutoscaler
         bounds_before_metrics: true,
         wakes_any_zero: is_1_34,
+        // getScaledToZeroConditionStatus
+        starts_at_own_zero: top.flag(key::kubernetes_scaled_to_zero) == Some(true),
         zero_is_a_count: true,
         blind_zero_holds: true,
         fallback_may_exceed_max: true,
@@ -46,8 +48,8 @@ pub(super) fn quirks(top: &Section) -> Result<Option<Quirks>, Refused> {
 pub(super) fn settles_out_of_bounds(plan: &Plan, state: &mut State, decision: &mut Decision) -> bool {
     let current = decision.replicas;
     if current == 0 {
-        let own_zero =
-            Conditions(state.last.conditions).code(Condition::ScaledToZero) == ConditionReason::ScaledToZero as u32;
+        let noted = Conditions(state.last.conditions).code(Condition::ScaledToZero);
+        let own_zero = noted == ConditionReason::ScaledToZero as u32 || (noted == 0 && plan.quirks.starts_at_own_zero);
         if if plan.quirks.wakes_any_zero { plan.min == 0 } else { own_zero } {
             return false;
         }

@@ -73,6 +73,7 @@ impl Plan {
         if !demands.damped && !self.down.explicit_window {
             self.down.window_ms = 0;
         }
+        self.windows_start_empty = demands.holds_its_start && !demands.damped && !self.rewatch;
         self.idle = self.idle_level(top, demands)?;
         (self.fleet_span_ms, self.multiplies) = (demands.fleet_span_ms, demands.multiplies);
         let is_fixed = !self.quirks.windows_exceed_max && !demands.moves_max;

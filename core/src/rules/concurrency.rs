@@ -6,7 +6,7 @@ use crate::keys::key;
 use crate::model::cell::{Count, Time};
 use crate::model::{Basis, Build, Context};
 use crate::number::{NOISE, ceil_count, finite};
-use crate::rules::interface::{Ask, Desk, Details, Proposer};
+use crate::rules::interface::{Ask, Desk, Details, Proposer, Timing};
 use crate::settings::{Refused, Section};
 use crate::signal::slots::{Extent, Slots, slot_at};
 use crate::signal::{Across, Blind, Signal};
@@ -181,6 +181,10 @@ impl Proposer for Concurrency {
         desk.ballot.limit_in_flight(each);
         desk.ballot.report_backlog(demand.waiting);
         Ok(context.ask(answer, demand.partial))
+    }
+
+    fn timing(&self) -> Timing {
+        Timing { window_ms: self.window_ms, ..Timing::default() }
     }
 
     fn fingerprint(&self) -> u64 {

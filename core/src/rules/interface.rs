@@ -127,6 +127,23 @@ pub(crate) trait Proposer: Sized {
     fn fingerprint(&self) -> u64 {
         0
     }
+
+    fn timing(&self) -> Timing {
+        Timing::default()
+    }
+}
+
+/// The delays that a rule adds to its loop, with defaults filled in.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Timing {
+    /// What one datapoint spans.
+    pub period_ms: u32,
+    /// For how long it averages, or waits for further datapoints.
+    pub window_ms: u32,
+    /// The wait before it grows again, from when new replicas are ready.
+    pub cooldown_ms: u32,
+    /// The same, from when they are requested.
+    pub warmup_ms: u32,
 }
 
 /// The figures behind a proposal that are particular to its kind of rule.

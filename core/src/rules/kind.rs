@@ -1,6 +1,6 @@
 //! The list of the kinds of rule in this build.
 
-use super::interface::{Ask, Desk, Details, Proposer};
+use super::interface::{Ask, Desk, Details, Proposer, Timing};
 use crate::keys::{ABSENT_RULE, Key, key};
 use crate::model::{Build, Context};
 use crate::settings::{Refused, Section};
@@ -55,6 +55,13 @@ macro_rules! kinds {
                 match self {
                     Self::Unused => Ok(Ask::Silent),
                     $($(#[$feature])* Self::$variant(rule) => propose_apart(rule, context, desk, details, AnyDetails::$variant),)+
+                }
+            }
+
+            pub fn timing(&self) -> Timing {
+                match self {
+                    Self::Unused => Timing::default(),
+                    $($(#[$feature])* Self::$variant(rule) => rule.timing(),)+
                 }
             }
 

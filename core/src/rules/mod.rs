@@ -37,6 +37,7 @@ mod total;
 
 pub(crate) use fallback::Outage;
 pub(crate) use interface::Ask;
+pub use interface::Timing;
 pub(crate) use kind::{AnyDetails, Kind};
 pub use proposal::Proposal;
 pub use rule::Rule;

@@ -21,6 +21,18 @@ pub(crate) struct Extent {
     shared: Count,
 }
 
+#[cfg(feature = "peers")]
+impl Extent {
+    pub fn last(&self) -> i64 {
+        self.last.get()
+    }
+
+    /// What the last slot holds.
+    pub fn newest(&self, values: &[f64]) -> f64 {
+        Circle { values, last: self.last() }.get(self.last())
+    }
+}
+
 /// The sum of a window's newest `count` slots.
 ///
 /// It is in fixed point, and so exact: it never drifts, and starting again from 0 gives the same sum.

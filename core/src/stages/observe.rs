@@ -19,7 +19,9 @@ pub(crate) fn observe(
     startup::measure(state, &moment, observation);
     if moment.unwatched {
         (state.at.active, state.at.sighted) = (moment.now, moment.now);
-        stabilize::restart(plan, history.highs, history.lows, moment.now, observation.replicas, ballot);
+        if !(moment.first && plan.windows_start_empty) {
+            stabilize::restart(plan, history.highs, history.lows, moment.now, observation.replicas, ballot);
+        }
     }
     moment
 }

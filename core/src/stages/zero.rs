@@ -51,7 +51,7 @@ pub(crate) fn idle_or_wake(
         state.at.active = now;
         return awake;
     }
-    let left_ms = state.at.active + i64::from(idle.after_ms) - now;
+    let left_ms = (state.at.active + i64::from(idle.after_ms) - now).max(ballot.idle_delay_ms().into());
     if !asleep && left_ms > 0 {
         if decision.desired < awake {
             decision.amend(awake.min(current), Reason::IdleTime, Some(left_ms));

@@ -211,6 +211,8 @@ impl Config {
     /// `amount` within the least and the most allowed.
     #[inline(never)]
     pub(super) fn allowed(&self, resource: Resource, amount: u64) -> u64 {
-        amount.max(self.whole_of(resource, Setting::CpuMin)).min(self.whole_of(resource, Setting::CpuMax))
+        // The default maximum is no bound, and rounding up may pass it.
+        let most = Some(self.whole_of(resource, Setting::CpuMax)).filter(|&most| most < MAX_AMOUNT);
+        amount.max(self.whole_of(resource, Setting::CpuMin)).min(most.unwrap_or(u64::MAX))
     }
 }

@@ -7,7 +7,6 @@ use crate::error::{Error, ErrorKind};
 const CPU_WEIGHT: f64 = 0.1;
 const PEAK_WEIGHT: f64 = 1.0;
 const SLOT_KEPT_MS: i64 = 3_600_000;
-const OLDEST_KILL_MS: i64 = 86_400_000;
 /// Stands for a time that has not come up yet, and compares as earlier than any.
 pub(super) const NEVER: i64 = i64::MIN;
 /// Times are held within this, so that their sums and differences cannot overflow.
@@ -20,7 +19,7 @@ pub struct Slot {
     pub(super) cpu_ms: i64,
     pub(super) memory_ms: i64,
     pub(super) window_end_ms: i64,
-    /// The window's highest reading.
+    /// The window's latest reading that set a peak. One below a kill's peak does not.
     pub(super) real_peak: u64,
     /// What stands for the window in the histogram, which an out-of-memory kill may have raised.
     pub(super) peak: u64,
@@ -81,9 +80,10 @@ impl Pool {
             self.cpu.add(Resource::Cpu, millicores, CPU_WEIGHT, t_ms, config.get(Setting::CpuHalfLife));
         }
         let memory = usage.memory.filter(|_| t_ms >= slot.memory_ms);
-        if let Some(bytes) = memory {
-            self.add_memory(config, slot, t_ms, bytes.min(MAX_AMOUNT));
-            slot.real_peak = slot.real_peak.max(bytes.min(MAX_AMOUNT));
+        if let Some(bytes) = memory
+            && self.add_memory(config, slot, t_ms, bytes.min(MAX_AMOUNT))
+        {
+            slot.real_peak = slot.peak;
         }
         Ok(Amounts { cpu, memory } == usage)
     }
@@ -97,7 +97,7 @@ impl Pool {
         request: u64,
     ) -> Result<bool, Error> {
         let slot = self.slot_for(config, slots, t_ms, pod)?;
-        if t_ms + OLDEST_KILL_MS < slot.memory_ms {
+        if t_ms.saturating_add_unsigned(config.whole(Setting::MemoryWindow)) < slot.memory_ms {
             return Ok(false);
         }
         let used = request.max(slot.real_peak).min(MAX_AMOUNT);
@@ -112,10 +112,12 @@ impl Pool {
         span_ms.min(self.count.saturating_mul(60_000)) as f64 / interval_ms
     }
 
+    /// Returns whether `bytes` became the window's peak.
     #[inline(never)]
-    fn add_memory(&mut self, config: &Config, slot: &mut Slot, t_ms: i64, bytes: u64) {
+    fn add_memory(&mut self, config: &Config, slot: &mut Slot, t_ms: i64, bytes: u64) -> bool {
         let half_life_ms = config.get(Setting::MemoryHalfLife);
-        slot.memory_ms = slot.memory_ms.max(t_ms);
+        // A late kill moves this back, as in `addMemorySample`, in VPA's `model/container.go`.
+        slot.memory_ms = t_ms;
         if t_ms >= slot.window_end_ms {
             let window_ms = config.whole(Setting::MemoryWindow);
             let past_ms = if slot.window_end_ms == NEVER { 0 } else { t_ms.abs_diff(slot.window_end_ms) };
@@ -124,10 +126,11 @@ impl Pool {
         } else if bytes > slot.peak {
             self.memory.add(Resource::Memory, slot.peak, -PEAK_WEIGHT, slot.window_end_ms, half_life_ms);
         } else {
-            return;
+            return false;
         }
         slot.peak = bytes;
         self.memory.add(Resource::Memory, bytes, PEAK_WEIGHT, slot.window_end_ms, half_life_ms);
+        true
     }
 
     /// Finds or frees the pod's slot, and forgets history that has outlived its keeping.

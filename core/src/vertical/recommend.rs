@@ -74,7 +74,7 @@ fn recommend_one(config: &Config, pool: &Pool, current: &Current, resource: Reso
     let estimate = |percentile, factor: f64| {
         let usage = histogram.percentile(resource, config.of(resource, percentile))?;
         let amount = scale(usage + scale(usage, config.get(Setting::Margin)), factor).max(floor);
-        Some(amount.checked_next_multiple_of(multiple)?.min(MAX_AMOUNT))
+        amount.min(MAX_AMOUNT).checked_next_multiple_of(multiple)
     };
     // Without history the factors are 0 and infinity, so a new workload is never out of range.
     let doubt = 1.0 + 0.001 / confidence;
@@ -84,7 +84,7 @@ fn recommend_one(config: &Config, pool: &Pool, current: &Current, resource: Reso
 
     let (request, limit) = (current.requests.of(resource), current.limits.of(resource).filter(|&limit| limit != 0));
     let keep_limit = config.whole(Setting::RequestsOnly) != 0;
-    let ceiling = limit.filter(|_| keep_limit).unwrap_or(MAX_AMOUNT);
+    let ceiling = limit.filter(|_| keep_limit).unwrap_or(u64::MAX);
     let cap = |amount| config.allowed(resource, amount).min(ceiling);
     let target = cap(uncapped_target);
     let limit = limit.map(|limit| if keep_limit { limit } else { in_proportion(target, limit, request.unwrap_or(0)) });

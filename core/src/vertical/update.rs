@@ -130,8 +130,10 @@ impl Config {
         let resources = [(&container.cpu, requests.cpu), (&container.memory, requests.memory)];
         let mut directions = [0; 2];
         for (((advice, request), sums), direction) in resources.iter().zip(&mut survey.sums).zip(&mut directions) {
-            let Some(advice) = advice else { continue };
             let amount = request.unwrap_or(0);
+            // `scaling_direction_pod_eviction_admission.go` takes the target of an uncontrolled resource as 0.
+            *direction = LOWER * u64::from(amount > 0);
+            let Some(advice) = advice else { continue };
             *sums = (sums.0.saturating_add(amount), sums.1.saturating_add(advice.target));
             *direction = HIGHER * u64::from(advice.target > amount) + LOWER * u64::from(advice.target < amount);
             survey.out_of_range |= request.is_none() || amount < advice.lower || amount > advice.upper;

@@ -30,6 +30,8 @@ def find_candidates(documents: list[Document]) -> list[Candidate]:
             "this is a VerticalPodAutoscaler, which sizes containers and sets no replica count; "
             "use trimtab.load_vertical, or `trimtab rightsize USAGE --policy FILE`"
         )
+    if not found and any(document.get("kind") == "Kustomization" for document in documents):
+        raise NoPolicyError("a Kustomization is not read; load the output of `kustomize build` instead")
     if not found:
         kinds = ", ".join(dict.fromkeys(str(document["kind"])[:60] for document in documents if "kind" in document))
         raise NoPolicyError(

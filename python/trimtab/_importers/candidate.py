@@ -6,6 +6,9 @@ from typing import Any
 
 from .._documents import Document
 
+# In `Translation.measures`, this says what is counted where that is not replicas.
+THE_COUNT = ""
+
 
 @dataclass(frozen=True)
 class Translation:

@@ -5,12 +5,22 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Collection, Mapping
+from difflib import get_close_matches
 from reprlib import repr as brief
 from typing import Any
 
 from .._durations import to_ms
 
 LARGEST_COUNT = 2**31 - 1
+# Begins a warning about a file that trimtab can model, but that its own autoscaler would not take.
+REJECTED = "is rejected by"
+
+_OBJECT_META = (
+    *("name", "generateName", "namespace", "labels", "annotations", "uid", "resourceVersion", "generation"),
+    *("selfLink", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences"),
+    *("finalizers", "managedFields", "clusterName"),
+)
+_REFERENCE = ("apiVersion", "kind", "name", "namespace", "envSourceContainerName", "deploymentName", "containerName")
 
 
 class Fields:
@@ -28,6 +38,9 @@ class Fields:
         return f"{self.path}.{key}" if self.path else key
 
     def error(self, key: str, problem: str) -> ValueError:
+        value = self.values.get(key)
+        if isinstance(value, str) and re.fullmatch(r"\$\{+\w+\}+", value):
+            problem += "; give that variable a value first, as `oc process` or `envsubst` does"
         return ValueError(f"{self.at(key)}: {problem}")
 
     def warn(self, key: str, problem: str) -> None:
@@ -100,5 +113,17 @@ class Fields:
 
     def only(self, *known: str) -> Fields:
         """Warns of every other key, so that none is silently dropped."""
-        self.warnings += [f"{self.at(str(key))}: unknown field, ignored" for key in self.values if key not in known]
+        for key in self.values:
+            if key not in known:
+                close = get_close_matches(str(key)[:100], known, n=1, cutoff=0.8)
+                self.warn(str(key), "unknown field, ignored" + (f"; did you mean {close[0]}?" if close else ""))
         return self
+
+
+def kubernetes_object(document: Mapping[str, Any], *references: str) -> Fields:
+    """Warns of fields that a wrong indentation has put beside `spec`, in `metadata` or in a reference to a workload."""
+    manifest = Fields(document, "", []).only("apiVersion", "kind", "metadata", "spec", "status")
+    manifest.child("metadata").only(*_OBJECT_META)
+    for key in references:
+        manifest.child("spec").child(key).only(*_REFERENCE)
+    return manifest

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from .._documents import Document, Source, flatten, read_documents
 from .._importers.candidate import object_name
-from .._importers.fields import Fields
+from .._importers.fields import Fields, kubernetes_object
 from .._policy import PolicyWarning
 from .._traces.options import about
 from .amounts import RESOURCES, Pair, filled, to_amount, to_pair
@@ -16,6 +16,10 @@ _VERSIONS = [f"autoscaling.k8s.io/{version}" for version in ("v1", "v1beta2", "v
 _MODES = dict(zip(("Recreate", "Off", "Initial", "InPlaceOrRecreate", "InPlace"), UPDATE_MODES, strict=True))
 _MODES["Auto"] = "recreate"
 _CHANGES = {"TargetHigherThanRequests": "higher", "TargetLowerThanRequests": "lower"}
+_GATED = (
+    *("oomBumpUpRatio", "oomMinBumpUp", "memoryAggregationIntervalSeconds", "memoryAggregationIntervalCount"),
+    "evictAfterOOMSeconds",
+)
 _CONTAINER_FIELDS = (
     *("containerName", "mode", "minAllowed", "maxAllowed", "controlledResources", "controlledValues", "startupBoost"),
     *("oomBumpUpRatio", "oomMinBumpUp", "memoryAggregationIntervalSeconds", "memoryAggregationIntervalCount"),
@@ -60,7 +64,7 @@ def _pick(documents: list[Document], name: str | None) -> Document:
 
 
 def _translate(document: Document, documents: list[Document], policy: VerticalPolicy) -> None:
-    manifest = Fields(document, "", [])
+    manifest = kubernetes_object(document, "targetRef")
     manifest.choice("apiVersion", _VERSIONS, _VERSIONS[0])
     manifest.required("spec")
     spec = manifest.child("spec")
@@ -100,11 +104,17 @@ def _warn_of_boost(fields: Fields) -> None:
         fields.warnings.append(f"{fields.at('startupBoost')}: not modelled; sizes are those after the boost")
 
 
+def _warn_of_gate(fields: Fields) -> None:
+    for key in filter(fields.has, _GATED):
+        fields.warn(key, "needs VPA's feature gate PerVPAConfig, which is off by default; it is applied here")
+
+
 def _update_policy(update: Fields) -> dict[str, float]:
     update.only("updateMode", "minReplicas", "evictAfterOOMSeconds", "evictionRequirements")
     found: dict[str, float] = {}
     if update.has("updateMode"):
         found["update_mode"] = UPDATE_MODES.index(_MODES[update.choice("updateMode", _MODES)])
+    _warn_of_gate(update)
     if update.has("minReplicas"):
         found["min_replicas"] = update.whole("minReplicas", least=1)
     if update.has("evictAfterOOMSeconds"):
@@ -121,6 +131,7 @@ def _update_policy(update: Fields) -> dict[str, float]:
 
 def _container_policy(entry: Fields, is_off: bool) -> dict[str, float]:
     _warn_of_boost(entry.only(*_CONTAINER_FIELDS))
+    _warn_of_gate(entry)
     found: dict[str, float] = {}
     for end in ("min", "max"):
         allowed = entry.child(f"{end}Allowed").only(*RESOURCES)

@@ -114,7 +114,7 @@ def _in_keda(manifest: Manifest, path: Path, value: Any, native: Manifest) -> Ch
             if trigger["type"] in ("cpu", "memory"):
                 return {(*place, "value"): str(value) if key == "utilization" else _quantity(value)}
             scaler = scaler_for(trigger["type"], Fields(trigger.get("metadata"), "", []))
-            return {(*place, scaler.target): _decimal(value / 1000)} if scaler else None
+            return {(*place, scaler.target): _decimal(value / 1000)} if scaler and scaler.target else None
     return _in_behavior(("spec", "advanced", "horizontalPodAutoscalerConfig", "behavior"), path, value)
 
 
@@ -139,8 +139,11 @@ def _in_knative(manifest: Manifest, path: Path, value: Any, native: Manifest) ->
     # Knative reads most annotations in camel case too.
     older = re.sub("-(.)", lambda letter: letter[1].upper(), name)
     place = ("spec", "template", "metadata", "annotations")
+    # Knative refuses an activation scale below the minimum, where it would do nothing.
+    is_moot = path == ("min",) and value > (value_at(native, ("rules", 0, "knative", "activation_scale")) or value)
+    moot: Changes = {(*place, PREFIX + "activation-scale"): None} if is_moot else {}
     # A template that changes makes a new revision, which cannot take the old one's name.
-    return {(*place[:3], "name"): None, (*place, PREFIX + older): None, (*place, PREFIX + name): text}
+    return {(*place[:3], "name"): None, (*place, PREFIX + older): None, (*place, PREFIX + name): text, **moot}
 
 
 # For each kind: how to make a manifest fit to apply, and where a native field stands in it, if anywhere.

@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 import trimtab
@@ -291,3 +292,10 @@ def test_a_value_of_any_wrong_type_gives_a_message(template):
                     refused += 1
             holder[key] = kept
     assert refused > 100
+
+
+@pytest.mark.parametrize(("namespace", "missing"), [("AWS/DynamoDB", "ignore"), ("AWS/ECS", "breaching")])
+def test_dynamodbs_alarms_ignore_missing_data(namespace, missing):
+    (template,) = read_documents(Path(__file__).parents[1] / "cases/files/aws-step-never-fires.yaml")
+    template["Resources"]["Busy"]["Properties"] |= {"Namespace": namespace, "TreatMissingData": "breaching"}
+    assert trimtab.Policy.from_dict(template).to_dict()["rules"][0]["aws_step"]["missing"] == missing

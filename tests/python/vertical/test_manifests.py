@@ -161,3 +161,9 @@ def test_each_loader_points_to_the_other():
         trimtab.load(EXAMPLE)
     with pytest.raises(ValueError, match=r"trimtab\.load reads"):
         load_vertical(ROOT / "examples" / "policies" / "queue.yaml")
+
+
+def test_a_field_behind_a_feature_gate_is_warned_of():
+    spec = {"resourcePolicy": {"containerPolicies": [{"containerName": "*", "oomBumpUpRatio": "1.5"}]}}
+    with pytest.warns(trimtab.PolicyWarning, match="oomBumpUpRatio: needs VPA's feature gate PerVPAConfig"):
+        trimtab.load_vertical({"kind": "VerticalPodAutoscaler", "spec": spec})

@@ -108,6 +108,10 @@ impl Series {
         })
     }
 
+    pub fn period_ms(&self) -> u32 {
+        self.tick_ms * u32::from(self.ticks_in_period)
+    }
+
     pub fn fingerprint(&self) -> u64 {
         u64::from(self.tick_ms) << 32 | u64::from(self.buckets) << 2 | self.statistic as u64
     }

@@ -9,7 +9,7 @@ use crate::keys::key;
 use crate::model::cell::Count;
 use crate::model::{Build, Context};
 use crate::number::MAX_COUNT;
-use crate::rules::interface::{Ask, Desk, Proposer};
+use crate::rules::interface::{Ask, Desk, Proposer, Timing};
 use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 
@@ -117,6 +117,10 @@ impl Proposer for AlarmStep {
         let step = metric.and_then(|metric| self.step_for(steps, metric - self.alarm.threshold));
         let count = step.map(|step| self.adjust(step.by as i32, context, &activity));
         answer(count, sample, desk)
+    }
+
+    fn timing(&self) -> Timing {
+        self.waiting.timing(self.series.period_ms(), self.alarm.needed)
     }
 
     fn fingerprint(&self) -> u64 {

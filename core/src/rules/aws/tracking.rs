@@ -9,7 +9,7 @@ use crate::keys::key;
 use crate::model::cell::Count;
 use crate::model::{Build, Context};
 use crate::number::ceil_count;
-use crate::rules::interface::{Ask, Desk, Proposer};
+use crate::rules::interface::{Ask, Desk, Proposer, Timing};
 use crate::settings::{Refused, Section};
 use crate::signal::{Blind, fleet};
 
@@ -81,6 +81,10 @@ impl Proposer for Tracking {
             *details = Some(Evaluation { alarm: self.alarm_for(datapoint), breaches: breaches.get() });
         }
         answer(count, sample, desk)
+    }
+
+    fn timing(&self) -> Timing {
+        self.waiting.timing(self.series.period_ms(), HIGH_PERIODS)
     }
 
     fn fingerprint(&self) -> u64 {

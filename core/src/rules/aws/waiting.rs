@@ -6,6 +6,7 @@ use super::Service;
 use crate::keys::key;
 use crate::model::cell::{Count, Whole};
 use crate::model::{Context, Reason};
+use crate::rules::interface::Timing;
 use crate::settings::{Refused, Section};
 use crate::signal::fleet;
 
@@ -92,6 +93,13 @@ impl Waiting {
         let given = if style == Style::Warmup { rule.or_top(key::warmup).whole(key::warmup) } else { None };
         let out_ms = given.or(rule.whole(key::aws_cooldown)).unwrap_or(DEFAULT_COOLDOWN_MS);
         Ok(Self { style, out_ms, in_ms: rule.whole(key::aws_in_cooldown).unwrap_or(out_ms) })
+    }
+
+    /// For a policy that grows once `datapoints` of `period_ms` each have breached.
+    pub(super) fn timing(&self, period_ms: u32, datapoints: u16) -> Timing {
+        let (window_ms, warmup_ms) =
+            (period_ms.saturating_mul(datapoints.saturating_sub(1).into()), self.fleet_span_ms());
+        Timing { period_ms, window_ms, cooldown_ms: self.out_ms - warmup_ms, warmup_ms }
     }
 
     /// For how long the ready count must be remembered.

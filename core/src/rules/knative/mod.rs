@@ -1,26 +1,25 @@
-//! `knative`: the Knative Pod Autoscaler. Its scale-down delay, bounds and grace period are the pipeline's.
+//! `knative`: the Knative Pod Autoscaler. Its scale-down delay and bounds are the pipeline's.
 //!
-//! It follows `pkg/autoscaler/scaling/autoscaler.go`, and towards zero `pkg/reconciler/autoscaling/kpa/scaler.go`.
+//! It follows `pkg/autoscaler/scaling/autoscaler.go`.
 
+mod revision;
 #[cfg(test)]
 mod tests;
 mod windows;
 
 use bytemuck::{Pod, Zeroable};
+use revision::{Periods, Revision, Wish};
 use windows::{Marks, Sums, Windows, Write};
 
 use crate::keys::key;
 use crate::model::cell::{Count, Flag, Time};
 use crate::model::{Basis, Build, Context};
 use crate::number::{ceil_exact, finite};
-use crate::rules::interface::{Ask, Desk, Details, Proposer};
+use crate::rules::interface::{Ask, Desk, Details, Proposer, Timing};
 use crate::settings::{Refused, Section};
 use crate::signal::slots::slot_at;
-use crate::signal::{Blind, Signal};
+use crate::signal::{Blind, Sample, Signal};
 use crate::text::Text;
-
-/// Knative waits this long beyond the progress deadline, so that the Deployment can report why it failed.
-const DEADLINE_MARGIN_MS: i64 = 30_000;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Knative {
@@ -28,7 +27,7 @@ pub(crate) struct Knative {
     windows: Windows,
     activation_scale: u32,
     initial_scale: u32,
-    deadline_ms: u32,
+    periods: Periods,
     target: f64,
     total: f64,
     panic_threshold: f64,
@@ -42,10 +41,9 @@ pub(crate) struct Knative {
 struct Memory {
     marks: Marks,
     panic: Panic,
-    /// When the count was last above zero, when the revision left zero, and when it then became ready.
+    /// When the count was last above zero, or never once the scale-down delay has passed since.
     wanted_at: Time,
-    starting_since: Time,
-    active_since: Time,
+    revision: Revision,
     /// Whether the initial scale has been reached.
     launched: Flag,
 }
@@ -99,16 +97,24 @@ impl Proposer for Knative {
         let burst_capacity = rule.number(key::knative_burst_capacity).unwrap_or(211.0);
         let allowed = burst_capacity >= 0.0 || burst_capacity == -1.0;
         rule.ensure(allowed, key::knative_burst_capacity, "must be 0 or more, or -1")?;
-        build.demands.wakes = true;
+        let periods = Periods {
+            deadline_ms: rule.whole(key::knative_progress_deadline).unwrap_or(600_000),
+            window_ms: stable_s * 1000,
+            retention_ms: rule.whole(key::knative_retention).unwrap_or(0),
+            grace_ms: rule.whole(key::knative_grace).unwrap_or(0),
+        };
+        (build.demands.wakes, build.demands.holds_its_start) = (true, true);
+        build.demands.moves_max |= rule.whole(key::knative_initial_scale) > Some(build.plan.max);
         build.keep::<Memory>(1);
         build.keep::<f64>(stable_s as usize);
+        build.keep::<Time>((periods.grace_ms > 0).into());
         build.cache::<Sums>();
         Ok(Self {
             signal: Signal::required(rule, key::metric, build)?,
             windows: Windows { stable_s: stable_s as u16, panic_s: panic_s as u16, weighted },
             activation_scale: rule.whole(key::knative_activation_scale).unwrap_or(0),
             initial_scale: rule.whole(key::knative_initial_scale).unwrap_or(0),
-            deadline_ms: rule.whole(key::knative_progress_deadline).unwrap_or(600_000),
+            periods,
             target,
             total: rule.number(key::limit).unwrap_or(target),
             panic_threshold: above_one(key::panic_threshold, 2.0)?,
@@ -121,38 +127,80 @@ impl Proposer for Knative {
     fn propose(&self, context: &Context, desk: &mut Desk, details: &mut Option<Self::Details>) -> Result<Ask, Blind> {
         let (now, ready) = (context.moment.now, context.observation.ready);
         let sample = self.signal.total(context);
-        let Some((memory, values)) = desk.state_and_cells::<Memory>() else { return Ok(Ask::Silent) };
-        if context.moment.first && ready > 1 {
-            memory.panic = Panic { at: Time::new(now), peak: Count::new(ready) };
+        let Some((memory, cells)) = desk.state_and_cells::<Memory>() else { return Ok(Ask::Silent) };
+        let Some((values, rest)) = cells.split_at_mut_checked(self.windows.stable_s.into()) else {
+            return Ok(Ask::Silent);
+        };
+        let (kept, sums) = rest.split_at_mut_checked((self.periods.grace_ms > 0).into()).unwrap_or_default();
+        if context.moment.first {
+            if ready > 1 {
+                memory.panic = Panic { at: Time::new(now), peak: Count::new(ready) };
+            }
+            if context.current > 0 {
+                memory.revision.activate(now);
+            }
         }
-        if ready >= self.initial_scale.min(context.plan.max) {
+        if ready >= self.initial_scale {
             memory.launched = Flag::new(true);
         }
         let floor = if memory.launched.get() { 0 } else { self.initial_scale };
-        let span_ms = context.observation.reading(self.signal.metric.into()).window_ms;
-        let seconds = if span_ms > 0 { span_ms.div_ceil(1000) } else { u32::MAX }.into();
-        let write = sample.ok().map(|sample| Write { value: sample.value, second: slot_at(sample.at, 1000), seconds });
-        let averages = self.windows.observe(&mut memory.marks, values, slot_at(now, 1000), write);
-        let outcome = averages.map(|averages| {
-            let (count, basis) = self.count(&mut memory.panic, now, ready, averages);
-            (averages, self.towards_zero(context, memory, count), basis)
-        });
 
-        desk.ballot.raise_floor(floor);
-        let Some(([stable, panic], (count, active), basis)) = outcome else {
-            // A reading that leaves no data is a whole window late.
-            return Err(sample
-                .err()
-                .unwrap_or(Blind { basis: Basis::Stale, ..Blind::missing(Some(self.signal.metric)) }));
+        let write = sample.ok().and_then(|sample| self.heard(context, sample, memory.marks.newest(values)));
+        let averages = self.windows.observe(&mut memory.marks, values, sums, slot_at(now, 1000), write);
+        // Where nothing is scraped, empty windows read as 0 (`StableAndPanicConcurrency`, in `collector.go`).
+        let averages = averages.or((self.burst_capacity < 0.0 && !context.moment.first).then_some([0.0; 2]));
+        let (count, basis) =
+            averages.map_or((0, Basis::Reading), |averages| self.count(&mut memory.panic, now, ready, averages));
+        if count > 0 {
+            memory.wanted_at = Time::new(now);
+        } else if averages.is_some() && now - memory.wanted_at.get() >= context.plan.down.window_ms.into() {
+            memory.wanted_at = Time::NEVER;
+        }
+        // Without data, the decider's last answer stands.
+        let wish = if !memory.wanted_at.is_never() || floor.max(context.plan.min) > 0 {
+            Wish::Pods
+        } else if averages.is_some() || memory.marks.has_heard() {
+            Wish::Zero
+        } else {
+            Wish::Unknown
         };
+        let found = averages.map(|[stable, panic]| Averages {
+            stable,
+            panic,
+            excess_burst_capacity: self.excess_burst_capacity(ready, panic),
+        });
+        let mut unkept = Time::NEVER;
+        let proxied_since = kept.first_mut().map_or(&mut unkept, bytemuck::must_cast_mut);
+        let decided = (wish, found.map(|found| found.excess_burst_capacity >= 0.0));
+        let is_ready = ready >= floor.max(1);
+        let retention_ms = self.periods.retention_ms.max(context.plan.idle.map_or(0, |idle| idle.after_ms));
+        let periods = Periods { retention_ms, ..self.periods };
+        let hold = memory.revision.reconcile(periods, proxied_since, decided, now, context.current, is_ready);
+        let is_inactive = memory.revision.is_inactive();
+
+        // `applyBounds` tries the minimum first, so an initial scale beats the maximum.
+        if count < floor {
+            desk.ballot.lift_max(floor);
+        }
+        desk.ballot.raise_floor(if hold.replicas > 1 { hold.replicas } else { floor });
+        desk.ballot.delay_idling(hold.left_ms);
+        desk.ballot.keep_awake_if(wish == Wish::Pods);
+        if found.is_none() && wish != Wish::Zero && !is_inactive {
+            // A reading that leaves no data is a whole window late.
+            let late = Blind { basis: Basis::Stale, ..Blind::missing(Some(self.signal.metric)) };
+            return Err(sample.err().unwrap_or(late));
+        }
         if let Err(blind) = sample {
             desk.ballot.raise(blind.alert());
         }
         desk.ballot.report_work(sample.map_or(0.0, |sample| sample.value), f64::INFINITY);
-        desk.ballot.keep_awake_if(active);
-        desk.show(stable, self.target);
-        *details = Some(Averages { stable, panic, excess_burst_capacity: self.excess_burst_capacity(ready, panic) });
+        desk.show(found.map_or(0.0, |found| found.stable), self.target);
+        *details = found;
         Ok(Ask::Count(count, basis))
+    }
+
+    fn timing(&self) -> Timing {
+        Timing { window_ms: self.periods.window_ms, ..Timing::default() }
     }
 
     fn fingerprint(&self) -> u64 {
@@ -168,7 +216,7 @@ impl Knative {
         let limited = |need: u32| need.max(lowest).min(highest).max(if need > 0 { self.activation_scale } else { 0 });
         if f64::from(burst) / ready >= self.panic_threshold {
             panic.at = Time::new(now);
-        } else if now > panic.at.get() + self.window_ms() {
+        } else if now > panic.at.get() + i64::from(self.periods.window_ms) {
             *panic = Panic::zeroed();
             return (limited(stable), Basis::Reading);
         }
@@ -177,37 +225,13 @@ impl Knative {
         (peak, Basis::Panic)
     }
 
-    /// The count, and whether the revision is active. The policy's idle time runs from the last step at which it is.
-    fn towards_zero(&self, context: &Context, memory: &mut Memory, count: u32) -> (u32, bool) {
-        let (now, plan) = (context.moment.now, context.plan);
-        if count > 0 {
-            memory.wanted_at = Time::new(now);
-        }
-        let wanted = count > 0 || now - memory.wanted_at.get() < i64::from(plan.down.window_ms);
-        if memory.starting_since.is_never() && (wanted || (context.moment.first && context.current > 0)) {
-            memory.starting_since = Time::new(now);
-        }
-        if memory.starting_since.is_never() {
-            return (0, false);
-        }
-        if memory.active_since.is_never() && context.observation.ready > 0 {
-            memory.active_since = Time::new(now);
-        }
-        if wanted {
-            return (count, true);
-        }
-        // A revision that fails to start gets no grace period, so the idle time comes off its deadline.
-        let grace_ms = plan.idle.map_or(0, |idle| idle.after_ms.into());
-        let (held, until) = if memory.active_since.is_never() {
-            (context.current, memory.starting_since.get() + i64::from(self.deadline_ms) + DEADLINE_MARGIN_MS - grace_ms)
-        } else {
-            (1, memory.active_since.get() + self.window_ms())
-        };
-        if now < until {
-            return (held.min(context.current), context.current > 0);
-        }
-        (memory.starting_since, memory.active_since) = (Time::NEVER, Time::NEVER);
-        (0, context.current > 0)
+    /// What reaches Knative of a reading. Only pods report idleness; the activator sends one 0 and falls silent.
+    fn heard(&self, context: &Context, sample: Sample, newest: f64) -> Option<Write> {
+        let span_ms = context.observation.reading(self.signal.metric.into()).window_ms;
+        let seconds = if span_ms > 0 { span_ms.div_ceil(1000) } else { u32::MAX }.into();
+        let once = sample.value == 0.0 && self.burst_capacity < 0.0;
+        let is_heard = sample.value > 0.0 || if once { newest > 0.0 } else { context.current > 0 };
+        is_heard.then_some(Write { value: sample.value, second: slot_at(sample.at, 1000), seconds, once })
     }
 
     /// Traffic passes through the activator while this is negative.
@@ -216,9 +240,5 @@ impl Knative {
             return self.burst_capacity;
         }
         finite(libm::floor(f64::from(ready) * self.total - self.burst_capacity - panic_average))
-    }
-
-    fn window_ms(&self) -> i64 {
-        i64::from(self.windows.stable_s) * 1000
     }
 }

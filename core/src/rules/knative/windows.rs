@@ -22,7 +22,7 @@ pub(super) struct Marks {
     extent: Extent,
     /// The first write after a gap as long as the panic window.
     panic_first: Time,
-    /// The latest second whose read failed.
+    /// The latest second whose read failed or went unheard.
     failed: Time,
 }
 
@@ -34,23 +34,42 @@ pub(super) struct Write {
     pub value: f64,
     pub second: i64,
     pub seconds: i64,
+    /// It stands only for the first of them.
+    pub once: bool,
+}
+
+impl Marks {
+    pub fn has_heard(&self) -> bool {
+        self.extent.last() > 0
+    }
+
+    /// The latest value that was written.
+    pub fn newest(&self, values: &[f64]) -> f64 {
+        self.extent.newest(values)
+    }
 }
 
 impl Windows {
     /// Records a read at the second `now`, and gives both averages unless there is no data.
     ///
     /// Knative samples each second, and hosts do not, so a reading stands for every second since the previous read.
-    pub fn observe(&self, marks: &mut Marks, cells: &mut [f64], now: i64, write: Option<Write>) -> Option<[f64; 2]> {
-        let (values, sums) = cells.split_at_mut_checked(self.stable_s.into())?;
+    pub fn observe(
+        &self,
+        marks: &mut Marks,
+        values: &mut [f64],
+        sums: &mut [f64],
+        now: i64,
+        write: Option<Write>,
+    ) -> Option<[f64; 2]> {
         let mut slots = Slots { extent: &mut marks.extent, values, sums: bytemuck::try_cast_slice_mut(sums).ok()? };
         match write {
-            Some(Write { value, second, seconds }) => {
+            Some(Write { value, second, seconds, once }) => {
                 let previous = slots.last().max(marks.failed.get());
                 let from = if previous == 0 { second } else { (previous + 1).max(second + 1 - seconds).min(second) };
                 if from - slots.last() >= self.panic_s.into() {
                     marks.panic_first = Time::new(from);
                 }
-                slots.write(from..=second, value);
+                slots.write(from..=if once { from } else { second }, value);
             }
             None => marks.failed = Time::new(now),
         }

@@ -51,6 +51,10 @@ def _action(action: Properties, service: str) -> tuple[dict[str, Any], dict[str,
     start = "Time" if action.has("Time") and not action.has("StartTime") else "StartTime"
     keys |= {"zone": action.get(zone) or None, "start": _utc(action, start), "end": _utc(action, "EndTime")}
     keys |= {ours: holder.whole(key) for ours, key in counts.items() if holder.has(key)}
+    if service != EC2 and keys.get("cron") and keys["start"] and action.text(when).strip().startswith("cron"):
+        action.warn(
+            start, "the action is taken to fire then too, as in EC2; AWS does not say whether this service's does"
+        )
     names = {"cron": when, "every": when, "zone": zone, "start": start, "end": "EndTime"}
     fields = {ours: action.at(key) for ours, key in names.items()}
     return keys, fields | {ours: holder.at(key) for ours, key in counts.items()}

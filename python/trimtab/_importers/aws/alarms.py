@@ -61,12 +61,19 @@ def alarm_keys(alarm: Properties, state: str, metrics: Metrics) -> dict[str, Any
     periods = alarm.whole("EvaluationPeriods", least=1)
     if not alarm.has("Metrics"):
         alarm.required("Period")
+    missing = alarm.one_of("TreatMissingData", _GAPS, "missing")
+    # PutMetricAlarm's reference says so.
+    queried = [query.child("MetricStat").child("Metric") for query in alarm.entries("Metrics")]
+    if any(each.symbol("Namespace") == "AWS/DynamoDB" for each in (alarm, *queried)):
+        if missing != "ignore":
+            alarm.unused("TreatMissingData", "alarms on AWS/DynamoDB always keep their state while data is missing")
+        missing = "ignore"
     return {
         **metrics.customized(alarm),
         "periods": periods,
         "datapoints": alarm.whole("DatapointsToAlarm", periods, least=1),
         "comparison": alarm.one_of("ComparisonOperator", _COMPARISONS),
         "threshold": alarm.signed("Threshold"),
-        "missing": alarm.one_of("TreatMissingData", _GAPS, "missing"),
+        "missing": missing,
         "when": None if state == "alarm" else state,
     }

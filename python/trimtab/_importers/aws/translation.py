@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..candidate import Translation
+from ..candidate import THE_COUNT, Translation
 from . import actions, alarms, group, policies
 from .metrics import Metrics
 from .objects import APPLICATION, EC2, Object, Workload
@@ -12,6 +12,8 @@ from .policies import Defaults, Rule
 from .properties import Notes, Properties
 from .template import Template, Unknown
 
+# These scale units of capacity, storage or read replicas, beside which the service stays up whatever the count.
+_MANAGED = ("dynamodb:", "cassandra:", "kafka:", "comprehend:", "lambda:", "rds:", "neptune:", "elasticache:")
 _ALARM = "an object with MetricName, Statistic, Period, EvaluationPeriods, ComparisonOperator and Threshold, or none"
 
 
@@ -58,7 +60,9 @@ class Translator:
         native["rules"] = [{rule.kind: rule.keys} for rule in rules] or [{"aws_schedule": {}}]
         for index, rule in enumerate(rules):
             notes.fields |= {f"rules[{index}].{rule.kind}.{ours}": theirs for ours, theirs in rule.fields.items()}
-        return Translation(native, list(dict.fromkeys(notes.warnings)), notes.fields)
+        dimensions = [member.properties.symbol("ScalableDimension") for member in self.workload.members]
+        measures = {THE_COUNT: "capacity"} if any(each.startswith(_MANAGED) for each in dimensions) else {}
+        return Translation(native, list(dict.fromkeys(notes.warnings)), notes.fields, measures)
 
     @contextmanager
     def _unless_lacking(self) -> Iterator[None]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._documents import Document
 from ..candidate import Candidate, Translation, object_name
-from ..fields import Fields
+from ..fields import Fields, kubernetes_object
 from .behavior import FIELDS, SETTINGS, pipeline
 from .metrics import DEFAULT_CPU_PERCENT, cpu_rule, metric_rule
 
@@ -23,7 +23,7 @@ def find(documents: list[Document]) -> Iterator[Candidate]:
 
 
 def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
-    manifest = Fields(document, "", [])
+    manifest = kubernetes_object(document, "scaleTargetRef")
     version = manifest.choice("apiVersion", _VERSIONS, "autoscaling/v2").removeprefix("autoscaling/")
     own_fields = {"v1": ["targetCPUUtilizationPercentage"], "v2beta1": ["metrics"]}.get(
         version, ["metrics", "behavior"]
@@ -40,13 +40,18 @@ def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
     least, most = spec.whole("minReplicas", 1), spec.whole("maxReplicas", least=1)
     if least > most:
         raise spec.error("minReplicas", "must not be above maxReplicas")
-    if least == 0 and not any(rule["hpa"]["source"] in ("Object", "External") for rule in rules):
+    can_wake = any(rule["hpa"]["source"] in ("Object", "External") for rule in rules)
+    if least == 0 and not can_wake:
         raise spec.error("minReplicas", "0 needs an Object or External metric, or nothing could wake the workload")
+    stages = pipeline(behavior, settings)
+    conditions = manifest.child("status").children("conditions")
+    if can_wake and any((each.get("type"), str(each.get("status"))) == ("ScaledToZero", "True") for each in conditions):
+        stages["kubernetes"]["scaled_to_zero"] = True
     native = {
         "name": object_name(document)[0] or None,
         "min": least,
         "max": most,
-        **pipeline(behavior, settings),
+        **stages,
         "rules": rules or [cpu_rule(DEFAULT_CPU_PERCENT)],
     }
     fields = {ours: f"spec.behavior.{theirs}" for ours, theirs in FIELDS.items()}

@@ -42,6 +42,8 @@ def metric_rule(metric: Fields) -> Rule:
     source = metric.choice("type", _SOURCES)
     metric.only("type", _SOURCES[source]).required(_SOURCES[source])
     body = metric.child(_SOURCES[source]).only("target", *_NAMING_FIELDS, *_OLD_TARGET_FIELDS)
+    for key in ("metric", "describedObject"):
+        body.child(key).only("name", "selector", "apiVersion", "kind", "namespace")
     if source.endswith("Resource"):
         name = body.text("name")
     else:

@@ -1,5 +1,6 @@
 """KEDA ScaledObjects: an HPA's settings and rules, and the `keda` options of the loop around it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 from ..._documents import Document
 from ..._durations import format_ms, to_ms
 from ..candidate import Candidate, Translation, object_name
-from ..fields import Fields
+from ..fields import Fields, kubernetes_object
 from ..hpa import behavior
 from . import triggers
 
@@ -32,7 +33,7 @@ def find(documents: list[Document]) -> Iterator[Candidate]:
 
 
 def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
-    manifest = Fields(document, "", [])
+    manifest = kubernetes_object(document, "scaleTargetRef")
     spec = manifest.child("spec")
     if spec.has("jobTargetRef") or spec.get("scaleType") == "job":
         raise spec.error("jobTargetRef", "scaling Jobs is not supported, since they have no replica count")
@@ -44,6 +45,9 @@ def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
     advanced.only("horizontalPodAutoscalerConfig", "restoreToOriginalReplicaCount", "scalingModifiers")
     given = advanced.child("horizontalPodAutoscalerConfig").only("name", "behavior").child("behavior")
     keda = _annotations(manifest.child("metadata").child("annotations"))
+    labels = manifest.child("metadata").child("labels")
+    for key in (key for key in map(str, labels.values) if key.startswith(_PREFIX)):
+        labels.warn(key, "ignored; KEDA reads it only under metadata.annotations")
     flags = {key: value for key, value in settings.items() if key in behavior.SETTINGS}
     pipeline = behavior.pipeline(_with_pauses(given, keda), flags)
 
@@ -60,12 +64,12 @@ def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
         **_levels(spec, wakes=found.wakes),
         **pipeline,
         "keda": keda,
-        "fallback": _fallback(spec.child("fallback"), wakes=found.wakes),
+        "fallback": _fallback(spec.child("fallback"), advanced.child("scalingModifiers"), wakes=found.wakes),
         "rules": found.rules,
     }
     fields = {ours: f"{given.path}.{theirs}" for ours, theirs in behavior.FIELDS.items()}
     fields |= {"name": "metadata.name", **found.fields, "rules": "spec.triggers"}
-    return Translation(native, manifest.warnings, fields, found.measures)
+    return Translation(native, list(dict.fromkeys(manifest.warnings)), fields, found.measures)
 
 
 def _seconds(spec: Fields, key: str, default: int, least: int = 0) -> int:
@@ -116,7 +120,7 @@ def _with_pauses(given: Fields, keda: Mapping[str, Any]) -> Fields:
     return Fields({**given.values, **disabled}, given.path, given.warnings) if paused else given
 
 
-def _fallback(fallback: Fields, *, wakes: bool) -> dict[str, Any] | None:
+def _fallback(fallback: Fields, modifiers: Fields, *, wakes: bool) -> dict[str, Any] | None:
     if not fallback.given:
         return None
     fallback.only("failureThreshold", "replicas", "behavior")
@@ -130,4 +134,8 @@ def _fallback(fallback: Fields, *, wakes: bool) -> dict[str, Any] | None:
     }
     if not wakes:
         fallback.warnings.append(f"{fallback.path}: ignored, since cpu and memory triggers have no fallback")
+    # HasValidFallback, in pkg/fallback/fallback.go, parses the target as an integer.
+    elif modifiers.get("formula") and not re.fullmatch(r"\+?[0-9]+", modifiers.text("target")):
+        fallback.warnings.append(f"{fallback.path}: ignored, since {modifiers.at('target')} is not a whole number")
+        return None
     return native if wakes else None

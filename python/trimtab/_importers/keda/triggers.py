@@ -4,12 +4,22 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from typing import Any
 
-from ..fields import Fields
+from ..fields import REJECTED, Fields
 from ..hpa.metrics import Rule, targeted_rule
-from .scalers import PARTITIONED, SHAPES_THE_READING, Scaler, scaler_for
+from .scalers import (
+    EXTERNAL,
+    PARTITIONED,
+    REMOVED_KEYS,
+    SHAPES_THE_READING,
+    TYPES,
+    Scaler,
+    prefers_the_file,
+    scalers_for,
+)
 
 # Each is one value for every trigger that lacks it, or values by a trigger's name or type.
 SETTINGS = ("target", "activation", "partitions")
@@ -19,6 +29,7 @@ _COMPOSITE = "composite-metric"
 _TARGET_KEYS = {"AverageValue": "average_milli", "Value": "value_milli"}
 _CRON_KEYS = {"from": "start", "until": "end", "zone": "timezone", "replicas": "desiredReplicas"}
 _LIKE_A_TARGET = re.compile(r"(?i)(?!activation).*(target|threshold|value|len|count)")
+_NO_TARGETS = ("stalePartitionInfoThreshold", "dimensionValue", "accountId")
 _LONGEST_QUERY = 1000
 _LARGEST_TARGET = 9e15
 _MOST_PARTITIONS = 10_000
@@ -58,7 +69,7 @@ class Trigger:
 
     def number_setting(self, key: str, *, lacking: bool) -> tuple[Fields, str] | None:
         """The same, for a setting that is a number or the key of the metadata that holds one."""
-        for_all = self.settings.get(key)
+        for_all, lacking = self.settings.get(key), lacking or not prefers_the_file(self.kind)
         place = self.setting(key, lacking=lacking and (not _is_key(for_all) or self.metadata.has(for_all)))
         return (self.metadata, Fields.get(*place)) if place and _is_key(Fields.get(*place)) else place
 
@@ -74,6 +85,7 @@ def translate(spec: Fields, modifiers: Fields, settings: Fields) -> Triggers:
     if modifiers.values and not has_formula:
         modifiers.warn("formula", "is missing, so the other scaling modifiers are ignored")
     for trigger in triggers:
+        _warn_of_unread(trigger)
         if trigger.kind in _RESOURCES:
             found.rules.append(_resource(trigger))
             found.measures[trigger.name] = _RESOURCES[trigger.kind]
@@ -88,10 +100,12 @@ def translate(spec: Fields, modifiers: Fields, settings: Fields) -> Triggers:
             found.fields |= {f"{rule}.cron.{ours}": trigger.metadata.at(theirs) for ours, theirs in _CRON_KEYS.items()}
             found.rules.append(_cron(trigger))
             continue
-        scaler = scaler_for(trigger.kind, trigger.metadata)
-        found.fields[f"{rule}.hpa.metric"] = trigger.fields.at("name")
-        found.rules.append(_external(trigger, scaler))
-        found.measures[trigger.name] = (scaler and scaler.measures) or _query(trigger.metadata)
+        scalers = scalers_for(trigger.kind, trigger.metadata)
+        for scaler in [*scalers] or (None,):
+            each = replace(trigger, name=f"{trigger.name}-{scaler.target}") if scaler and scalers[1:] else trigger
+            found.fields[f"rules[{len(found.rules)}].hpa.metric"] = trigger.fields.at("name")
+            found.rules.append(_external(each, scaler, scalers))
+            found.measures[each.name] = (scaler and scaler.measures) or _query(trigger.metadata)
     if has_formula:
         modifiers.warn("formula", f"is not evaluated; give its result as the metric {_COMPOSITE}")
         activation = modifiers.number("activationTarget", 0)
@@ -115,6 +129,23 @@ def _named(spec: Fields, settings: Fields) -> list[Trigger]:
         entry.only("type", "name", "metricType", "metadata", "authenticationRef", "useCachedMetrics")
         triggers.append(Trigger(entry, entry.text("type"), f"s{index}-{name}" if counts[name] > 1 else name, settings))
     return triggers
+
+
+def _warn_of_unread(trigger: Trigger) -> None:
+    metadata = trigger.metadata
+    if trigger.kind == "stan":
+        trigger.fields.warn("type", f"stan {REJECTED} KEDA since 2.19; use nats-jetstream")
+    key, since, instead = REMOVED_KEYS.get(trigger.kind, ("", "", ""))
+    if metadata.has(key):
+        metadata.warn(key, f"{REJECTED} KEDA since {since}; use {instead}")
+    if trigger.kind in TYPES and trigger.kind not in EXTERNAL:
+        for key in ("metricType", "useCachedMetrics", "authenticationRef", "cooldownPeriod", "pollingInterval"):
+            if metadata.has(key):
+                metadata.warn(key, "ignored; it does not belong in a trigger's metadata")
+    if trigger.kind == "datadog" and metadata.has("type"):
+        metadata.warn("type", "ignored since KEDA 2.18; set the trigger's metricType")
+    if trigger.kind == "rabbitmq" and metadata.get("mode") == "MessageRate":
+        metadata.warn("mode", "KEDA also wakes on a backlog above activationValue; here only the rate wakes")
 
 
 def _query(metadata: Fields) -> str:
@@ -143,16 +174,21 @@ def _cron(trigger: Trigger) -> Rule:
     if trigger.fields.choice("metricType", _TARGET_KEYS, "AverageValue") == "Value":
         trigger.fields.warn("metricType", "Value is not modelled for cron; in a cluster it multiplies the ready pods")
     texts = {ours: metadata.text(theirs).strip() for ours, theirs in _CRON_KEYS.items()}
+    if metadata.whole("desiredReplicas") == 0:
+        raise metadata.error(
+            "desiredReplicas",
+            "a cron trigger only raises the count, so 0 cannot scale down; set minReplicaCount to 0, and let the "
+            "window span the hours in which replicas should run",
+        )
     return {"cron": {**texts, "replicas": metadata.whole("desiredReplicas", least=1)}}
 
 
-def _external(trigger: Trigger, scaler: Scaler | None) -> Rule:
+def _external(trigger: Trigger, scaler: Scaler | None, siblings: list[Scaler]) -> Rule:
     metadata = trigger.metadata
-    # Datadog's older `type` is the metric's type by another name.
-    holder = trigger.fields
-    if trigger.kind == "datadog" and not holder.has("metricType") and str(metadata.get("type")).lower() == "global":
-        holder = Fields({"metricType": "Value"}, "", [])
-    rule = _metric(trigger.name, holder, _target(trigger, scaler), _activation(trigger, scaler))
+    rule = _metric(trigger.name, trigger.fields, _target(trigger, scaler), _activation(trigger, scaler, siblings))
+    for key in (scaler.target, scaler.activation) if scaler and scaler.whole else ():
+        if "." in str(metadata.get(key)):
+            metadata.warn(key, f"{REJECTED} KEDA, which takes a whole number here")
     for key in SHAPES_THE_READING:
         if metadata.has(key):
             metadata.warn(key, f"is the host's to apply, when it reads the metric {trigger.name}")
@@ -176,12 +212,15 @@ def _target(trigger: Trigger, scaler: Scaler | None) -> tuple[Fields, str]:
     if place := trigger.number_setting("target", lacking=not stated and not defaulted):
         return place
     numeric = [str(key) for key, value in metadata.values.items() if re.fullmatch(r"[0-9.]+", str(value))]
-    likely = [key for key in numeric if _LIKE_A_TARGET.match(key) and key not in SHAPES_THE_READING]
+    likely = [key for key in numeric if _LIKE_A_TARGET.match(key) and key not in (*SHAPES_THE_READING, *_NO_TARGETS)]
     if scaler is None:
         by_name = json.dumps({trigger.name[:60]: likely[0][:60] if likely else 10})
+        close = get_close_matches(trigger.kind[:60], TYPES, n=1, cutoff=0.8)
+        why = f"is not known (did you mean {close[0]}?)" if close else "is not known"
+        why = "comes from its own gRPC server" if trigger.kind in EXTERNAL else why
         raise trigger.fields.error(
             "type",
-            f"the target of a {trigger.kind[:60]!r} trigger is not known; give a number, or the key of the metadata "
+            f"the target of a {trigger.kind[:60]!r} trigger {why}; give a number, or the key of the metadata "
             f"""that holds it, with settings={{"target": {by_name}}} or --setting target='{by_name}'""",
         )
     if not stated and not defaulted:
@@ -189,22 +228,26 @@ def _target(trigger: Trigger, scaler: Scaler | None) -> tuple[Fields, str]:
         raise metadata.error(scaler.target, f'{problem}; give it with settings={{"target": N}} or --setting target=N')
     if stated:
         return metadata, scaler.target
-    for key in likely:
-        metadata.warn(key, f"ignored; this trigger reads {scaler.target}, which is {scaler.default} by default")
+    for key in likely + get_close_matches(scaler.target, [key for key in numeric if key not in likely], cutoff=0.8):
+        if key != scaler.activation:
+            reads = f"reads {scaler.target}, which is {scaler.default} by default"
+            metadata.warn(key, f"ignored; this trigger {reads if scaler.target else 'has a fixed target of 1'}")
     return Fields({scaler.target: scaler.default}, metadata.path, []), scaler.target
 
 
-def _activation(trigger: Trigger, scaler: Scaler | None) -> float:
+def _activation(trigger: Trigger, scaler: Scaler | None, siblings: list[Scaler]) -> float:
     metadata = trigger.metadata
     known = scaler.activation if scaler else ""
     stated = metadata.get(known) not in (None, "")
     if place := trigger.number_setting("activation", lacking=not stated):
         return Fields.number(*place)
     for key in map(str, metadata.values):
-        if key.startswith("activation") and key != known:
-            advice = f"this trigger reads {known}" if known else f"to use it, give the setting activation={key}"
+        if key.lower().startswith("activat") and key not in (each.activation for each in siblings):
+            advice = (
+                f"this trigger reads {known or 'none'}" if scaler else f"to use it, give the setting activation={key}"
+            )
             metadata.warn(key, f"ignored; {advice}")
-    return metadata.number(known) if stated else 0
+    return metadata.number(known) if stated else scaler.default_activation if scaler else 0
 
 
 def _partitions(trigger: Trigger) -> dict[str, Any]:

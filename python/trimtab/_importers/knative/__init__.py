@@ -8,32 +8,32 @@ from typing import Any
 from ..._documents import Document
 from ..._durations import format_ms
 from ..candidate import Candidate, Translation, object_name
-from ..fields import LARGEST_COUNT, Fields
+from ..fields import LARGEST_COUNT, Fields, kubernetes_object
 from ..hpa import behavior
 from ..hpa.metrics import DEFAULT_CPU_PERCENT, Rule, cpu_rule
-from .options import MAP_KEYS, PREFIX, Options, cluster_map
+from .misplaced import warn_of_the_rest
+from .options import MAP_KEYS, PREFIX, Options, cluster_map, go_duration, holds_cluster_map
 
 _KINDS = ("Service", "Configuration", "Revision")
 _KPA, _HPA = "kpa.autoscaling.knative.dev", "hpa.autoscaling.knative.dev"
 _AVERAGES = {"linear": "linear", "weighted-exponential": "weighted", "weightedExponential": "weighted"}
 _LEAST_TARGET = 0.01
 _TICK_MS = 2000
-_HOUR_MS = 3_600_000
+_HOUR_MS, _DAY_MS = 3_600_000, 86_400_000
 _DEADLINE = "serving.knative.dev/progress-deadline"
-_CLOUD_RUN = ("run.googleapis.com/", "cloud.googleapis.com/location")
-_CLOUD_RUN_SCALING = tuple(f"run.googleapis.com/{key}" for key in ("minScale", "maxScale", "scaling", "manualInstance"))
 
 
 def find(documents: list[Document]) -> Iterator[Candidate]:
+    maps = [document for document in documents if holds_cluster_map(document)]
     for document in documents:
         if document.get("kind") in _KINDS and str(document.get("apiVersion")).startswith("serving.knative.dev/"):
             name, namespace = object_name(document)
             settings = [*MAP_KEYS, *behavior.SETTINGS]
-            yield Candidate("knative", name, document, partial(translate, document, documents), namespace, settings)
+            yield Candidate("knative", name, document, partial(translate, document, maps), namespace, settings)
 
 
 def translate(document: Document, documents: list[Document], settings: Mapping[str, Any]) -> Translation:
-    manifest = Fields(document, "", [])
+    manifest = kubernetes_object(document)
     revision = _revision(manifest)
     annotations = revision.child("metadata").child("annotations")
     options = Options(annotations, Fields(settings, "settings", []), cluster_map(documents, manifest.warnings))
@@ -43,7 +43,7 @@ def translate(document: Document, documents: list[Document], settings: Mapping[s
     else:
         native = _kpa(options, revision.child("spec"), least) | {"max": most}
     options.warn_of_unread()
-    _warn_of_the_rest(manifest, revision)
+    warn_of_the_rest(manifest, revision)
     return Translation(
         {"name": object_name(document)[0] or None, **native}, manifest.warnings, {"name": "metadata.name"}
     )
@@ -81,7 +81,8 @@ def _kpa(options: Options, spec: Fields, least: int) -> dict[str, Any]:
     burst_capacity = options.number("target-burst-capacity", 211, -1)
     if -1 < burst_capacity < 0:
         raise options.error("target-burst-capacity", "must be 0 or more, or -1")
-    initial_scale, activation_scale = options.whole("initial-scale", 1), options.whole("activation-scale", 1)
+    initial_scale, activation_scale = _initial_scale(options), _activation_scale(options)
+    options.number("activator-capacity", 100, 1)
     annotations = options.annotations
     rule = {
         "metric": metric,
@@ -99,12 +100,15 @@ def _kpa(options: Options, spec: Fields, least: int) -> dict[str, Any]:
         # A revision is created with one pod, so one that is seen at zero has had it.
         "initial_scale": initial_scale if initial_scale > 1 else None,
         "burst_capacity": burst_capacity,
-        "progress_deadline": format_ms(annotations.duration(_DEADLINE)) if annotations.has(_DEADLINE) else None,
+        "progress_deadline": format_ms(go_duration(annotations, _DEADLINE)) if annotations.has(_DEADLINE) else None,
     }
     delay_ms = options.duration("scale-down-delay", 0, 0, _HOUR_MS, whole_seconds=True)
     grace_ms = options.duration("scale-to-zero-grace-period", 30_000, 1)
-    retention_ms = options.duration("scale-to-zero-pod-retention-period", 0)
+    retention = "scale-to-zero-pod-retention-period"
+    retention_ms = options.duration(retention, 0, 0, _HOUR_MS if options.is_annotated(retention) else _DAY_MS)
     least = max(least, 0 if options.flag("enable-scale-to-zero", True) else 1)
+    if least == 0:
+        rule |= {"grace": format_ms(grace_ms), "retention": format_ms(retention_ms) if retention_ms else None}
     return {
         "min": least,
         "interval": format_ms(_TICK_MS),
@@ -112,9 +116,25 @@ def _kpa(options: Options, spec: Fields, least: int) -> dict[str, Any]:
         "pausable": False,
         "up": {"tolerance": 0},
         "down": {"tolerance": 0, "window": format_ms(math.ceil(delay_ms / _TICK_MS) * _TICK_MS)},
-        "idle": None if least else {"after": format_ms(max(grace_ms, retention_ms))},
+        "idle": None if least else {"after": "0s"},
         "rules": [{"knative": rule}],
     }
+
+
+def _initial_scale(options: Options) -> int:
+    allows_zero, scale = options.flag("allow-zero-initial-scale", False), options.whole("initial-scale", 1)
+    if scale == 0 and not allows_zero:
+        raise options.error("initial-scale", "0 needs the cluster's setting allow-zero-initial-scale=true")
+    return scale
+
+
+def _activation_scale(options: Options) -> int:
+    scale = options.whole("activation-scale", 1)
+    # Knative compares it with the revision's own bounds, not with the cluster's.
+    least, most = (options.whole(name, 0) if options.is_annotated(name) else 0 for name in ("min-scale", "max-scale"))
+    if options.has("activation-scale") and not max(least, 2) <= scale <= (most or LARGEST_COUNT):
+        raise options.error("activation-scale", "must be at least 2, and from min-scale to max-scale")
+    return scale
 
 
 def _capacity(options: Options, spec: Fields, metric: str) -> tuple[float, float]:
@@ -164,25 +184,3 @@ def _hpa(options: Options, settings: Mapping[str, Any]) -> dict[str, Any]:
         windows = {"scaleUp": window, "scaleDown": window}
     flags = {key: value for key, value in settings.items() if key in behavior.SETTINGS}
     return {**behavior.pipeline(Fields(windows, "", []), flags), "rules": [rule]}
-
-
-def _warn_of_the_rest(manifest: Fields, revision: Fields) -> None:
-    parts = [manifest] if revision is manifest else [manifest, revision]
-    maps = [part.child("metadata").child(key) for part in parts for key in ("labels", "annotations")]
-    keys = [(holder, str(key)) for holder in maps for key in holder.values]
-    if any(key.startswith(_CLOUD_RUN) for _, key in keys):
-        manifest.warnings.append(
-            "this is a Cloud Run service, which has an autoscaler of its own; it is loaded as Knative would run it. "
-            "The native concurrency rule comes closer"
-        )
-    for holder, key in keys:
-        if key.startswith(PREFIX) and holder is not maps[-1]:
-            holder.warn(key, f"ignored; Knative reads it only under {maps[-1].path}")
-        elif key.startswith(_CLOUD_RUN_SCALING):
-            holder.warn(key, "is Cloud Run's, and is not modelled")
-    spec, pod = manifest.child("spec"), revision.child("spec")
-    for holder in (spec, revision, *pod.children("containers")):
-        if holder.has("containerConcurrency") and holder.path != pod.path:
-            holder.warn("containerConcurrency", f"ignored; Knative reads it only under {pod.path}")
-    if sum(target.get("percent") not in (None, 0) for target in spec.children("traffic")) > 1:
-        spec.warn("traffic", "each revision scales on its own share; give the load of the template's revision alone")

@@ -28,21 +28,33 @@ MAP_KEYS = (
     *(name for name in _TWO_SPELLINGS if name not in ("target-utilization-percentage", "metric-aggregation-algorithm")),
     *("container-concurrency-target-default", "container-concurrency-target-percentage"),
     *("requests-per-second-target-default", "max-scale-up-rate", "max-scale-down-rate", "max-scale-limit"),
-    *("enable-scale-to-zero", "scale-to-zero-grace-period"),
+    *("enable-scale-to-zero", "scale-to-zero-grace-period", "allow-zero-initial-scale", "activator-capacity"),
 )
-_NO_EFFECT_ON_THE_COUNT = ("_example", "activator-capacity", "allow-zero-initial-scale")
+_GO_DURATION = re.compile(r"0|(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:ms|s|m|h))+")
+
+
+def go_duration(fields: Fields, key: str) -> int:
+    """In milliseconds. Go's `ParseDuration` wants a unit, and knows no days."""
+    if not _GO_DURATION.fullmatch(fields.text(key)[:100]):
+        raise fields.error(key, f"expected a duration with a unit, such as 60s or 1m30s, got {fields.text(key)[:60]!r}")
+    return fields.duration(key)
+
+
+def holds_cluster_map(document: Document) -> bool:
+    kind = document.get("kind")
+    return kind == "KnativeServing" or (kind, object_name(document)[0]) == ("ConfigMap", "config-autoscaler")
 
 
 def cluster_map(documents: list[Document], warnings: list[str]) -> Fields:
-    """The `config-autoscaler` ConfigMap among the documents, or what the operator's resource would put in it."""
+    """The `config-autoscaler` map, from the last of the documents that hold one."""
     found = Fields(None, "config-autoscaler", warnings)
     for document in documents:
-        if document.get("kind") == "ConfigMap" and object_name(document)[0] == "config-autoscaler":
+        if document.get("kind") == "ConfigMap":
             found = Fields(document, "config-autoscaler", warnings).child("data")
-        elif document.get("kind") == "KnativeServing":
+        else:
             maps = Fields(document, "KnativeServing", warnings).child("spec").child("config")
             found = next((maps.child(key) for key in ("autoscaler", "config-autoscaler") if maps.has(key)), found)
-    return found.only(*MAP_KEYS, *_NO_EFFECT_ON_THE_COUNT)
+    return found.only(*MAP_KEYS, "_example")
 
 
 class Options:
@@ -62,6 +74,9 @@ class Options:
 
     def has(self, name: str) -> bool:
         return Fields.has(*self._find(name))
+
+    def is_annotated(self, name: str) -> bool:
+        return self.has(name) and self._find(name)[0] is self.annotations
 
     def error(self, name: str, problem: str) -> ValueError:
         return Fields.error(*self._find(name), problem)
@@ -84,7 +99,7 @@ class Options:
     def duration(
         self, name: str, default_ms: int, least_ms: int = 0, most_ms: int = 86_400_000, *, whole_seconds: bool = False
     ) -> int:
-        ms = Fields.duration(*self._find(name)) if self.has(name) else default_ms
+        ms = go_duration(*self._find(name)) if self.has(name) else default_ms
         if not least_ms <= ms <= most_ms or (whole_seconds and ms % 1000):
             what = "whole seconds " if whole_seconds else ""
             raise self.error(name, f"must be {what}from {format_ms(least_ms)} to {format_ms(most_ms)}")

@@ -49,6 +49,14 @@ impl Input<'_> {
         taken_ms.map_or(reading, |t_ms| reading.taken_at(t_ms)).window(window_ms)
     }
 
+    fn step_on_total(&mut self, controller: &mut Controller) -> Result<Decision, trimtab::Error> {
+        let (t_ms, replicas, ready) = (self.whole(), self.whole() as u32, self.whole() as u32);
+        let readings = [Reading::value(self.real())];
+        let mut seen = Observation::new(t_ms, replicas, &readings);
+        seen.ready = ready;
+        controller.step(&seen)
+    }
+
     fn step(&mut self, controller: &mut Controller) -> Result<Decision, trimtab::Error> {
         let (t_ms, replicas, status_replicas) = (self.whole(), self.whole() as u32, self.whole() as u32);
         let (pods, readings) = (self.list(Self::pod), self.list(Self::reading));
@@ -66,7 +74,8 @@ fn main() -> Result<(), Box<dyn Error>> {
             controller = Some(Controller::new(&Policy::from_bytes(&input.list(|input| input.whole() as u8))?)?);
             continue;
         }
-        let decision = input.step(controller.as_mut().ok_or("a step before any policy")?)?;
+        let controller = controller.as_mut().ok_or("a step before any policy")?;
+        let decision = if command == "T" { input.step_on_total(controller) } else { input.step(controller) }?;
         let conditions = CONDITIONS.map(|kind| decision.conditions.get(kind).map_or("-", |reason| reason.name()));
         println!("{} {} {}", decision.desired, decision.reason.name(), conditions.join(" "));
     }
