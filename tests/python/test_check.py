@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 import trimtab
@@ -8,6 +9,7 @@ from trimtab._cli import main
 
 TARGET = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
 SLOW_UP = {"scaleUp": {"policies": [{"type": "Percent", "value": 400, "periodSeconds": 120}]}}
+CREEPS = {"scaleUp": {"policies": [{"type": "Pods", "value": 1, "periodSeconds": 60}]}}
 
 
 def kubernetes(version, kind, name="web", **spec):
@@ -39,8 +41,8 @@ def cron(start, end, replicas="3"):
     return keda(trigger("cron", start=start, end=end, timezone="Asia/Tokyo", desiredReplicas=replicas))
 
 
-def knative(window):
-    template = {"metadata": {"annotations": {"autoscaling.knative.dev/window": window}}}
+def knative(window, **pod):
+    template = {"metadata": {"annotations": {"autoscaling.knative.dev/window": window}}, "spec": pod}
     return kubernetes("serving.knative.dev/v1", "Service", template=template)
 
 
@@ -65,6 +67,23 @@ def aws(kind, **rule):
 
 def alarm(**keys):
     return aws("aws_step", **{"comparison": "above", "threshold": 60, "steps": [{"by": 1}], "simple": True, **keys})
+
+
+def steps(*bounds, **keys):
+    return alarm(steps=list(bounds), simple=False, **keys)
+
+
+def waking(comparison, threshold):
+    return {**alarm(metric="queue_depth", comparison=comparison, threshold=threshold), "min": 0}
+
+
+def prometheus(query, metric_type=None):
+    return keda(trigger("prometheus", metric_type, query=query, threshold="5"), minReplicaCount=2)
+
+
+def live(workload, applied):
+    annotations = {"kubectl.kubernetes.io/last-applied-configuration": json.dumps(applied)}
+    return {**workload, "metadata": {"name": "web", "uid": "1", "annotations": annotations}}
 
 
 def window(start, end):
@@ -106,7 +125,7 @@ CASES = [
     ("grows-before-effect", hpa(), hpa(behavior=SLOW_UP)),
     ("grows-before-effect", hpa(external(field="value")), hpa(external())),
     ("grows-before-effect", alarm(cooldown="10s"), alarm(cooldown="5m")),
-    ("shrinks-faster", hpa(behavior={"scaleDown": {"stabilizationWindowSeconds": 0}}), hpa(behavior={})),
+    ("shrinks-faster", hpa(behavior=CREEPS), hpa(behavior={"scaleDown": {"stabilizationWindowSeconds": 0}})),
     ("shrinks-faster", hpa(behavior={"scaleUp": {"selectPolicy": "Disabled"}}), hpa(behavior=SLOW_UP)),
     ("shrinks-faster", native(CPU, up={"limits": [{"replicas": 1, "per": "1m"}]}), native(CPU, down={"window": 0})),
     ("down-window-under-lag", hpa(behavior={"scaleDown": {"stabilizationWindowSeconds": 10}}), hpa()),
@@ -151,6 +170,44 @@ CASES = [
         keda(trigger("prometheus", **PROMETHEUS, ignoreNullValues="false")),
     ),
     ("panic-cancels-starts", knative("30s"), knative("90s")),
+    (
+        "value-target-on-queue",
+        native({"target": {"metric": "operations_queue", "value": 6}}),
+        native({"target": {"metric": "queue_per_pod", "value": 6}}),
+    ),
+    (
+        "value-target-on-rate",
+        prometheus("sum(rate(n_total[1m]))", "Value"),
+        prometheus("avg(rate(n_total[1m]))", "Value"),
+    ),
+    ("average-as-total", prometheus("sum(rate(n_total[1m])) / count(up)"), prometheus("sum(avg_over_time(n[1m])) / 2")),
+    (
+        "average-as-total",
+        prometheus("histogram_quantile(0.9, rate(n_bucket[1m]))"),
+        prometheus("sum(rate(latency_count[1m]))"),
+    ),
+    ("average-as-total", hpa(external("p95_latency")), hpa(external("p95_latency", "value"))),
+    ("average-as-total", native({"total": {"metric": "cpu_utilization", "per_replica": 1}}), native(CPU)),
+    ("replicas-in-workload", [keda(SQS), deployment(replicas=0)], [keda(SQS), deployment()]),
+    (
+        "replicas-in-workload",
+        [hpa(), live(deployment(replicas=7), deployment(replicas=2))],
+        [hpa(), live(deployment(replicas=7), deployment())],
+    ),
+    ("vpa-one-replica", [vpa("Recreate"), deployment()], [vpa(), deployment(replicas=2)]),
+    ("vpa-one-replica", [vpa("InPlaceOrRecreate"), deployment(replicas=1)], [vpa("Initial"), deployment(replicas=1)]),
+    ("assumed-metric", hpa(metrics=[]), hpa()),
+    ("step-never-fires", steps({"upper": 0, "by": 1}), steps({"lower": 0, "by": 1})),
+    ("step-never-fires", steps({"lower": 0, "by": -1}, when="ok"), steps({"upper": 0, "by": -1}, when="ok")),
+    ("last-job-waits", waking("above", 1), waking("at_least", 1)),
+    ("last-job-waits", waking("at_least", 5), waking("above", 0)),
+    ("spare-pod", knative("60s", containerConcurrency=1), knative("60s", containerConcurrency=2)),
+    ("cooldown-skips-window", keda(SQS, cooldownPeriod=10), keda(SQS)),
+    ("ignored-field", keda(SQS, minReplicaCount=1, initialCooldownPeriod=9), keda(SQS, initialCooldownPeriod=9)),
+    ("ignored-field", keda(trigger("aws-sqs-queue", queueLenght="9")), keda(trigger("aws-sqs-queue", queueLength="9"))),
+    ("peer-rejects", keda(trigger("kafka", lagThreshold="0.5")), keda(trigger("prometheus", threshold="0.5"))),
+    ("peer-rejects", keda(trigger("cpu", type="Utilization", value="60")), keda(SQS)),
+    ("not-checked", [hpa(), kubernetes("x/v1", "WatermarkPodAutoscaler")], [hpa(), deployment()]),
     ("fixed-confirmation", aws("aws_tracking", value=50), alarm()),
 ]
 
@@ -198,10 +255,32 @@ def test_the_dead_time_adds_up_and_can_be_corrected(check):
 
 
 def test_only_strict_fails_on_warnings_and_never_on_notes(check):
-    assert check(hpa())[0] == 0
-    assert check(hpa(), "--strict")[0] == 1
-    code, printed = check(hpa(), "--strict", "--ignore", "grows-before-effect")
-    assert (code, "note rollout-surge" in printed.out) == (0, True)
+    assert check(hpa(minReplicas=1))[0] == 0
+    assert check(hpa(minReplicas=1), "--strict")[0] == 1
+    assert check(hpa(minReplicas=1), "--strict", "--ignore", "single-replica")[0] == 0
+    code, printed = check(hpa(), "--strict")
+    assert (code, "note grows-before-effect" in printed.out) == (0, True)
+
+
+def test_an_alarms_defaults_are_the_cores(check):
+    rule = {"metric": "cpu", "comparison": "above", "threshold": 60, "periods": 3, "steps": [{"lower": 0, "by": 1}]}
+    (report,) = reports(check, native({"aws_step": rule}, aws={"service": "ec2"}))
+    assert (report["dead_time"]["metric_window_ms"], report["dead_time"]["warmup_ms"]) == (180_000, 240_000)
+    assert report["findings"] == []
+
+
+@pytest.mark.parametrize("most", [4, 50, 100_000])
+@pytest.mark.parametrize("startup", ["10s", "5m"])
+def test_pacing_growth_as_advised_brings_no_warning(check, most, startup):
+    def found(**spec):
+        policy = hpa(resource(percent=40), maxReplicas=most, **spec)
+        return {each["code"]: each["fix"] for each in reports(check, policy, "--startup", startup)[0]["findings"]}
+
+    seconds = int(
+        re.search(r"Percent 100 and Pods 4, each with a periodSeconds of (\d+)", found()["grows-before-effect"])[1]
+    )
+    policies = [{"type": kind, "value": n, "periodSeconds": seconds} for kind, n in (("Percent", 100), ("Pods", 4))]
+    assert set(found(behavior={"scaleUp": {"policies": policies}})) == {"rollout-surge"}
 
 
 def test_a_refused_policy_does_not_hide_the_others(check):

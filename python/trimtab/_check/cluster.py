@@ -1,41 +1,24 @@
 """Checks against the other Kubernetes objects in the input."""
 
+import json
 from collections.abc import Iterator
+from contextlib import suppress
 
 from .._documents import Document
-from .._importers.candidate import object_name
 from .._importers.fields import Fields
 from .._quantities import parse_quantity
+from .context import Context, label_of, spec_of, target_of
 from .finding import Problems, note, warning
 from .subject import Metric, Subject
 
-
-def _target(subject: Subject) -> Fields:
-    return subject.spec.child("scaleTargetRef")
-
-
-def _is_target(subject: Subject, document: Document, kind: object, name: object) -> bool:
-    """Whether `kind` and `name`, in the namespace of `document`, are the policy's workload."""
-    target = _target(subject)
-    namespaces = {object_name(subject.policy._origin.document or {})[1], object_name(document)[1]} - {None}
-    wanted = (target.get("kind") or "Deployment", target.get("name") or target.get("deploymentName"))
-    return name is not None and (kind or "Deployment", name) == wanted and len(namespaces) <= 1
+_HORIZONTAL = ("HorizontalPodAutoscaler", "ScaledObject")
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+# The default of the updater's --min-replicas.
+_FEWEST_TO_EVICT = 2
 
 
-def _workloads(subject: Subject) -> Iterator[Fields]:
-    for document in subject.documents:
-        if "kind" in document and _is_target(subject, document, document["kind"], object_name(document)[0]):
-            yield Fields(document, f"{document['kind']} {object_name(document)[0]}", []).child("spec")
-
-
-def _pointing_at_it(subject: Subject, key: str, *kinds: str) -> Iterator[tuple[str, Fields]]:
-    """The name and spec of each object of these kinds whose `key` names the policy's workload."""
-    for document in subject.documents:
-        if document.get("kind") in kinds:
-            label = f"{document['kind']} {object_name(document)[0]}"
-            spec = Fields(document, label, []).child("spec")
-            if _is_target(subject, document, spec.child(key).get("kind"), spec.child(key).get("name")):
-                yield label, spec
+def _workloads(subject: Subject) -> list[Fields]:
+    return [spec_of(document) for document in subject.context.workloads(subject.target)]
 
 
 def _named_containers(subject: Subject, metric: Metric) -> set[str]:
@@ -88,7 +71,8 @@ def missing_request(subject: Subject) -> Problems:
 
 @warning("vpa-conflict")
 def vpa_conflict(subject: Subject) -> Problems:
-    for label, spec in _pointing_at_it(subject, "targetRef", "VerticalPodAutoscaler"):
+    for document in subject.context.autoscalers(subject.target, "VerticalPodAutoscaler"):
+        label, spec = label_of(document), spec_of(document)
         if spec.child("updatePolicy").get("updateMode") == "Off":
             continue
         policies = {
@@ -114,14 +98,53 @@ def _controls(policy: Fields | None, resource: str) -> bool:
 
 @warning("two-autoscalers")
 def two_autoscalers(subject: Subject) -> Problems:
-    found = _pointing_at_it(subject, "scaleTargetRef", "HorizontalPodAutoscaler", "ScaledObject")
+    found = map(label_of, subject.context.autoscalers(subject.target, *_HORIZONTAL))
     # KEDA makes an HPA of its own, which a dump of the cluster holds.
-    labels = dict.fromkeys(label for label, _ in found if " keda-hpa-" not in label)
+    labels = dict.fromkeys(label for label in found if " keda-hpa-" not in label)
     if len(labels) > 1:
         yield (
             f"{' and '.join(labels)} write the count of the same workload, and undo each other's changes.",
             "Keep one, with all the metrics.",
         )
+
+
+@warning("replicas-in-workload")
+def replicas_in_workload(subject: Subject) -> Problems:
+    for workload in subject.context.workloads(subject.target):
+        if (count := _applied_replicas(workload)) is not None:
+            yield (
+                f"{label_of(workload)} sets spec.replicas to {count}, so each apply resets the count to that, whatever "
+                "the load.",
+                "Remove spec.replicas from the workload, and from its last-applied annotation if it has one.",
+            )
+
+
+def _applied_replicas(workload: Document) -> object:
+    """An object read back from a cluster always has a count, so what was applied is in its annotation."""
+    metadata = Fields(workload, label_of(workload), []).child("metadata")
+    if not metadata.has("uid") and not metadata.has("resourceVersion"):
+        return spec_of(workload).get("replicas")
+    with suppress(ValueError, TypeError, RecursionError):
+        return (
+            Fields(json.loads(metadata.child("annotations").get(_LAST_APPLIED)), "", []).child("spec").get("replicas")
+        )
+    return None
+
+
+def vpa_one_replica(vpa: Document, context: Context) -> Problems:
+    update, target = spec_of(vpa).child("updatePolicy"), target_of(vpa)
+    if update.get("updateMode") in ("Off", "Initial", "InPlace") or context.autoscalers(target, *_HORIZONTAL):
+        return
+    needed = update.whole("minReplicas", _FEWEST_TO_EVICT)
+    for workload in context.workloads(target):
+        if workload["kind"] not in ("DaemonSet", "Job", "CronJob"):
+            count = spec_of(workload).whole("replicas", 1)
+            if 0 < count < needed:
+                yield (
+                    f"The updater evicts no pod while fewer than {needed} run, and {label_of(workload)} has {count}. "
+                    "Its requests change only when something else replaces the pod.",
+                    f"Run {needed} replicas, or set updatePolicy.minReplicas to {count} and accept the restarts.",
+                )
 
 
 @note("rollout-surge")
@@ -131,10 +154,10 @@ def rollout_surge(subject: Subject) -> Problems:
         strategy.get("type") == "Recreate" or strategy.child("rollingUpdate").get("maxSurge") in (0, "0%")
         for strategy in strategies
     )
-    is_deployment = _target(subject).given and _target(subject).get("kind") in (None, "Deployment", "Rollout")
-    if is_deployment and subject.rules("hpa") and not never_surges:
+    is_deployment = subject.target and subject.target.kind in ("Deployment", "Rollout")
+    if is_deployment and subject.rules("hpa") and subject.can_overshoot and not never_surges:
         yield (
             "Kubernetes sizes by the pods that exist, so a rollout's surge pods can be taken for demand and grow "
             "the fleet under a flat load.",
-            "Keep maxSurge small, or set a scaleUp stabilization window.",
+            "Keep maxSurge small.",
         )

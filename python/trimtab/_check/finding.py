@@ -19,10 +19,11 @@ class Finding:
     fix: str
 
 
-CHECKS: dict[str, tuple[str, Check]] = {}
+Severity: TypeAlias = Callable[[Subject], str]
+CHECKS: dict[str, tuple[Severity, Check]] = {}
 
 
-def _registers(severity: str) -> Callable[[str], Callable[[Check], Check]]:
+def _registers(severity: Severity) -> Callable[[str], Callable[[Check], Check]]:
     def with_code(code: str) -> Callable[[Check], Check]:
         def register(check: Check) -> Check:
             CHECKS[code] = severity, check
@@ -34,6 +35,8 @@ def _registers(severity: str) -> Callable[[str], Callable[[Check], Check]]:
 
 
 # A likely mistake in the file. Codes are never changed or reused.
-warning = _registers("warning")
+warning = _registers(lambda _: "warning")
 # A known weakness of the autoscaler that the file is for.
-note = _registers("note")
+note = _registers(lambda _: "note")
+# A weakness of every stock HPA, and a mistake in any other policy.
+note_in_kubernetes = _registers(lambda subject: "note" if "kubernetes" in subject.native else "warning")

@@ -1,19 +1,31 @@
 """Checks of what a policy measures, and of its bounds."""
 
+import re
+
 from .._durations import format_ms
+from .._policy.measures import words
+from .._promql import describe
 from .cluster import utilization_ceiling
 from .finding import Problems, note, warning
 from .subject import Metric, Subject
 
-WAKE_FIX = "Add a metric that exists without replicas, such as a queue's length, or set a minimum of at least 1."
+WAKE_FIX = "Add a metric that exists without replicas, such as a queue's length, or set a minimum of at least 2."
+
+# Words that say that a reading is not the fleet's total, as they come in a metric's name.
+_PER_REPLICA = (
+    r"per ?(?:ready |active |running )?(?:replica|pod|instance|task|target|worker|node|host|consumer|container)"
+)
+_MEAN = r"\b(?:ratio|percent\w*|perc|pct|util\w*|latency|duration|response time|p[59]\d+)\b"
 
 
 @warning("value-target-on-queue")
 def value_target_on_queue(subject: Subject) -> Problems:
     for metric in subject.measuring("backlog"):
+        if _is_mean(subject, metric):
+            continue
         if "value_milli" in metric.rule:
             yield _total_as_value(subject, metric)
-        elif metric.kind in ("target", "aws_tracking") and _is_total(metric):
+        elif metric.kind in ("target", "aws_tracking") and "across" not in metric.rule:
             yield (
                 f"{metric.name} is held at a value as if it were per replica. If it is a total, a steady excess "
                 "runs to the maximum.",
@@ -23,7 +35,25 @@ def value_target_on_queue(subject: Subject) -> Problems:
 
 @warning("value-target-on-rate")
 def value_target_on_rate(subject: Subject) -> Problems:
-    return (_total_as_value(subject, metric) for metric in subject.measuring("rate") if "value_milli" in metric.rule)
+    for metric in subject.measuring("rate"):
+        if "value_milli" in metric.rule and not _is_mean(subject, metric):
+            yield _total_as_value(subject, metric)
+
+
+@warning("average-as-total")
+def average_as_total(subject: Subject) -> Problems:
+    for metric in subject.metrics:
+        is_divided = "average_milli" in metric.rule and metric.rule["source"] in ("Object", "External")
+        if (is_divided or metric.kind == "total") and _is_mean(subject, metric):
+            yield (
+                f"{metric.name} is an average, a ratio or a latency, but its target divides it by the replicas again. "
+                "The count then settles where the reading is that many times the target, however overloaded they are.",
+                subject.worded(
+                    "Use a target rule, or a metric that is the fleet's total.",
+                    hpa="Use a Value target, or a metric that is the fleet's total.",
+                    keda="Set metricType to Value, or query the fleet's total.",
+                ),
+            )
 
 
 def _total_as_value(subject: Subject, metric: Metric) -> tuple[str, str]:
@@ -35,8 +65,17 @@ def _total_as_value(subject: Subject, metric: Metric) -> tuple[str, str]:
     )
 
 
-def _is_total(metric: Metric) -> bool:
-    return "across" not in metric.rule and "per" not in metric.name.lower()
+def _is_mean(subject: Subject, metric: Metric) -> bool:
+    """Whether the reading stays the same when load and replicas both double."""
+    source = subject.policy._origin.measures.get(metric.name, "")
+    if "(" in source and (meaning := describe(source)):
+        return meaning.spread == "mean"
+    if source in ("backlog", "rate", "served"):
+        return False
+    # A queue's average over time is still its total, so only a name can make an average of `avg`.
+    named = words(metric.name if source in ("", "wait", "other") else source)
+    is_average = not source and metric.kind != "aws_tracking" and re.search(r"\b(avg|average|mean)\b", named)
+    return bool(is_average or re.search(_PER_REPLICA, named) or (re.search(_MEAN, named) and " count" not in named))
 
 
 @warning("zero-cannot-wake")
@@ -59,17 +98,22 @@ def zero_unbuffered(subject: Subject) -> Problems:
     reaches_zero = subject.native.get("idle", {}).get("replicas", subject.policy.min) == 0
     requests = subject.measuring("rate", "concurrency")
     buffered = subject.measuring("backlog", "wait") or subject.rules("knative", "auto")
-    if reaches_zero and requests and not buffered:
+    if reaches_zero and requests and not buffered and subject.counts_replicas:
         yield (
             f"The workload can go to zero on {requests[0].name}, and no metric shows a queue. Unless something holds "
             f"them, requests fail for the {format_ms(subject.dead_time.total_ms)} that waking takes.",
-            "Set a minimum of at least 1, or put a queue or a buffering proxy in front.",
+            subject.worded(
+                "Set a minimum of at least 2, or put a queue or a buffering proxy in front.",
+                keda="Set minReplicaCount to 2 or more and remove any cooldownPeriod and idleReplicaCount, or put a "
+                "queue or a buffering proxy in front.",
+            ),
         )
 
 
 @warning("single-replica")
 def single_replica(subject: Subject) -> Problems:
-    if subject.policy.min == 1 and subject.metrics and not subject.measuring("backlog", "wait"):
+    is_service = subject.counts_replicas and subject.metrics and not subject.measuring("backlog", "wait")
+    if is_service and subject.policy.min == 1 < subject.policy.max:
         yield (
             "A service with a minimum of 1 is down whenever that replica restarts or moves, for "
             f"{format_ms(subject.dead_time.startup_ms)} of start-up.",
@@ -79,7 +123,8 @@ def single_replica(subject: Subject) -> Problems:
 
 @warning("no-headroom")
 def no_headroom(subject: Subject) -> Problems:
-    growth, dead_time_ms = subject.given.growth_a_minute, subject.dead_time.total_ms
+    # Replicas serve while they warm up.
+    growth, dead_time_ms = subject.given.growth_a_minute, subject.dead_time.total_ms - subject.dead_time.warmup_ms
     needed = growth * dead_time_ms / 60_000
     for metric in subject.measuring("utilization"):
         target, ceiling = _utilization(subject, metric)

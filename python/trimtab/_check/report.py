@@ -5,16 +5,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from .._documents import Document, parse_documents, read_bytes, template_error
-from .._importers import Candidate, NoPolicyError, find_candidates
+from .._documents import Document, template_error
+from .._importers import Candidate
 from .._importers.candidate import object_name
 from .._policy import Policy, PolicyWarning
-from .._policy.loading import STORED_MAGIC, translate
-from . import cluster, metrics, peers, timing, windows  # noqa: F401 - importing them registers their checks
+from .._policy.loading import translate
+from . import aws, cluster, metrics, peers, timing, windows  # noqa: F401 - importing them registers their checks
+from .context import Context
 from .finding import CHECKS, Finding
+from .inputs import File, read_all
 from .subject import DeadTime, Given, Subject
 
-CODES = sorted([*CHECKS, "not-modelled", "ignored-field", "unusable"])
+CODES = sorted({*CHECKS, "not-modelled", "not-checked", "peer-rejects", "unusable", "vpa-one-replica"})
 
 
 @dataclass
@@ -25,91 +27,101 @@ class Report:
     dead_time: DeadTime | None = None
     findings: list[Finding] = field(default_factory=list)
 
+    @property
+    def is_skipped(self) -> bool:
+        return self.dead_time is None and [finding.code for finding in self.findings] == ["not-checked"]
+
     def refuse(self, error: Exception) -> "Report":
-        reason = str(error.strerror if isinstance(error, OSError) else error)
+        reason = _reason(error)
         if "nothing could wake" in reason:
             self.findings.append(Finding("zero-cannot-wake", "error", reason, metrics.WAKE_FIX))
         else:
             self.findings.append(Finding("unusable", "error", reason, "Correct the file."))
         return self
 
-
-@dataclass
-class _File:
-    path: str
-    content: bytes = b""
-    documents: list[Document] = field(default_factory=list)
-    candidates: list[Candidate] = field(default_factory=list)
-    error: Exception | None = None
+    def skip(self, reason: str) -> "Report":
+        self.findings.append(
+            Finding("not-checked", "warning", reason, "Check it another way, or --ignore not-checked.")
+        )
+        return self
 
 
 def check_files(paths: Sequence[str], given: Given, name: str | None, settings: Mapping[str, Any]) -> list[Report]:
-    """A report for each policy, and one for each file that cannot be read."""
-    files = [_read(path) for path in dict.fromkeys(paths)]
-    documents = [document for file in files for document in file.documents]
+    """A report for each autoscaler, and one for each file that cannot be read."""
+    files = read_all(paths)
+    context = Context(document for file in files for document in file.documents)
     candidates = [candidate for file in files for candidate in file.candidates]
     for key in settings if candidates else ():
         if not any(key in candidate.settings for candidate in candidates):
             raise ValueError(f"--setting {key}: none of these policies takes it")
 
-    reports = [report for file in files for report in _reports(file, documents, given, name, settings)]
+    reports = [report for file in files for report in _reports(file, context, given, name, settings)]
     if not reports and candidates:
         raise ValueError(f"--name: no policy is named {name!r}")
-    return reports or [Report(file.path).refuse(file.error) for file in files if file.error]
+    if all(report.is_skipped for report in reports):
+        # A run that checks nothing must not pass.
+        refused = [Report(file.path).refuse(file.error) for file in files if file.error and file.is_named]
+        return reports + (refused or [Report(", ".join(paths)).refuse(ValueError("found no policy that can be read"))])
+    return reports
 
 
-def _read(path: str) -> _File:
-    file = _File(path)
-    try:
-        file.content = read_bytes(path)
-        if not file.content.startswith(STORED_MAGIC):
-            file.documents = parse_documents(file.content, path)
-            file.candidates = find_candidates(file.documents)
-    except (OSError, ValueError) as error:
-        file.error = error
-    return file
+def _reason(error: Exception) -> str:
+    return str(error.strerror if isinstance(error, OSError) else error)
 
 
 def _reports(
-    file: _File, documents: list[Document], given: Given, name: str | None, settings: Mapping[str, Any]
+    file: File, context: Context, given: Given, name: str | None, settings: Mapping[str, Any]
 ) -> Iterator[Report]:
-    is_context = isinstance(file.error, NoPolicyError) and file.documents
-    if file.error and not is_context:
-        yield Report(file.path).refuse(file.error)
-    for candidate in [None] if file.content.startswith(STORED_MAGIC) else file.candidates:
+    if file.error and file.is_faulty:
+        # A chart's templates and Terraform are not faulty for lying in a folder.
+        is_source = not file.is_named and (template_error(file.content) or file.path.endswith(".tf"))
+        yield Report(file.path).skip(_reason(file.error)) if is_source else Report(file.path).refuse(file.error)
+    for candidate in [None] if file.is_stored else file.candidates:
         if candidate and name not in (None, candidate.name, candidate.full_name):
             continue
         report = Report(file.path, *((candidate.full_name, candidate.kind) if candidate else (None, "native")))
         try:
-            subject = Subject(_policy(file, candidate, settings), documents, given)
+            subject = Subject(_policy(file, candidate, settings), context, given)
             report.findings, report.dead_time = _findings(subject), subject.dead_time
         except ValueError as error:
             report.refuse((template_error(file.content) if "{{" in str(error) else None) or error)
         yield report
     if name is None:
-        yield from (_vertical(file, each) for each in file.documents if each.get("kind") == "VerticalPodAutoscaler")
+        vpas = (each for each in file.documents if each.get("kind") == "VerticalPodAutoscaler")
+        yield from (_vertical(file, each, context) for each in vpas)
+        top = set(map(id, file.documents))
+        for each in file.unread_autoscalers():
+            why = f"trimtab does not read a {each['kind']}" + ("" if id(each) in top else " inside another object")
+            yield Report(file.path, object_name(each)[0], each["kind"]).skip(f"{why}.")
 
 
-def _policy(file: _File, candidate: Candidate | None, settings: Mapping[str, Any]) -> Policy:
+def _policy(file: File, candidate: Candidate | None, settings: Mapping[str, Any]) -> Policy:
     if candidate is None:
         return Policy.from_bytes(file.content)
     return translate([candidate], {key: value for key, value in settings.items() if key in candidate.settings})[0]
 
 
 def _findings(subject: Subject) -> list[Finding]:
-    found = [Finding(code, severity, *each) for code, (severity, check) in CHECKS.items() for each in check(subject)]
-    found += map(peers.from_warning, subject.policy.warnings)
-    return sorted(dict.fromkeys(found), key=lambda finding: (finding.severity != "warning", finding.code))
+    found = [
+        Finding(code, severity(subject), *each) for code, (severity, check) in CHECKS.items() for each in check(subject)
+    ]
+    return _in_order(found + [peers.from_warning(message) for message in subject.policy.warnings])
 
 
-def _vertical(file: _File, document: Document) -> Report:
+def _in_order(findings: list[Finding]) -> list[Finding]:
+    return sorted(dict.fromkeys(findings), key=lambda finding: (finding.severity != "warning", finding.code))
+
+
+def _vertical(file: File, document: Document, context: Context) -> Report:
     from .._vertical import load_vertical
 
     report = Report(file.path, object_name(document)[0], "vpa")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", PolicyWarning)
-            report.findings += map(peers.from_warning, load_vertical(document).warnings)
+            found = [peers.from_warning(message) for message in load_vertical(document).warnings]
+        found += [Finding("vpa-one-replica", "warning", *each) for each in cluster.vpa_one_replica(document, context)]
+        report.findings = _in_order(found)
     except ValueError as error:
         report.refuse(error)
     return report

@@ -4,14 +4,17 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._documents import Document
 from .._durations import to_ms
+from .._importers.candidate import THE_COUNT
 from .._importers.fields import Fields
+from .._native import policy_timings
 from .._policy import Policy
 from .._policy.keys import METRIC_KEYS
 from .._policy.measures import measured_by
+from .context import Context, Target, target_of
 
 # Kubernetes says nothing of these in a manifest. Its resource metrics average 15 s and are scraped as often.
 _RESOURCE_LAG_MS = 30_000
@@ -29,6 +32,15 @@ class Given:
     growth_a_minute: float = 0.05
 
 
+class Timing(NamedTuple):
+    """The delays that a rule adds, with the core's defaults filled in."""
+
+    period_ms: int
+    window_ms: int
+    cooldown_ms: int
+    warmup_ms: int
+
+
 @dataclass(frozen=True)
 class Metric:
     """One rule's reading of one metric."""
@@ -39,6 +51,7 @@ class Metric:
     measures: str | None
     # From a change in load until the reading shows all of it, before any window of the rule's own.
     lag_ms: int
+    timing: Timing
 
     @property
     def is_resource(self) -> bool:
@@ -70,16 +83,33 @@ class DeadTime:
         return 2 * self.total_ms
 
 
-def duration(section: Mapping[str, Any], key: str, default_ms: int = 0) -> int:
-    return to_ms(section[key], key) if key in section else default_ms
+def duration(section: Mapping[str, Any], key: str) -> int:
+    return to_ms(section[key], key) if key in section else 0
 
 
 @dataclass
 class Subject:
     policy: Policy
     # Every document of every file given, which may hold the policy's workload or a VPA.
-    documents: Sequence[Document]
+    documents: Sequence[Document] | Context
     given: Given
+
+    @cached_property
+    def context(self) -> Context:
+        return self.documents if isinstance(self.documents, Context) else Context(self.documents)
+
+    @cached_property
+    def target(self) -> Target | None:
+        return target_of(self.policy._origin.document or {})
+
+    @property
+    def counts_replicas(self) -> bool:
+        """A table's capacity units, for one, neither start nor restart."""
+        return THE_COUNT not in self.policy._origin.measures
+
+    @property
+    def can_overshoot(self) -> bool:
+        return self.counts_replicas and self.policy.max - self.policy.min > 1
 
     @cached_property
     def native(self) -> dict[str, Any]:
@@ -104,7 +134,13 @@ class Subject:
 
     @cached_property
     def metrics(self) -> list[Metric]:
-        return [metric for rule in self.native["rules"] for kind in rule for metric in self._read_by(kind, rule[kind])]
+        rules = zip(self.native["rules"], policy_timings(self.policy.to_bytes()), strict=True)
+        return [
+            metric
+            for rule, timing in rules
+            for kind in rule
+            for metric in self._read_by(kind, rule[kind], Timing(*timing))
+        ]
 
     def measuring(self, *what: str) -> list[Metric]:
         return [metric for metric in self.metrics if metric.measures in what]
@@ -112,11 +148,13 @@ class Subject:
     @cached_property
     def dead_time(self) -> DeadTime:
         given, native = self.given, self.native
-        windows = [metric.lag_ms + _own_window_ms(metric) for metric in self.metrics if metric.can_grow]
+        windows = [metric.lag_ms + metric.timing.window_ms for metric in self.metrics if metric.can_grow]
         # An AWS warm-up runs from the launch, so it includes the start-up.
         startup_ms = self.policy.startup_ms if given.startup_ms is None else given.startup_ms
-        stated = max((duration({**native, **metric.rule}, "warmup") for metric in self.metrics), default=0)
-        warmup_ms = max(stated - startup_ms, 0) if "aws" in native else stated
+        if "aws" in native:
+            warmup_ms = max([0, *(metric.timing.warmup_ms - startup_ms for metric in self.metrics)])
+        else:
+            warmup_ms = max((duration({**native, **metric.rule}, "warmup") for metric in self.metrics), default=0)
         return DeadTime(
             max(windows, default=0),
             self.policy.interval_ms,
@@ -124,17 +162,19 @@ class Subject:
             warmup_ms if given.warmup_ms is None else given.warmup_ms,
         )
 
-    def _read_by(self, kind: str, rule: Mapping[str, Any]) -> Iterator[Metric]:
-        for key in filter(METRIC_KEYS.__contains__, rule):
+    def _read_by(self, kind: str, rule: Mapping[str, Any], timing: Timing) -> Iterator[Metric]:
+        # `utilization` is a metric in one rule and a number in another.
+        for key in (key for key in rule if key in METRIC_KEYS and isinstance(rule[key], str)):
             name = rule[key]
             measures = measured_by(self.policy, kind, key, name)
-            lag_ms = self._lag_ms(kind, rule) if self.given.metric_window_ms is None else self.given.metric_window_ms
-            yield Metric(name, kind, rule, measures, lag_ms)
+            stated_ms = self.given.metric_window_ms
+            lag_ms = self._lag_ms(kind, rule) + timing.period_ms if stated_ms is None else stated_ms
+            yield Metric(name, kind, rule, measures, lag_ms, timing)
 
     def _lag_ms(self, kind: str, rule: Mapping[str, Any]) -> int:
         if kind != "hpa":
             section = {**self.native, **rule}
-            return duration(section, "lag") + duration(section, "averaged") + duration(section, "period")
+            return duration(section, "lag") + duration(section, "averaged")
         if rule["source"].endswith("Resource"):
             return _RESOURCE_LAG_MS
         if self.policy.kind != "keda":
@@ -142,11 +182,3 @@ class Subject:
         # KEDA asks its source when the HPA asks it, so only a query's own range lags.
         queries = (str(trigger.child("metadata").get("query")) for trigger in self.spec.children("triggers"))
         return max((to_ms(span, "query") for query in queries for span in _QUERY_RANGE.findall(query)), default=0)
-
-
-def _own_window_ms(metric: Metric) -> int:
-    if metric.kind in ("concurrency", "knative"):
-        return duration(metric.rule, "window", 60_000)
-    # An alarm waits for further datapoints after the first.
-    datapoints = metric.rule.get("datapoints", 3 if metric.kind == "aws_tracking" else 1)
-    return int(datapoints - 1) * duration(metric.rule, "period")

@@ -3,12 +3,12 @@
 import argparse
 import json
 import math
+import os
 import sys
-import textwrap
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
-from .._durations import format_ms, to_ms
+from .._durations import to_ms
 from .arguments import Commands, add_policy_options, settings_from
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def add_command(commands: Commands) -> None:
     summary = "print each policy's dead time, and what is likely to go wrong with it"
     epilog = "Give a workload's Deployment and VPA too, in any of the files, to have them checked against its policy."
     parser = commands.add_parser("check", help=summary, description=summary, epilog=epilog)
-    parser.add_argument("policies", metavar="POLICY", nargs="+")
+    parser.add_argument("policies", metavar="POLICY", nargs="+", help="a file, a folder, or - for standard input")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--strict", action="store_true", help="exit 1 if there is a warning")
     parser.add_argument("--ignore", action="append", default=[], metavar="CODE", help="leave out these findings")
@@ -43,6 +43,7 @@ def add_command(commands: Commands) -> None:
 def run(options: argparse.Namespace) -> int:
     from .._check.report import CODES, check_files
     from .._check.subject import Given
+    from .._check.text import as_text
 
     ignored = {code.strip() for codes in options.ignore for code in codes.split(",")}
     if unknown := sorted(ignored - set(CODES)):
@@ -54,12 +55,18 @@ def run(options: argparse.Namespace) -> int:
     given = Given(**stated, growth_a_minute=options.growth / 100)
 
     reports = check_files(options.policies, given, options.name, settings_from(options))
+    reports = [report for report in reports if not (report.is_skipped and "not-checked" in ignored)]
     for report in reports:
         report.findings = [each for each in report.findings if each.severity == "error" or each.code not in ignored]
-    if options.json:
-        print(json.dumps({"policies": [_as_json(report) for report in reports]}, indent=2))
-    elif text := "\n\n".join(_as_text(report) for report in reports if not _is_refused(report)):
-        print(text)
+    usable = [report for report in reports if not _is_refused(report)]
+    try:
+        if options.json:
+            print(json.dumps({"policies": [_as_json(report) for report in reports]}, indent=2), flush=True)
+        elif usable:
+            print(as_text(usable, len(reports) - len(usable)), flush=True)
+    except BrokenPipeError:
+        # The verdict stands though the reader has had enough. This stops Python from complaining at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     for report in filter(_is_refused, reports):
         (finding,) = report.findings
         where = ": ".join(filter(None, (report.file, report.name)))
@@ -78,19 +85,3 @@ def _as_json(report: "Report") -> dict[str, Any]:
     if dead_time := report.dead_time:
         found["dead_time"] |= {"total_ms": dead_time.total_ms, "oscillation_period_ms": dead_time.oscillation_period_ms}
     return found
-
-
-def _as_text(report: "Report") -> str:
-    lines = [f"{report.file}: {report.name + ' ' if report.name else ''}({report.kind})"]
-    if dead_time := report.dead_time:
-        window, interval, startup, warmup = map(format_ms, asdict(dead_time).values())
-        lines += [
-            f"  dead time {format_ms(dead_time.total_ms)} = metric window {window} + interval {interval} "
-            f"+ start-up {startup} + warm-up {warmup}",
-            f"  a loop that ignores it oscillates with a period of about {format_ms(dead_time.oscillation_period_ms)}",
-        ]
-    for finding in report.findings:
-        lines.append(f"  {finding.severity} {finding.code}")
-        for paragraph in (finding.reason, f"Fix: {finding.fix}"):
-            lines += textwrap.wrap(paragraph, 100, initial_indent=" " * 4, subsequent_indent=" " * 4)
-    return "\n".join(lines if report.findings else [*lines, "  no findings"])
