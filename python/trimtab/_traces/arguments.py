@@ -27,16 +27,23 @@ def add_table_arguments(group: argparse._ActionsContainer) -> None:
 
 def add_trace_arguments(parser: argparse.ArgumentParser) -> None:
     """Adds the options that `trace_from_arguments` reads. The command adds the positional argument itself."""
-    group = parser.add_argument_group("reading a trace (CSV, Parquet, Prometheus or CloudWatch JSON)")
+    group = parser.add_argument_group(
+        "reading a trace (CSV, Parquet, an access log, JSON Lines, or JSON from a metrics API)"
+    )
     add = group.add_argument
     add(
         "--column",
         dest="trace_column",
         action="append",
         metavar="NAME",
-        help="the series; repeat it or use * to add up",
+        help="the series; repeat it or use * to add up. With --kind event, each row's weight",
     )
-    add("--kind", dest="trace_kind", choices=KINDS, help="work in each row, work per second, or a running total")
+    add(
+        "--kind",
+        dest="trace_kind",
+        choices=KINDS,
+        help="work in each row, work per second, a running total, or a row for each request",
+    )
     add("--gaps", dest="trace_gaps", choices=GAPS, help="what to do with gaps (default: interpolate up to 10%%)")
     add("--bin", dest="trace_bin", metavar="DURATION", help="the time between rows without times, or a new bin width")
     add_table_arguments(group)

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from .._durations import format_ms
@@ -13,6 +12,8 @@ from .trace import show_time
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
 _MOST_FILLED_UNASKED = 0.1
+# As multiples of a counter's usual rise: the most that it holds just after a restart, and a jump that is no demand.
+_MOST_AFTER_RESTART, _LEAST_ON_RETURN = 3, 10
 _FILLED = {"interpolate": "interpolated", "hold": "filled with the last value before", "zero": "read as zero demand"}
 
 
@@ -36,6 +37,12 @@ def spacing_of(times: Times) -> int | None:
     return whole if abs(whole - usual) <= 0.05 * usual and (steps == usual).mean() < 0.5 else usual
 
 
+def own_spacing(times: Times) -> int | None:
+    """The interval of a series that plainly keeps one, whatever those beside it do."""
+    spacing = spacing_of(times) if len(times) > 3 else None
+    return spacing if spacing and (np.abs(np.diff(times) - spacing) <= spacing / 10).mean() >= 0.8 else None
+
+
 @dataclass
 class Binner:
     spacing_ms: int
@@ -44,13 +51,7 @@ class Binner:
     notes: list[str]
     gap_notes: list[str]
 
-    def steps(self, name: str, series: pd.Series, kind: str) -> Steps:
-        known = series.dropna()
-        if len(known) < (2 if kind == "counter" else 1):
-            raise ValueError(f"{name!r} has too few values" + (": a counter needs two" if kind == "counter" else ""))
-        times, values = known.index.to_numpy(np.int64), known.to_numpy(float)
-        if ends := int(((series.index < times[0]) | (series.index > times[-1])).sum()):
-            self.gap_notes.append(f"{name!r} has no value in {ends} row(s) at its start or end, which were left out")
+    def steps(self, name: str, times: Times, values: Floats, kind: str) -> Steps:
         widths = np.diff(times)
         broken = widths > 1.5 * self.spacing_ms
         if kind == "counter":
@@ -79,17 +80,31 @@ class Binner:
         return Steps(edges, np.interp(edges[:-1], times, rate))
 
     def _from_counter(self, name: str, times: Times, values: Floats, broken: NDArray[np.bool_]) -> Steps:
-        work = np.diff(values)
-        if (resets := work < 0).any():
-            first = show_time(times[1:][resets][0], self.calendar)
-            self.gap_notes.append(f"{name!r} fell {resets.sum()} time(s), first at {first}: read as restarts from zero")
-            work = np.where(resets, values[1:], work)
+        work, seconds = np.diff(values), np.diff(times) / 1000
+        rate, falls = work / seconds, work < 0
+        if falls.any():
+            # A sum over pods loses one pod's count at a restart, and what remains is not one interval's work.
+            rises = rate[rate > 0]
+            usual = float(np.median(rises)) if len(rises) else 0
+            partial = falls & (values[1:] / seconds > _MOST_AFTER_RESTART * np.quantile(rises if usual else 0, 0.9))
+            # A pod that missed a scrape comes back with its whole count.
+            returns = (work >= -work[partial].max(initial=-np.inf) / 2) & (rate > _LEAST_ON_RETURN * usual)
+            rate = np.where(falls, values[1:] / seconds, rate)
+            if (unknown := partial | returns).any():
+                rate[unknown] = np.interp(times[1:][unknown], times[1:][~unknown], rate[~unknown]) if usual else 0
+            for which, how in (
+                (falls & ~partial, "read as restarts from zero"),
+                (partial, "too little for a restart of the whole, so the rate beside each fall stands in for it"),
+            ):
+                if which.any():
+                    first = show_time(times[1:][which][0], self.calendar)
+                    self.gap_notes.append(f"{name!r} fell {which.sum()} time(s), first at {first}: {how}")
         if broken.any():
             found = self._describe(name, times[:-1][broken] + self.spacing_ms, times[1:][broken])
             if self.gaps == "error":
                 raise ValueError(f"{found}; leave {option('gaps')} unset to spread the counter's rise over them")
             self.gap_notes.append(f"{found}: the counter's rise was spread evenly")
-        return Steps(times, work / (np.diff(times) / 1000))
+        return Steps(times, rate)
 
     def _describe(self, name: str, starts: Times, ends: Times) -> str:
         lengths = ends - starts
@@ -111,8 +126,9 @@ class Binner:
             if np.array_equal(part.edges, grid):
                 total += part.rate
                 continue
-            edges = np.union1d(part.edges, grid[(grid > part.edges[0]) & (grid < part.edges[-1])])
+            inside = grid[np.searchsorted(grid, part.edges[0]) : np.searchsorted(grid, part.edges[-1])]
+            edges = np.union1d(part.edges, inside)
             rate = part.rate[np.searchsorted(part.edges, edges[:-1], side="right") - 1]
             places = np.minimum((edges[:-1] - start) // bin_ms, bins - 1)
-            total += np.bincount(places, rate * (np.diff(edges) / bin_ms), bins)
+            total[places[0] : places[-1] + 1] += np.bincount(places - places[0], rate * (np.diff(edges) / bin_ms))
         return start, total

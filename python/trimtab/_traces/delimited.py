@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from itertools import islice
+from itertools import islice, takewhile, zip_longest
 
 import pandas as pd
 
@@ -79,6 +79,11 @@ def _header(rows: list[list[str]]) -> tuple[list[str], int]:
     filled = [(line, row) for line, row in enumerate(rows) if row]
     if not filled:
         raise ValueError("the file is empty")
+    if filled[0][1][0] == "TimeSeries ID":
+        # Google Cloud Monitoring gives each label a row above the data.
+        labels = list(takewhile(lambda row: not re.search(r"\d:\d\d", row[1][0]), filled))
+        columns = zip_longest(*(row[1:] for _, row in labels[1:] or labels), fillvalue="")
+        return ["time", *(" ".join(filter(None, column)) for column in columns)], labels[-1][0] + 1
     is_data = [any(_DATA.fullmatch(cell) for cell in row) for _, row in filled]
     width = Counter(len(row) for _, row in reversed(filled)).most_common(1)[0][0]
     wide = [at for at, (_, row) in enumerate(filled) if len(row) >= width]

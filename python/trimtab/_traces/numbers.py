@@ -31,7 +31,10 @@ def read_numbers(
     if cells.dtype.kind in "iuf":
         return pd.Series(cells.to_numpy(float, na_value=np.nan), cells.index, name=cells.name), ""
     text = text_of(cells)
-    if text.str.fullmatch(r"\d+" if decimal == "," or table.delimiter == ";" else r"\d+(?:\.\d*)?").all():
+    is_plain = text.str.fullmatch(r"\d+" if decimal == "," or table.delimiter == ";" else r"\d+(?:\.\d*)?").all()
+    if is_plain and (
+        decimal or not text.str.contains(".", regex=False).any() or not text.str.fullmatch(_WITH_COMMA).all()
+    ):
         return text.astype(float).reindex(cells.index), ""
     parts = _normal(text).str.extract(_CELL)
     table.refuse(cells, parts[0].isna(), "is not a time" if is_time else "is not a number")
@@ -68,9 +71,12 @@ def _decimal_mark(table: Table, digits: pd.Series, is_time: bool) -> str:
     point, comma = digits.str.fullmatch(_WITH_POINT), digits.str.fullmatch(_WITH_COMMA)
     if not (point.all() and comma.all()):
         return "." if point.sum() >= comma.sum() else ","
-    # Every cell reads both ways, as 1,234 does. A semicolon between cells suggests that the comma is taken.
-    doubtful = digits.str.contains("[.,]" if table.delimiter == ";" else ",")
-    if table.delimiter != "," and not is_time:
+    # Every cell reads both ways, as 1,234 does. Another separator between cells suggests that the comma is taken.
+    doubtful = digits.str.contains("[.,]" if table.delimiter else ",")
+    if table.delimiter == ",":
+        # No writer of decimals gives both 980 and 1.200.
+        doubtful = digits.str.fullmatch(r"\d+\.\d\d0") & bool(digits.str.fullmatch(r"[1-9]\d*").any())
+    if not is_time:
         why = f"could have a decimal mark or a thousands mark; give the decimal mark with {option('decimal')}"
         table.refuse(digits, doubtful, why)
     return "."

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from .._durations import format_ms, to_ms
 
-KINDS = ("count", "rate", "counter")
+KINDS = ("count", "rate", "counter", "event")
 GAPS = ("interpolate", "hold", "zero", "error")
 DECIMALS = (".", ",")
 SCENARIOS = ("steady", "burst", "overload", "cold-start", "missing-metrics", "daily")

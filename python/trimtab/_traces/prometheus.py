@@ -1,19 +1,15 @@
 """Fetches a trace from a live Prometheus server."""
 
-import json
 import time
 from collections.abc import Mapping, Sequence
-from http.client import HTTPException
-from typing import Any
-from urllib.error import HTTPError
 from urllib.parse import parse_qsl, urlencode, urlsplit
-from urllib.request import Request, urlopen
 
 from .._durations import to_ms
-from .options import GAPS, KINDS, MAX_BYTES, about, check_bins, check_choice, option, positive_ms
+from .fetch import fetch
+from .options import GAPS, KINDS, about, check_bins, check_choice, option, positive_ms
 from .read import to_trace
-from .replies import Points, prometheus_series, wide_table
-from .samples import find_samples
+from .replies import Points, prometheus_notes, prometheus_series, stacked_table
+from .samples import Samples, find_samples
 from .times import instant_ms
 from .trace import Trace, show_time
 
@@ -39,8 +35,31 @@ def read_prometheus(
     `start` and `end` are dates, Unix times, `now` or `now-7d`. `headers` go with each request, for example to
     authorize it, and `timeout` applies to each. The other options are those of `read_trace`.
     """
-    check_choice("kind", kind, KINDS)
+    check_choice("kind", kind, [each for each in KINDS if each != "event"])
     check_choice("gaps", gaps, GAPS)
+    samples = query_series(url, query, start=start, end=end, step=step, zone=zone, headers=headers, timeout=timeout)
+    with about(_server(url)):
+        return to_trace(samples, query, column=column, kind=kind, gaps=gaps, bin=None, query=query)
+
+
+def _server(url: str) -> str:
+    address = urlsplit(url)
+    path = address.path.rstrip("/").removesuffix("/query_range").removesuffix("/api/v1")
+    return f"{address.scheme}://{address.netloc}{path}"
+
+
+def query_series(
+    url: str,
+    query: str,
+    *,
+    start: object,
+    end: object = "now",
+    step: object = "1m",
+    zone: str | None = None,
+    headers: Mapping[str, str] | None = None,
+    timeout: object = "1m",
+) -> Samples:
+    """A range query's series, as the server gave them."""
     address = urlsplit(url)
     if address.scheme not in ("http", "https") or not address.hostname:
         raise ValueError("url: expected an address that starts with http:// or https://")
@@ -53,8 +72,7 @@ def read_prometheus(
         raise ValueError(f"start: {show_time(first, True)} is not before the end, {show_time(last, True)}")
     check_bins(last - first, step_ms, f"widen the {option('step')}")
 
-    path = address.path.rstrip("/").removesuffix("/query_range").removesuffix("/api/v1")
-    server = f"{address.scheme}://{address.netloc}{path}"
+    server = _server(url)
     series: dict[str, Points] = {}
     notes: list[str] = []
     with about(server):
@@ -62,49 +80,22 @@ def read_prometheus(
             until = min(since + (_POINTS_PER_REQUEST - 1) * step_ms, last)
             fields = {"query": query, "start": since / 1000, "end": until / 1000, "step": step_ms / 1000}
             target = f"{server}/api/v1/query_range?{urlencode(dict(parse_qsl(address.query)) | fields)}"
-            reply = _fetch(target, headers or {}, timeout_s)
+            reply = fetch(target, headers or {}, timeout_s)
             try:
                 for name, points in prometheus_series(reply):
                     series.setdefault(name, {}).update(points)
-                notes += [f"Prometheus warned: {warning}" for warning in reply.get("warnings", [])]
+                notes += prometheus_notes(reply)
             except (KeyError, TypeError, AttributeError):
                 raise ValueError("the answer is not a Prometheus query_range reply") from None
-        table = wide_table(list(series.items()), notes)
+        table = stacked_table(list(series.items()), notes)
         table.bin_ms = step_ms
         # The server leaves out times without data. Empty rows at both ends get that reported.
         for edge in (first, last - (last - first) % step_ms):
-            if not ((table.frame[table.time] * 1000 - edge).abs() < step_ms).any():
-                table.frame.loc[len(table.frame) + 1, table.time] = edge / 1000
-        samples = find_samples(table, time=None, dayfirst=None, zone=None, decimal=".")
-        return to_trace(samples, query, column=column, kind=kind, gaps=gaps, bin=None, query=query)
+            table.frame.loc[len(table.frame) + 1, "time"] = edge / 1000
+        return find_samples(table, time=None, dayfirst=None, zone=None, decimal=".")
 
 
 def _moment(value: object, field: str, now_ms: int, zone: str | None) -> int:
     if isinstance(value, str) and (value == "now" or value.startswith("now-")):
         return now_ms - to_ms(value[4:] or 0, field)
     return instant_ms(value, field, zone)
-
-
-def _fetch(url: str, headers: Mapping[str, str], timeout_s: float) -> Any:
-    request = Request(url)
-    for name, value in headers.items():
-        request.add_unredirected_header(name, value)  # credentials must not follow a redirect elsewhere
-    try:
-        try:
-            response = urlopen(request, timeout=timeout_s)
-        except HTTPError as refusal:
-            response = refusal  # Prometheus explains itself in the body
-        with response:
-            status, body = response.status, response.read(MAX_BYTES + 1)
-    except (OSError, HTTPException) as error:
-        raise ValueError(f"no answer: {getattr(error, 'reason', error)}") from None
-    if len(body) > MAX_BYTES:
-        raise ValueError(f"the answer is larger than {MAX_BYTES // 2**20} MiB; wrap the query in sum()")
-    try:
-        reply = json.loads(body)
-    except (ValueError, RecursionError):
-        reply = None
-    if not isinstance(reply, dict) or (status != 200 and reply.get("status") != "error"):
-        advice = "send credentials with headers= (--header)" if status in (401, 403) else "check the address"
-        raise ValueError(f"answered HTTP {status} without a Prometheus reply; {advice}")
-    return reply

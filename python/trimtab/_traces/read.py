@@ -1,19 +1,24 @@
 """From any supported source to a trace."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from .binning import Binner, Steps, spacing_of
-from .kinds import infer_kind, seconds_per_unit
+from .binning import Binner, Floats, Steps, own_spacing, spacing_of
+from .events import count_events
+from .kinds import Meaning, Unclear, meaning_of
 from .options import GAPS, KINDS, about, check_bins, check_choice, listed, option, positive_ms
-from .samples import Samples, find_samples
+from .samples import EVENT_ADVICE, Samples, find_samples
 from .sources import label_of, name_of, open_table
 from .table import plain
 from .trace import Trace, show_time
+
+Columns = dict[str, tuple[pd.Series, str]]
 
 _READ_AS = {"count": "a count in each row's interval", "rate": "a rate per second", "counter": "a running counter"}
 
@@ -30,13 +35,15 @@ def read_trace(
     gaps: str | None = None,
     bin: object = None,
 ) -> Trace:
-    """Reads demand from a CSV, Parquet, Prometheus or CloudWatch file, an array, or a pandas or polars frame.
+    """Reads demand from an export, a log of requests, an array, or a pandas or polars frame.
 
     Whatever is ambiguous raises a `ValueError` that names the option to set. Gaps raise a warning.
 
-    column: the series, by its name or a part of it. A list or a `*` pattern adds up several.
+    column: the series, by its name or a part of it. A list or a `*` pattern adds up several. With
+        `kind="event"`, the work of each request, such as its tokens.
     time: the column of times.
-    kind: `count` (work in each row's interval), `rate` (work per second) or `counter` (a running total).
+    kind: `count` (work in each row's interval), `rate` (work per second), `counter` (a running total) or `event`
+        (a row for each request).
     dayfirst: whether 01/02/2024 is in February.
     zone: the IANA zone of times that have none. UTC by default.
     decimal: the decimal mark, `.` or `,`.
@@ -48,7 +55,10 @@ def read_trace(
             raise ValueError("a Trace is already read; of the options, only bin= applies to it")
         return source if bin is None else _resampled(source, positive_ms(bin, "bin"))
     with about(label_of(source)):
-        samples = find_samples(open_table(source), time=time, dayfirst=dayfirst, zone=zone, decimal=decimal)
+        table = open_table(source)
+        table.events |= kind == "event"
+        table.asked_bin_ms = None if bin is None else positive_ms(bin, "bin")
+        samples = find_samples(table, time=time, dayfirst=dayfirst, zone=zone, decimal=decimal)
         return to_trace(samples, name_of(source), column=column, kind=kind, gaps=gaps, bin=bin)
 
 
@@ -66,45 +76,99 @@ def to_trace(
     check_choice("gaps", gaps, GAPS)
     table = samples.table
     bin_ms = None if bin is None else positive_ms(bin, "bin")
-    if samples.times is None and bin_ms is None:
-        raise ValueError(
-            f"found no times; name their column with {option('time')}, "
-            f"or give the time from one row to the next with {option('bin')}"
-        )
-    columns = {one: samples.read(one) for one in _columns(samples, column)}
-    if samples.times is None and bin_ms:
-        columns = {one: (values.set_axis(values.index * bin_ms), unit) for one, (values, unit) in columns.items()}
-    times = np.unique(np.concatenate([values.index.to_numpy(np.int64) for values, _ in columns.values()]))
-    spacings = [spacing_of(values.index.to_numpy(np.int64)) for values, _ in columns.values()]
-    spacing_ms = table.bin_ms or min(filter(None, spacings), default=bin_ms)
-    if spacing_ms is None:
-        raise ValueError(f"a single row does not show how long it lasts; say so with {option('bin')}")
-    bin_ms = bin_ms or spacing_ms
-    extent = f"{show_time(times[0], samples.calendar)} to {show_time(times[-1], samples.calendar)}"
-    check_bins(
-        int(times[-1] - times[0]) + spacing_ms,
-        bin_ms,
-        f"the times run from {extent}: remove a stray one, or widen the {option('bin')}",
-    )
-
-    binner = Binner(spacing_ms, samples.calendar, gaps or table.gaps, table.notes, [])
-    parts = []
-    for one, (values, unit) in columns.items():
-        meaning = kind or infer_kind(one, unit, values, spacing_ms, stated=table.kinds.get(one), query=query)
-        seconds = seconds_per_unit(query or one, unit) if meaning == "rate" else 1
-        if seconds > 1:
-            table.notes.append(f"{one!r} was read as a rate per {'minute' if seconds == 60 else 'hour'}")
-        elif kind is None and (plain(one), meaning) not in (("requests", "count"), ("rate", "rate")):
-            table.notes.append(f"{one!r} was read as {_READ_AS[meaning]}")
-        parts.append(binner.steps(one, values / seconds, meaning))
-    if len(parts) > 1:
-        table.notes.append(f"added up {listed(columns, 5)}")
-        _check_overlap(parts, binner)
-    start, rate = binner.add_up(parts, bin_ms)
-    for note in binner.gap_notes if gaps is None and table.gaps is None else ():
+    gap_notes: list[str] = []
+    if table.events:
+        if kind not in (None, "event", "count") or table.parts:
+            held = "series" if table.parts else "a row for each request"
+            raise ValueError(f"this has {held}, so {option('kind')} cannot be {kind!r}")
+        start, bin_ms, rate = count_events(samples, column, bin_ms)
+    else:
+        start, bin_ms, rate = _add_series(samples, _columns(samples, column), kind, gaps, bin_ms, query, gap_notes)
+    for note in table.warnings + (gap_notes if gaps is None else []):
         warnings.warn(f"{name}: {note}", stacklevel=3)
-    notes = tuple(dict.fromkeys(table.notes + binner.gap_notes))
+    notes = tuple(dict.fromkeys(table.notes + table.warnings + gap_notes))
     return Trace(rate, bin_ms, start_ms=start if samples.calendar else None, name=name, notes=notes)
+
+
+def _add_series(
+    samples: Samples,
+    names: list[str],
+    kind: str | None,
+    gaps: str | None,
+    bin_ms: int | None,
+    query: str,
+    gap_notes: list[str],
+) -> tuple[int, int, Floats]:
+    """The start, the bins' width, and the summed rate in each."""
+    table = samples.table
+    columns = {name: samples.read(name) for name in names}
+    if samples.times is None:
+        if bin_ms is None:
+            raise ValueError(
+                f"found no times; name their column with {option('time')}, "
+                f"or give the time from one row to the next with {option('bin')}"
+            )
+        columns = {name: (values.set_axis(values.index * bin_ms), unit) for name, (values, unit) in columns.items()}
+    rows = [values.index.to_numpy(np.int64) for values, _ in columns.values()]
+    times = np.unique(np.concatenate([samples.times.to_numpy()] if table.parts and samples.times is not None else rows))
+    finest_ms = table.bin_ms or min(filter(None, map(spacing_of, rows)), default=spacing_of(times) or bin_ms)
+    if finest_ms is None:
+        raise ValueError(f"a single row does not show how long it lasts; say so with {option('bin')}")
+    extent = f"{show_time(times[0], samples.calendar)} to {show_time(times[-1], samples.calendar)}"
+    advice = f"the times run from {extent}: remove a stray one, or widen the {option('bin')}"
+    check_bins(int(times[-1] - times[0]) + finest_ms, bin_ms or finest_ms, advice)
+
+    binner = Binner(finest_ms, samples.calendar, gaps, table.notes, gap_notes)
+    parts, spacings, partial = [], [], []
+    for name, meaning in _meanings(samples, columns, kind, finest_ms, query).items():
+        known = columns[name][0].dropna()
+        own = known.index.to_numpy(np.int64)
+        has_enough = len(own) >= (2 if meaning.kind == "counter" else 1)
+        if not has_enough or own[0] - times[0] >= finest_ms or times[-1] - own[-1] >= finest_ms:
+            partial.append(name)
+        if has_enough:
+            spacings.append((len(samples.series) > 1 and not table.bin_ms and own_spacing(own)) or finest_ms)
+            values = known.to_numpy(float) / meaning.divisor
+            parts.append(replace(binner, spacing_ms=spacings[-1]).steps(name, own, values, meaning.kind))
+    if not parts:
+        raise ValueError(f"{names[0]!r} has too few values; a counter needs two")
+    if len(names) > 1:
+        coming = f", of which {len(partial)} come or go part-way" if partial else ""
+        table.notes.append(f"added up {listed(columns, 5)}{coming}")
+        if gap_notes[1:]:
+            gap_notes[:] = [f"{gap_notes[0]} (and {len(gap_notes) - 1} more gaps or falls among the series)"]
+        _check_overlap(parts, binner)
+    start, rate = binner.add_up(parts, bin_ms := bin_ms or min(spacings))
+    ends_ms = max(start - times[0], times[-1] - max(part.edges[-1] for part in parts) + 1)
+    if partial and (ends_ms >= finest_ms or (len(names) == 1 and spacings[0] == finest_ms)):
+        gap_notes.insert(0, f"{listed(partial, 1)} has no value in rows at its start or end, which were left out")
+    return start, bin_ms, rate
+
+
+def _meanings(samples: Samples, columns: Columns, kind: str | None, spacing_ms: int, query: str) -> dict[str, Meaning]:
+    """An idle or short-lived pod's series shows too little, and means what the others of its metric do."""
+    found: dict[str, Meaning | Unclear] = {}
+    for name, (values, unit) in columns.items():
+        stated = samples.table.kinds.get(name)
+        try:
+            found[name] = meaning_of(name, unit, values, spacing_ms, given=kind, stated=stated, query=query)
+        except Unclear as error:
+            found[name] = error
+    counters = {name.partition("{")[0]: each for name, each in found.items() if each == Meaning("counter")}
+    meanings, alike = {}, defaultdict(list)
+    for name, each in found.items():
+        meaning = counters.get(name.partition("{")[0], each) if isinstance(each, Unclear) else each
+        if isinstance(meaning, Unclear):
+            raise meaning
+        meanings[name] = meaning
+        if meaning.how or (
+            kind is None and (plain(name), meaning.kind) not in (("requests", "count"), ("rate", "rate"))
+        ):
+            alike[meaning.how or f"as {_READ_AS[meaning.kind]}"].append(name)
+    samples.table.notes += [
+        f"{listed(names, 1)} {'were' if names[1:] else 'was'} read {how}" for how, names in alike.items()
+    ]
+    return meanings
 
 
 def _columns(samples: Samples, column: str | Sequence[str] | None) -> list[str]:
@@ -114,7 +178,8 @@ def _columns(samples: Samples, column: str | Sequence[str] | None) -> list[str]:
     usual = [name for name in names if name == samples.table.column or plain(name) == "requests"]
     if len(names) > 1 and len(usual) != 1:
         raise ValueError(
-            f"which series is the demand? Set {option('column')} to one of {listed(names)}, or '*' to add all"
+            f"which series is the demand? Set {option('column')} to one of {listed(names)}, or '*' to add all; "
+            + EVENT_ADVICE
         )
     return usual or names
 

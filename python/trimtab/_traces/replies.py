@@ -1,13 +1,17 @@
-"""The JSON that Prometheus and CloudWatch answer with, and plain JSON records."""
+"""The JSON that Prometheus, CloudWatch and Datadog answer with, and plain JSON records."""
 
 import json
 import re
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from .logs import is_json_lines, json_lines, read_records
 from .options import listed
 from .table import Table, unique_names
+from .unread import refuse_unread_json
 
 _STATISTICS = ("Sum", "SampleCount", "Average", "Maximum", "Minimum")
 Points = dict[Any, Any]
@@ -17,55 +21,115 @@ def read_json(text: str) -> Table:
     try:
         document = json.loads(text)
     except (json.JSONDecodeError, RecursionError) as error:
-        raise ValueError(f"cannot be read as JSON: {error}") from None
+        if not is_json_lines(text):
+            raise ValueError(f"cannot be read as JSON: {error}") from None
+        return _read(*json_lines(text), "line")
     return read_reply(document)
 
 
+def is_reply(document: Mapping[str, Any]) -> bool:
+    """As against a mapping of columns."""
+    has_keys = {"Datapoints", "MetricDataResults", "resultType"} & set(document)
+    return bool(has_keys) or isinstance(document.get("status"), str) or isinstance(document.get("data"), Mapping)
+
+
 def read_reply(document: Any) -> Table:
+    if isinstance(document, list) and not (document and all(isinstance(each, Mapping) for each in document)):
+        return Table(pd.DataFrame(document, index=range(1, len(document) + 1)).rename(columns=str))
+    return _read(dict(enumerate(document, 1)) if isinstance(document, list) else {0: document}, [], "row")
+
+
+def _read(records: dict[int, Any], broken: list[int], row_word: str) -> Table:
+    """A whole document is the one record numbered 0."""
+    first = next(iter(records.values()))
+    refuse_unread_json(first)
     try:
-        if isinstance(document, list):
-            return Table(pd.DataFrame(document, index=range(1, len(document) + 1)).rename(columns=str))
-        if "Datapoints" in document:
-            return _metric_statistics(document)
-        if "MetricDataResults" in document:
-            return _metric_data(document)
-        if {"status", "data", "resultType"} & set(document):
-            return wide_table(prometheus_series(document), list(map(str, document.get("warnings", []))))
-    except (KeyError, TypeError, AttributeError) as error:
+        if "metric" in first and {"values", "histograms"} & set(first) and not broken:
+            return stacked_table(_matrix(list(records.values())), [])
+        if 0 not in records:
+            return read_records(records, broken, row_word)
+        if "Datapoints" in first:
+            return _metric_statistics(first)
+        if "MetricDataResults" in first:
+            return _metric_data(first)
+        if {"series", "res_type", "errors"} & set(first) or "attributes" in (first.get("data") or ()):
+            return _datadog(first)
+        if {"status", "data", "resultType", "result"} & set(first):
+            return stacked_table(prometheus_series(first), prometheus_notes(first))
+    except (KeyError, TypeError, AttributeError, OverflowError) as error:
         raise ValueError(f"the reply is incomplete or malformed ({type(error).__name__}: {error})") from None
     raise ValueError(
-        "expected a Prometheus query_range reply, a CloudWatch get-metric-statistics or get-metric-data reply, "
-        f"or a list of records; the keys here are {listed(document) or 'none'}"
+        "expected a Prometheus query_range reply, a CloudWatch get-metric-statistics or get-metric-data reply, a "
+        f"Datadog query's reply, or records in a list or on lines; the keys here are {listed(first) or 'none'}"
     )
+
+
+def prometheus_notes(reply: Any) -> list[str]:
+    notes = [f"Prometheus warned: {warning}" for warning in reply.get("warnings") or []]
+    notes += [f"Prometheus remarked: {info}" for info in reply.get("infos") or []]
+    return notes + ["the server marked its answer as partial, so demand may be too low"] * bool(reply.get("isPartial"))
 
 
 def prometheus_series(reply: Any) -> list[tuple[str, Points]]:
     if reply.get("status", "success") != "success":
         raise ValueError(f"Prometheus answered with an error: {reply.get('error', reply['status'])}")
     data = reply.get("data", reply)
-    if data["resultType"] != "matrix":
+    if data.get("resultType", "matrix") != "matrix":
         raise ValueError(f"the result is a {data['resultType']}, not a range; ask /api/v1/query_range")
+    return _matrix(data["result"])
+
+
+def _matrix(result: Any) -> list[tuple[str, Points]]:
     found = []
-    for series in data["result"]:
+    for series in result:
         labels = dict(series.get("metric", {}))
         name = labels.pop("__name__", "")
         if labels:
             name += "{" + ", ".join(f'{key}="{value}"' for key, value in sorted(labels.items())) + "}"
-        if "values" not in series and "histograms" in series:
-            raise ValueError("the result is a native histogram; wrap the query in histogram_count()")
-        found.append((name or "value", _points(series["values"])))
+        if series.get("histograms"):
+            what = "mixes plain values and native histograms" if series.get("values") else "is a native histogram"
+            raise ValueError(f"the result {what}; wrap the query in histogram_count() to count a histogram's requests")
+        # VictoriaMetrics' export gives the times apart.
+        pairs = zip(series["timestamps"], series["values"], strict=True) if "timestamps" in series else series["values"]
+        found.append((name or "value", _points(pairs)))
     return found
 
 
-def wide_table(series: list[tuple[str, Points]], notes: list[str]) -> Table:
-    """One column for each series, beside the times."""
+def stacked_table(series: list[tuple[str, Points]], notes: list[str]) -> Table:
+    """The series stand one below another, since side by side those of short-lived pods would be mostly empty."""
     if not any(points for _, points in series):
         raise ValueError("the reply holds no data; check the query and its time range")
-    names = unique_names(["time", *(name for name, _ in series)])
-    times = list(dict.fromkeys(time for _, points in series for time in points))
-    columns = [times, *([points.get(time) for time in times] for _, points in series)]
-    frame = pd.DataFrame(dict(zip(names, columns, strict=True)), index=range(1, len(times) + 1))
-    return Table(frame, row_word="point", time=names[0], notes=notes)
+    times = [time for _, points in series for time in points]
+    values = np.array([value for _, points in series for value in points.values()], dtype=float)
+    frame = pd.DataFrame({"time": times, "value": values}, index=range(1, len(times) + 1))
+    ends = np.cumsum([0, *(len(points) for _, points in series)]).tolist()
+    parts = dict(zip(unique_names([name for name, _ in series]), map(slice, ends, ends[1:]), strict=True))
+    return Table(frame, row_word="point", time="time", parts=parts, notes=notes)
+
+
+def _datadog(reply: Any) -> Table:
+    """The first version of its API gives each series its points, and the second gives times and values apart."""
+    if reply.get("status") == "error" or reply.get("errors"):
+        raise ValueError(f"Datadog answered with an error: {reply.get('error') or reply.get('errors')}")
+    if "series" in reply:
+        queries = [each.get("expression") or reply.get("query", "") for each in reply["series"]]
+        series = [
+            (f"{each.get('metric', '')}{{{each.get('scope', '*')}}}", each["pointlist"]) for each in reply["series"]
+        ]
+    else:
+        found, queries = reply["data"]["attributes"], []
+        series = [
+            (
+                f"query{each.get('query_index', 0)}{{{','.join(each.get('group_tags') or '*')}}}",
+                zip(found["times"], values, strict=True),
+            )
+            for each, values in zip(found["series"], found["values"], strict=True)
+        ]
+    table = stacked_table([(name, _points(pairs)) for name, pairs in series], [])
+    for name, query in zip(table.parts, queries, strict=False):
+        if form := re.fullmatch(r"sum:[^{}]*\{[^{}]*\}(?: by \{[^{}]*\})?\.as_(rate|count)\(\)", query):
+            table.kinds[name] = form[1]
+    return table
 
 
 def _points(pairs: Any) -> Points:
@@ -85,7 +149,7 @@ def _metric_statistics(reply: Any) -> Table:
     statistics = [key for key in keys if key in _STATISTICS or re.fullmatch(r"p[\d.]+", key)]
     names = [f"{reply.get('Label', '')} {statistic}".strip() for statistic in statistics]
     series = [_points((point["Timestamp"], point.get(statistic)) for point in points) for statistic in statistics]
-    table = wide_table(list(zip(names, series, strict=True)), [])
+    table = stacked_table(list(zip(names, series, strict=True)), [])
     unit = str(points[0].get("Unit", "None"))
     for statistic, name in zip(statistics, names, strict=True):
         if statistic == "SampleCount" or (statistic == "Sum" and unit == "Count"):
@@ -113,4 +177,4 @@ def _metric_data(reply: Any) -> Table:
     notes = [f"CloudWatch marked {label!r} as {code}" for (_, label), code in status.items() if code != "Complete"]
     if reply.get("NextToken"):
         notes.append("the reply has a NextToken, so it is one page of a longer result")
-    return wide_table([(label, _points(pairs)) for (_, label), pairs in parts.items()], notes)
+    return stacked_table([(label, _points(pairs)) for (_, label), pairs in parts.items()], notes)

@@ -7,14 +7,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from .load_tests import keep_demand
 from .numbers import holds_numbers, read_numbers
 from .options import DECIMALS, check_choice, listed, option
 from .table import Table, is_time_name, plain, text_of
 from .times import CLOCK, read_times
 from .trace import show_time
 
+EVENT_ADVICE = f"if each row is a request, set {option('kind')} to 'event'"
 _MOST_SERIES = 2000
-_DATE = r"\d{1,4}[/.-]\d{1,2}[/.-]\d{1,4}.*|.*\d{4}.*\d:\d\d.*|" + CLOCK
+_UNIX_TIME = r"1\d{9}(?:\d{3})*(?:\.\d*)?"
+_DATE = r"\d{1,4}[/.-]\d{1,2}[/.-]\d{1,4}(?![\d.]).*|.*\d{4}.*\d:\d\d.*|" + CLOCK
 
 
 @dataclass
@@ -46,15 +49,19 @@ class Samples:
         unit = unit or self.table.units.get(name, "")
         if self.times is None:
             return values.set_axis(range(len(values))), unit
-        rows = pd.DataFrame({"time": self.times[values.index], "value": values})
+        part = self.table.parts.get(name)
+        times = self.times.iloc[part] if part else self.times[values.index]
+        if (np.diff(times.to_numpy()) > 0).all():
+            return pd.Series(values.to_numpy(), pd.Index(times.to_numpy(), name="time"), name="value"), unit
+        rows = pd.DataFrame({"time": times, "value": values})
         rows = rows[rows["value"].notna() | ~rows["time"].duplicated(keep=False)]
         distinct = rows.drop_duplicates()
         if (clash := distinct["time"].duplicated()).any():
             row = clash.index[clash][0]
+            local = f"; if the clocks went back, name the {option('zone')}" if self.table.lacks_zone else ""
             raise ValueError(
                 f"{self.table.row_word} {row}: a second value of {name!r} for "
-                f"{show_time(rows['time'][row], self.calendar)}; keep one row for each time or, "
-                f"if the clocks went back, name the {option('zone')}"
+                f"{show_time(rows['time'][row], self.calendar)}; keep one row for each time{local}; {EVENT_ADVICE}"
             )
         if len(distinct) < len(rows):
             self.table.notes.append(f"{len(rows) - len(distinct)} repeated row(s) of {name!r} counted once")
@@ -88,8 +95,14 @@ def find_samples(
 ) -> Samples:
     """Text columns tell series apart if times repeat, or if one of them is named in `split_by`."""
     check_choice("decimal", decimal, DECIMALS)
-    _keep_load_test_totals(table)
+    keep_demand(table)
     frame = table.frame
+    if table.parts:
+        stacked = {name: frame["value"].iloc[rows].rename(name) for name, rows in table.parts.items()}
+        filled = {name: cells for name, cells in stacked.items() if not np.isnan(cells.to_numpy()).all()}
+        if not filled:
+            raise ValueError("the reply holds no numbers; check the query and its time range")
+        return Samples(table, *read_times(table, frame["time"], dayfirst, zone), filled, decimal, {})
     time_names = _time_columns(table, time)
     others = [name for name in frame.columns if name not in time_names]
     times, calendar = None, False
@@ -107,31 +120,15 @@ def find_samples(
     if frame.empty:
         raise ValueError("there are no rows of data")
     series = {name: frame[name] for name in others if holds_numbers(frame[name])}
+    if table.events:
+        return Samples(table, times, calendar, series, decimal, {})
     if not series:
-        raise ValueError(f"no column holds numbers to read; the columns are {listed(frame.columns)}")
+        raise ValueError(f"no column holds numbers to read; the columns are {listed(frame.columns)}; {EVENT_ADVICE}")
     labels = [name for name in others if name not in series]
     samples = Samples(table, times, calendar, series, decimal, {})
     if (times is not None and times.duplicated().any()) or any(plain(name) in split_by for name in labels):
         _split(samples, frame[labels])
     return samples
-
-
-def _keep_load_test_totals(table: Table) -> None:
-    """Locust and k6 write many things; the demand is one of them."""
-    frame = table.frame
-    if {"Name", "Total Request Count"} <= set(frame.columns):
-        totals = frame["Name"].str.strip() == "Aggregated"
-        table.frame = frame[totals] if totals.any() else frame
-        table.column = "Total Request Count"
-        table.kinds[table.column] = "counter"
-    elif {"metric_name", "timestamp", "metric_value"} <= set(frame.columns) and len(frame):
-        name = next((name for name in ("http_reqs", "iterations") if frame["metric_name"].eq(name).any()), None)
-        if name:
-            counts = read_numbers(table, frame["metric_value"][frame["metric_name"] == name], ".")[0]
-            seconds = read_times(table, frame["timestamp"], None, None)[0] // 1000
-            per_second = counts.reindex(frame.index).groupby(seconds).sum()
-            table.frame = pd.DataFrame({"time_s": per_second.index, name: per_second.to_numpy()})
-            table.kinds[name], table.bin_ms, table.gaps = "count", 1000, "zero"
 
 
 def _time_columns(table: Table, time: str | None) -> list[str]:
@@ -145,7 +142,10 @@ def _time_columns(table: Table, time: str | None) -> list[str]:
     dated = [name for name, head in heads.items() if len(head) and head.str.fullmatch(_DATE).mean() > 0.5]
     named = [name for name in frame.columns if is_time_name(name) and (len(heads[name]) or frame.empty)]
     typed = [name for name in frame.columns if frame[name].dtype.kind in "Mm"]
-    found = typed or [name for name in named if name in dated] or named or dated
+    unix = [name for name, head in heads.items() if len(head) and head.str.fullmatch(_UNIX_TIME).all()]
+    # Beside a request's own time, a column such as `elapsed` is how long it took.
+    stamps = [name for name in named if name in unix] or dated or unix[:1] if table.events else []
+    found = typed or [name for name in named if name in dated] or stamps or named or dated
     if len(found) == 2 and not typed:
         day, clock = sorted(found, key=lambda name: bool(heads[name].str.match(CLOCK).any()))
         if heads[clock].str.match(CLOCK).any() and not heads[day].str.contains(":").any():
@@ -153,9 +153,7 @@ def _time_columns(table: Table, time: str | None) -> list[str]:
     if len(found) > 1:
         raise ValueError(f"several columns hold times: {listed(found)}; choose one with {option('time')}")
     if not found and frame.shape[1] > 1:
-        first = heads[frame.columns[0]]
-        if len(first) and first.str.fullmatch(r"1\d{9}(?:\d{3})*(?:\.\d*)?").all() and first.is_unique:
-            return [frame.columns[0]]
+        return [name for name in frame.columns[:1] if name in unix and heads[name].is_unique]
     return found
 
 
@@ -184,7 +182,7 @@ def _split(samples: Samples, labels: pd.DataFrame) -> None:
         return
     groups = labels.groupby(list(labels.columns), sort=False)
     if groups.ngroups > _MOST_SERIES:
-        raise ValueError(f"{listed(labels.columns)} make more than {_MOST_SERIES} series; keep one row for each time")
+        raise ValueError(f"{listed(labels.columns)} make more than {_MOST_SERIES} series; {EVENT_ADVICE}")
     columns, samples.series = samples.series, {}
     for key, rows in groups:
         for column, cells in columns.items():

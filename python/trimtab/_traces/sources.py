@@ -13,9 +13,13 @@ import numpy as np
 import pandas as pd
 
 from .delimited import read_delimited
+from .logs import is_access_log, read_access_log
 from .options import MAX_BYTES
-from .replies import read_json, read_reply
+from .replies import is_reply, read_json, read_reply
 from .table import Table, is_time_name, unique_names
+from .unread import refuse_unread_file
+
+_HEAD_BYTES = 2**16
 
 
 def is_path(source: object) -> bool:
@@ -28,7 +32,7 @@ def label_of(source: Any) -> str:
 
 
 def name_of(source: Any) -> str:
-    return re.sub(r"(?i)(\.(csv|tsv|txt|json|parquet|gz))+$", "", Path(label_of(source)).name)
+    return re.sub(r"(?i)(\.(csv|tsv|txt|json|jsonl|ndjson|jtl|log|parquet|gz))+$", "", Path(label_of(source)).name)
 
 
 def open_table(source: Any) -> Table:
@@ -43,7 +47,7 @@ def _from_file(path: Path) -> Table:
         if path.stat().st_size > MAX_BYTES:
             raise ValueError(too_large)
         with path.open("rb") as file:
-            data = file.read(MAX_BYTES + 1)
+            data = file.read() if path.is_file() else file.read(MAX_BYTES + 1)
         if data.startswith(b"\x1f\x8b"):
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
@@ -57,6 +61,10 @@ def _from_file(path: Path) -> Table:
             raise ValueError("reading Parquet needs pyarrow: pip install 'trimtab[parquet]'") from None
         except OSError as error:
             raise ValueError(f"cannot be read as Parquet: {error}") from None
+    refuse_unread_file(data)
+    # A log holds whatever bytes its clients sent.
+    if is_access_log(data[:_HEAD_BYTES].decode("utf-8-sig", "replace")):
+        return read_access_log(data.decode("utf-8-sig", "replace"))
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -66,7 +74,7 @@ def _from_file(path: Path) -> Table:
 
 
 def _from_memory(source: Any) -> Table:
-    if isinstance(source, Mapping) and {"status", "Datapoints", "MetricDataResults"} & set(source):
+    if isinstance(source, Mapping) and is_reply(source):
         return read_reply(source)
     if type(source).__module__.partition(".")[0] == "polars":
         source = source.collect() if hasattr(source, "collect") else source

@@ -1,6 +1,7 @@
 """What every source becomes before its times and numbers are read."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field
 
 import pandas as pd
@@ -25,8 +26,15 @@ class Table:
     kinds: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     bin_ms: int | None = None
-    gaps: str | None = None
+    events: bool = False
+    """Whether each row is a request."""
+    parts: dict[str, slice] = field(default_factory=dict)
+    """Where the series stand one below another in the column `value`: the rows of each."""
     notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    """Notes of data that was lost."""
+    asked_bin_ms: int | None = None
+    lacks_zone: bool = False
 
     def refuse(self, cells: pd.Series, bad: pd.Series, why: str) -> None:
         """Raises for the first bad cell, if there is one."""
@@ -53,7 +61,5 @@ def text_of(cells: pd.Series) -> pd.Series:
 
 def unique_names(names: list[str]) -> list[str]:
     """Numbers the columns that have no name or share one."""
-    return [
-        name if name and names.count(name) == 1 else f"{name or 'column'} #{place}"
-        for place, name in enumerate(names, 1)
-    ]
+    counts = Counter(names)
+    return [name if name and counts[name] == 1 else f"{name or 'column'} #{at}" for at, name in enumerate(names, 1)]

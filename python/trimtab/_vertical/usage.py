@@ -23,12 +23,12 @@ _NOT_USAGE = r"\b(requests?|requested|limits?|throttl\w*|quota|capacity|allocata
 _UNITS = {
     "cpu": {"m|mcpu|m cpu|millicpu|milli ?cores?|mcores?": 1e-3, "nano ?cores?": 1e-9, "cores?|seconds total": 1.0},
     "memory": {
-        "kib?|ki b": 2.0**10,
-        "mib?|mi b": 2.0**20,
-        "gib?|gi b": 2.0**30,
-        "kb|kilobytes": 1e3,
-        "mb|megabytes": 1e6,
-        "gb|gigabytes": 1e9,
+        "kib?|ki b(ytes)?|kibibytes": 2.0**10,
+        "mib?|mi b(ytes)?|mebibytes": 2.0**20,
+        "gib?|gi b(ytes)?|gibibytes": 2.0**30,
+        "k ?b(ytes)?|kilo ?bytes": 1e3,
+        "m ?b(ytes)?|mega ?bytes": 1e6,
+        "g ?b(ytes)?|giga ?bytes": 1e9,
         "b|bytes": 1.0,
     },
 }

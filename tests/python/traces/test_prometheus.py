@@ -1,12 +1,14 @@
 import argparse
 import json
 import threading
+import time
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
 import pytest
-from trimtab._traces import add_trace_arguments, read_prometheus, trace_from_arguments
+from trimtab._traces import add_trace_arguments, fetch, read_prometheus, trace_from_arguments
 
 QUERY = 'sum(rate(hits_total{path=~"/a+&b"}[1m]))'
 START = 1_704_067_200
@@ -20,7 +22,9 @@ class Prometheus(BaseHTTPRequestHandler):
         fields = dict(parse_qsl(address.query))
         self.server.seen.append((fields, self.headers["Authorization"]))
         start, end, step = (float(fields[key]) for key in ("start", "end", "step"))
-        if address.path != "/api/v1/query_range":
+        if self.server.faults:
+            self.server.faults.pop(0)(self)
+        elif address.path != "/api/v1/query_range":
             self.send_error(404)
         elif (end - start) / step > 11_000 or fields["query"] != QUERY:
             self.answer(400, {"status": "error", "error": "bad query"})
@@ -40,9 +44,11 @@ class Prometheus(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def server(monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+    monkeypatch.setattr(fetch, "_WAITS_S", (0, 0, 0))
     with HTTPServer(("127.0.0.1", 0), Prometheus) as server:
         server.seen, server.url = [], f"http://127.0.0.1:{server.server_port}"
+        server.faults = []
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
         server.shutdown()
@@ -92,3 +98,48 @@ def test_a_server_that_has_stopped(server):
     server.server_close()
     with pytest.raises(ValueError, match="no answer"):
         read_prometheus(server.url, QUERY, start="now-1h")
+
+
+def raw(text):
+    return lambda handler: handler.wfile.write(text.format(handler.server.server_port, handler.path).encode())
+
+
+def an_hour(server, **options):
+    return read_prometheus(server.url, QUERY, start=START, end=START + 3600, **options)
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (raw("HTTP/1.0 429 Slow down\r\nRetry-After: 0\r\n\r\n"), "limiting requests"),
+        (raw("HTTP/1.0 503 Busy\r\n\r\n<html>"), "unavailable"),
+        (raw('HTTP/1.0 200 OK\r\nContent-Length: 900\r\n\r\n{{"status": "succ'), "cut its answer short"),
+        (raw(""), "cut its answer short"),
+    ],
+)
+def test_a_passing_fault_is_retried(server, fault, message):
+    server.faults = [fault] * 3
+    assert len(an_hour(server)) == 61
+    server.faults = [fault] * 4
+    with pytest.raises(ValueError, match=message):
+        an_hour(server)
+
+
+@pytest.mark.parametrize(("host", "kept"), [("127.0.0.1", "secret"), ("localhost", None)])
+def test_credentials_follow_a_redirect_only_on_the_same_host(server, host, kept):
+    server.faults = [raw(f"HTTP/1.0 302 Found\r\nLocation: http://{host}:{{}}{{}}\r\n\r\n")]
+    an_hour(server, headers={"Authorization": "secret"})
+    assert [sent for _, sent in server.seen] == ["secret", kept]
+
+
+def test_a_dripping_reply_meets_the_timeout(server):
+    def drip(handler):
+        handler.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+        with suppress(OSError):
+            for _ in range(200):
+                handler.wfile.write(b" ")
+                time.sleep(0.05)
+
+    server.faults = [drip]
+    with pytest.raises(ValueError, match="within the timeout"):
+        an_hour(server, timeout="300ms")

@@ -1,0 +1,43 @@
+"""Counts a table that has a row for each request into bins."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from .binning import Floats
+from .numbers import read_numbers
+from .options import check_bins, listed, option
+from .samples import Samples
+from .trace import show_time
+
+# The first of these that all times are multiples of. A log with whole minutes says nothing of its seconds.
+_RESOLUTIONS_MS = (3_600_000, 60_000)
+_FINEST_MS = 1000
+
+
+def count_events(samples: Samples, column: str | Sequence[str] | None, bin_ms: int | None) -> tuple[int, int, Floats]:
+    """The start, the bins' width, and the work per second in each. A row is 1, or its value in `column`."""
+    table = samples.table
+    if samples.times is None:
+        raise ValueError(f"found no times, which each request needs; name their column with {option('time')}")
+    times, weights = samples.times.to_numpy(np.int64), None
+    if chosen := column or table.column:
+        names, weights = samples.pick(chosen, "column"), np.zeros(len(times))
+        for name in names:
+            cells = samples.series[name]
+            values = read_numbers(table, cells, samples.decimal)[0]
+            table.refuse(cells, (values < 0) | np.isinf(values), "is negative or infinite; correct or empty the cell")
+            if empty := int(values.isna().sum()):
+                table.warnings.append(f"{empty} row(s) have no {name!r}, and count as no work")
+            weights += values.fillna(0).to_numpy()
+        if column:
+            table.notes.append(f"each row was read as a request of {listed(names, 5)} units of work")
+    first, last = int(times.min()), int(times.max())
+    coarse = (width for width in _RESOLUTIONS_MS if first < last and not (times % width).any())
+    bin_ms = bin_ms or next(coarse, _FINEST_MS)
+    extent = f"{show_time(first, samples.calendar)} to {show_time(last, samples.calendar)}"
+    check_bins(
+        last - first + bin_ms, bin_ms, f"the times run from {extent}: remove a stray one, or widen the {option('bin')}"
+    )
+    start = first - first % min(bin_ms, _FINEST_MS)
+    return start, bin_ms, np.bincount((times - start) // bin_ms, weights) / (bin_ms / 1000)
