@@ -22,3 +22,15 @@ bench-ticks:
 # TRACES is a folder of traces. See docs/evidence/workbench.md.
 bench-queueing: python $(VENV)/has-bench
 	$(VENV)/bin/python benches/latency/simulator.py $(TRACES)
+
+.PHONY: bench-advice bench-scan test-scan
+
+bench-advice: python $(VENV)/has-bench
+	$(VENV)/bin/python benches/latency/advice.py
+
+# These two need prometheus and promtool.
+bench-scan: python
+	PYTHONPATH=tests $(VENV)/bin/python benches/scan.py
+
+test-scan: python-test
+	$(VENV)/bin/python -m pytest -q tests/cluster

@@ -9,7 +9,9 @@ from ._policy import Policy, PolicyWarning, load, load_all
 
 # These need NumPy or pandas, so they load on first use.
 if TYPE_CHECKING:
+    from ._calibrate.calibration import Calibration, calibrate
     from ._logs.table import read_log
+    from ._scan.results import Scan, scan
     from ._traces import Trace, read_prometheus, read_trace, scenario
     from ._vertical import Recommender, VerticalPolicy, load_vertical, rightsize
     from ._workbench.comparison import Comparison, compare
@@ -18,6 +20,10 @@ if TYPE_CHECKING:
     from ._workbench.tuning import Tuning, tune
 else:
     _HOMES = {
+        "Calibration": "_calibrate.calibration",
+        "calibrate": "_calibrate.calibration",
+        "Scan": "_scan.results",
+        "scan": "_scan.results",
         "Trace": "_traces",
         "read_log": "_logs.table",
         "read_prometheus": "_traces",
@@ -46,6 +52,7 @@ else:
 
 
 __all__ = [
+    "Calibration",
     "Comparison",
     "Controller",
     "Decision",
@@ -53,11 +60,13 @@ __all__ = [
     "PolicyWarning",
     "Proposal",
     "Recommender",
+    "Scan",
     "Simulation",
     "Trace",
     "Tuning",
     "VerticalPolicy",
     "__version__",
+    "calibrate",
     "compare",
     "load",
     "load_all",
@@ -66,6 +75,7 @@ __all__ = [
     "read_prometheus",
     "read_trace",
     "rightsize",
+    "scan",
     "scenario",
     "simulate",
     "sweep",

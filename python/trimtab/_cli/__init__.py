@@ -7,12 +7,14 @@ import warnings
 from collections.abc import Sequence
 
 from .._native import VERSION
-from . import check, compare, decide, export, replay, rightsize, simulate, tune
+from . import calibrate, check, compare, decide, export, replay, rightsize, scan, simulate, tune
 
 COMMANDS = [
+    calibrate,
     simulate,
     compare,
     tune,
+    scan,
     check,
     decide,
     export,

@@ -28,6 +28,7 @@ def add_replay_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print the figures as JSON")
     parser.add_argument("--report", metavar="FILE", help="also write one HTML page, with plots")
     add = parser.add_argument_group("the fleet").add_argument
+    add("--service", metavar="FILE", help="what `trimtab calibrate` wrote, in place of --capacity and the rest")
     for name, option in OPTIONS.items():
         about = option.about.replace("%", "%%")
         if option.kind == "flag":
@@ -37,7 +38,7 @@ def add_replay_options(parser: argparse.ArgumentParser) -> None:
         else:
             action = "append" if option.kind in _SEPARATORS else "store"
             metavar = _METAVARS[option.kind]
-            add(flag(name), dest=name, action=action, metavar=metavar, required=name == "capacity", help=about)
+            add(flag(name), dest=name, action=action, metavar=metavar, help=about)
     add_policy_options(parser)
     add_trace_arguments(parser)
 
@@ -52,13 +53,13 @@ def model_from(options: argparse.Namespace) -> dict[str, Any]:
                 raise ValueError(f"{flag(name)}: expected {_METAVARS[kind]}")
             pairs = [(left.strip(), right.strip()) for left, _, right in parts]
             model[name] = dict(pairs) if kind == "signals" else pairs
-    return model
+    return model | {"service": options.service}
 
 
 def check_outputs(options: argparse.Namespace, policies: Sequence[str]) -> None:
     """Refuses, before any work is done, an output that cannot be written or would replace another file in use."""
-    taken = [Path(path).resolve() for path in (*policies, options.trace)]
-    for name in ("output", "report", "snapshot"):
+    taken = [Path(path).resolve() for path in (*policies, options.trace, getattr(options, "service", None)) if path]
+    for name in ("output", "patch", "report", "snapshot"):
         if not (given := getattr(options, name, None)):
             continue
         path = Path(given).resolve()

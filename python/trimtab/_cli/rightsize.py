@@ -5,23 +5,25 @@ import json
 from dataclasses import asdict
 
 from .._traces.arguments import TABLE_OPTIONS, add_table_arguments, given_options
-from .._vertical import VerticalPolicy, load_vertical, rightsize
+from .._vertical import VerticalPolicy, rightsize
 from .._vertical.amounts import RESOURCES
+from .._vertical.horizontal import load_workload
 from .._vertical.rightsizing import METHODS
 from .arguments import Commands, settings_from
+from .server import add_server_options, server_options
 
 
 def add_command(commands: Commands) -> None:
     summary = "recommend a container's requests and limits from its usage"
     parser = commands.add_parser("rightsize", help=summary, description=summary)
     add = parser.add_argument
-    add("usage", metavar="USAGE", nargs="+", help="CSV, Parquet, or a Prometheus or CloudWatch reply")
+    add("usage", metavar="USAGE", nargs="+", help="CSV, Parquet, a Prometheus or CloudWatch reply, or a Prometheus URL")
     add("--method", choices=METHODS, default="vpa", help="simple: request at p50, limit at p99 (default: vpa)")
     add("--container", metavar="NAME", help="the container to size, if there are several")
     add("--requests", metavar="cpu=Q,memory=Q", help="what it requests now")
     add("--limits", metavar="cpu=Q,memory=Q", help="its limits now, whose ratio to the requests VPA keeps")
-    add("--policy", metavar="FILE", help="a VerticalPodAutoscaler, with or without its workload")
-    add("--name", help="the VerticalPodAutoscaler to use, if the file holds several")
+    add("--policy", metavar="FILE", help="a VerticalPodAutoscaler, or a Deployment and its HPA")
+    add("--name", help="the VerticalPodAutoscaler or workload to use, if the file holds several")
     add("--setting", action="append", default=[], metavar="KEY=VALUE", help="such as margin=0.2 or cpu_max=2")
     add("--json", action="store_true", help="print JSON, in cores and bytes")
     group = parser.add_argument_group("reading the usage")
@@ -31,19 +33,23 @@ def add_command(commands: Commands) -> None:
         )
         group.add_argument(f"--{resource}-unit", metavar="Q", help=f"what 1 stands for in it, such as {units}")
     add_table_arguments(group)
+    about = "the Deployment whose pods to read (default: the one in --policy)"
+    add_server_options(parser, "now-8d").add_argument("--workload", metavar="NAMESPACE/NAME", help=about)
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> None:
     settings = settings_from(options)
     if options.policy:
-        policy = load_vertical(options.policy, name=options.name, settings=settings)
+        policy = load_workload(options.policy, name=options.name, settings=settings)
     elif options.name:
         raise ValueError("--name picks from a --policy file; --container picks a container")
     else:
         policy = VerticalPolicy(settings=settings)
     result = rightsize(
-        options.usage,
+        options.usage[0] if len(options.usage) == 1 else options.usage,
+        workload=options.workload,
+        **server_options(options),
         policy=policy,
         requests=_resources("--requests", options.requests),
         limits=_resources("--limits", options.limits),

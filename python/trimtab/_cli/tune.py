@@ -1,10 +1,12 @@
-"""`trimtab tune`: the cheapest settings within a loss budget."""
+"""`trimtab tune`: the cheapest settings within a budget of slow or lost requests."""
 
 import argparse
 import json
 import sys
+from pathlib import Path
 from typing import Any
 
+from .._files import write_whole
 from .._traces import trace_from_arguments
 from .arguments import Commands, policy_from
 from .model import add_replay_options, check_outputs, model_from, write_report
@@ -13,42 +15,69 @@ NOTHING_MEETS_THE_BUDGET = 1
 
 
 def add_command(commands: Commands) -> None:
-    summary = "find the cheapest settings within a loss budget, and write the policy that has them"
+    summary = "find the cheapest settings within a latency or loss budget, and write the policy that has them"
     parser = commands.add_parser("tune", help=summary, description=summary)
     add = parser.add_argument
     add("policy", metavar="POLICY")
-    add("--loss", default="0.001", metavar="SHARE", help="the share of work that may be lost (default: %(default)s)")
+    add("--slow", metavar="SHARE", help="the share of requests that may be slow; needs --service or --threshold")
+    add("--loss", metavar="SHARE", help="the share of work that may be lost (default without --slow: 0.001)")
+    add(
+        "--max-utilization",
+        metavar="SHARE",
+        help="how high a target may be raised (default: 0.75 without latency data)",
+    )
     add("--train", default="0.7", metavar="SHARE", help="the share of the trace to search on (default: %(default)s)")
     add("--grid", action="append", metavar="FIELD=A,B,...", help="values to try, such as down.window=1m,5m")
     add("--workers", type=int, metavar="COUNT", help="threads (default: one for each core)")
     add("-o", "--output", metavar="FILE", help="where to write the tuned policy (default: after the figures)")
+    add("--patch", metavar="FILE", help="where to write only the changes, for `kubectl patch --type merge`")
+    add("--in-place", action="store_true", help="change the policy's own file, and keep its comments")
     add_replay_options(parser)
     parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:
     from .._workbench.grid import Runner
-    from .._workbench.tuning import Tuning
+    from .._workbench.tuning import Tuning, documents_beside
+    from .._workbench.writing import as_comments
 
     check_outputs(options, [options.policy])
     policy, model, grid = policy_from(options.policy, options), model_from(options), _grid(options.grid)
     trace, runner = trace_from_arguments(options.trace, options), Runner(options.workers, None, None)
-    result = Tuning(policy, trace, model, runner, loss=options.loss, grid=grid, train=options.train)
-    if result.met and options.output:
-        result.write(options.output)
+    goal = {name: getattr(options, name) for name in ("loss", "slow", "max_utilization", "train")}
+    result = Tuning(policy, trace, model, runner, grid=grid, documents=documents_beside(options.policy, policy), **goal)
+    written = _write(result, options)
     write_report(result, options)
     if options.json:
+        alternative = result.alternative and result.alternative.to_dict()
         found = {"met": result.met, "held": result.held, "changes": result.changes, **result.summary}
-        print(json.dumps(found | {"policy": result._document()}, indent=2, default=str))
-    elif result.met and not options.output:
+        print(json.dumps(found | {"policy": result._document(), "alternative": alternative}, indent=2, default=str))
+    elif result.met and not written:
         # As comments, so that the whole output is the policy.
-        print("".join(f"# {line}".rstrip() + "\n" for line in repr(result).splitlines()) + result.to_yaml(), end="")
+        print(as_comments(repr(result)) + result.to_yaml(), end="")
     else:
         print(result)
     if result.met:
         return 0
-    print("trimtab: nothing meets the loss budget, so no policy was written", file=sys.stderr)
+    print("trimtab: nothing meets the budget, so no tuned policy was written", file=sys.stderr)
     return NOTHING_MEETS_THE_BUDGET
+
+
+def _write(result: Any, options: argparse.Namespace) -> bool:
+    """Whether any file was asked for."""
+    if result.met and options.patch:
+        write_whole(options.patch, result.to_patch().encode())
+    if result.met and options.output:
+        result.write(options.output)
+    if result.met and options.in_place:
+        result.edit(options.policy)
+    # A new file in the policy's own folder might be applied with it, so editing in place writes none.
+    if (beside := options.output or options.patch) and Path(beside).is_file() and result.met and result.alternative:
+        path = Path(beside).with_suffix(".shadow.yaml")
+        if path.resolve() not in (Path(other).resolve() for other in (options.policy, options.service or beside)):
+            write_whole(path, result.alternative_yaml().encode())
+            print(f"trimtab: the alternative is in {path}", file=sys.stderr)
+    return bool(beside or options.in_place)
 
 
 def _grid(items: list[str] | None) -> dict[str, list[Any]] | None:

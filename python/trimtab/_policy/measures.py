@@ -29,7 +29,7 @@ def measured_by(policy: Policy, kind: str, key: str, name: str) -> str | None:
         return "other"
     hint = policy._origin.measures.get(name, "")
     stated = next((word for word in (key, kind, hint) if word in _STATED), None)
-    return stated or _by_query(hint) or by_name(name)
+    return stated or by_query(hint) or by_name(name)
 
 
 def query_of(policy: Policy, name: str) -> Meaning | None:
@@ -38,7 +38,7 @@ def query_of(policy: Policy, name: str) -> Meaning | None:
     return describe(hint) if "(" in hint or " " in hint else None
 
 
-def _by_query(query: str) -> str | None:
+def by_query(query: str) -> str | None:
     meaning = describe(query)
     if meaning is None or not meaning.names:
         return by_name(query)

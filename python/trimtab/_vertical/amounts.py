@@ -62,5 +62,10 @@ def to_quantity(resource: str, value: float) -> str:
     return f"{int(value) >> shift}{suffix}"
 
 
+def to_request(resource: str, value: float) -> str:
+    """As people write one: memory is rounded up to whole mebibytes."""
+    return to_quantity(resource, value if resource == "cpu" else math.ceil(value / 2**20) * 2**20)
+
+
 def to_rough_quantity(resource: str, value: float) -> str:
     return to_quantity(resource, value) if resource == "cpu" else f"{value / 2**20:.0f}Mi"

@@ -15,6 +15,10 @@ ANY_CONTAINER = "*"
 class VerticalPolicy:
     """How to size a workload's containers. It has the Vertical Pod Autoscaler's defaults, changed by `settings`."""
 
+    # From `load_workload`: `NAMESPACE/KIND/NAME`, and the utilization targets of the workload's autoscalers.
+    _workload: str | None = None
+    _targets: Sequence[tuple[str, str, float, str | None]] = ()
+
     def __init__(self, *, settings: Settings | None = None) -> None:
         self._name: str | None = None
         self._warnings: tuple[str, ...] = ()

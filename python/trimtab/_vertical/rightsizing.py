@@ -2,14 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import os
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._durations import format_ms
 from .._traces.options import check_choice, option
-from .amounts import MAX_AMOUNT, PER_UNIT, RESOURCES, Resources, from_amount, to_quantity, to_rough_quantity
+from .amounts import (
+    MAX_AMOUNT,
+    PER_UNIT,
+    RESOURCES,
+    Resources,
+    filled,
+    from_amount,
+    to_pair,
+    to_request,
+    to_rough_quantity,
+)
+from .horizontal import cautions, load_workload
 from .policy import VerticalPolicy, or_default
 from .recommender import Recommender
 from .results import Sizing
@@ -40,9 +53,8 @@ class Rightsizing:
         for title, amounts in (("requests", self.requests), ("limits", self.limits)):
             lines += [f"  {title}:"] if amounts else []
             for resource, amount in amounts.items():
-                exact, rough = to_quantity(resource, amount), to_rough_quantity(resource, amount)
-                remarks = [f"about {rough}"] if exact.isdigit() else []
-                remarks += self._remarks(resource) if title == "requests" else []
+                exact = to_request(resource, amount)
+                remarks = list(self._remarks(resource)) if title == "requests" else []
                 lines.append(f"    {resource}: {exact}" + (f"  # {'; '.join(remarks)}" if remarks else ""))
         return "\n".join(lines)
 
@@ -61,7 +73,7 @@ def rightsize(
     usage: Any,
     *,
     method: str = "vpa",
-    policy: VerticalPolicy | None = None,
+    policy: VerticalPolicy | str | os.PathLike[str] | None = None,
     container: str | None = None,
     requests: Resources | None = None,
     limits: Resources | None = None,
@@ -73,16 +85,33 @@ def rightsize(
     dayfirst: bool | None = None,
     zone: str | None = None,
     decimal: str | None = None,
+    workload: str | None = None,
+    start: object = "now-8d",
+    end: object = "now",
+    step: object = "1m",
+    headers: Mapping[str, str] | None = None,
 ) -> Rightsizing:
-    """Recommends one container's requests and limits from a file, a frame, or a list of them.
+    """Recommends one container's requests and limits from a file, a frame, a list of them, or a Prometheus URL.
 
+    `policy` may be a file with a VPA, or with a Deployment and its HPA. For Prometheus, `workload` is `NAMESPACE/NAME`.
     `requests` and `limits` are what it has now. `cpu` and `memory` name the series, and the units say what 1 stands
-    for in them, where the export does not. The other options are those of `read_trace`.
+    for in them, where the export does not. The other options are those of `read_trace` and `read_prometheus`.
     """
     from .usage import read_usage
 
     check_choice("method", method, METHODS)
-    policy = or_default(policy)
+    policy = or_default(load_workload(policy) if isinstance(policy, str | os.PathLike) else policy)
+    if isinstance(usage, str) and usage.startswith(("http://", "https://")):
+        from .._calibrate.cluster import Server, Workload
+
+        if not (workload := workload or policy._workload):
+            raise ValueError(
+                f"a Prometheus server needs {option('workload')}, or a policy file with the workload in it"
+            )
+        server = Server.of(usage, start=start, end=end, step=step, headers=headers, zone=zone)
+        usage = server.usage(Workload.named(workload))
+    elif workload or headers:
+        raise ValueError("workload and headers apply only to a Prometheus server")
     if container is None and len(policy._current) == 1:
         container = policy.containers[0]
     found = read_usage(
@@ -123,10 +152,15 @@ def rightsize(
         raise ValueError(
             f"the policy controls none of the resources in the usage{f' of {container!r}' * bool(container)}"
         )
+    new = {resource: request for resource, (request, _) in sizes.items()}
+    for caution in cautions(policy, container, filled(to_pair(requests, "requests"), recommender._current[0]), new):
+        notes.append(caution)
+        if policy._targets:
+            warnings.warn(caution, stacklevel=2)
     return Rightsizing(
         method=method,
         container=container,
-        requests={resource: request for resource, (request, _) in sizes.items()},
+        requests=new,
         limits={resource: limit for resource, (_, limit) in sizes.items() if limit is not None},
         sizing=sizing,
         notes=tuple(dict.fromkeys(notes)),

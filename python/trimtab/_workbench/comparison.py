@@ -13,7 +13,7 @@ from .._policy import Policy
 from . import page
 from .result import Simulation
 from .run import PolicyLike, Setup, as_policy
-from .words import Table, aligned, figures_table, fleet_line, percent, trace_line
+from .words import Table, aligned, amount, figures_table, fleet_line, percent, trace_line, unserved
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,7 +23,11 @@ BASELINE = "fixed at peak"
 
 
 def compare(
-    policies: Iterable[PolicyLike] | Mapping[str, PolicyLike], trace: Any, *, capacity: float, **model: Any
+    policies: Iterable[PolicyLike] | Mapping[str, PolicyLike],
+    trace: Any,
+    *,
+    capacity: float | None = None,
+    **model: Any,
 ) -> Comparison:
     """Replays `trace` through each of `policies` on the same fleet, and through a fixed fleet sized for the peak.
 
@@ -99,11 +103,30 @@ class Comparison(Mapping[str, Simulation]):
 
     def to_html(self) -> str:
         """One page that needs no other file."""
-        from .plot import side_by_side
+        from .plot import side_by_side, zoomed_together
 
-        picture = side_by_side(self, 0, self._first.trace.duration_ms).png(150)
-        parts = [self._repr_html_(), page.picture(picture, "Demand, ready capacity and lost work under each policy")]
-        return page.page(f"Policies on {self._first.trace.name}", parts)
+        picture = side_by_side(self, 0, self._first.trace.duration_ms)
+        parts = [
+            page.answer(*self._answer()) + page.figures(self._table()),
+            page.figure(picture, "Demand, ready capacity and slow or lost work under each policy"),
+            zoomed_together({name: result for name, result in self.items() if name != BASELINE}),
+            page.facts(self._facts()),
+        ]
+        return page.page("How the policies compare", parts)
+
+    def _answer(self) -> tuple[str, Table]:
+        """The first policy is taken to be the present one."""
+
+        def harm(summary: Mapping[str, float]) -> str:
+            slow = f"{percent(summary['slow_share'])} slow and " if "slow_share" in summary else ""
+            return f"{slow}{percent(unserved(summary))} never served, at a utilization of {summary['utilization']:.0%}"
+
+        (first, present), *others = self.summary.items()
+        cost, rows = present["replica_seconds"], []
+        for name, own in others:
+            change = own["replica_seconds"] / cost - 1 if cost else math.inf
+            rows.append([name, f"costs {abs(change):.0%} {'more' if change > 0 else 'less'}, with {harm(own)}"])
+        return f"{first} costs {amount(cost / 3600)} replica-hours, with {harm(present)}. Against that:", rows
 
     def _table(self) -> Table:
         costs = ["of fixed", *(percent(own["relative_cost"]) for own in self.summary.values())]

@@ -19,7 +19,7 @@ from tqdm import tqdm
 from .._policy import Policy
 from .edits import Changes, Path, changed, parse_path
 from .options import count
-from .run import PolicyLike, Run, Setup, as_policy
+from .run import PolicyLike, Run, Setup, as_policy, parts
 from .signals import wire
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def sweep(
     trace: Any,
     grid: Grid,
     *,
-    capacity: float,
+    capacity: float | None = None,
     workers: int | None = None,
     executor: Executor | None = None,
     progress: bool | None = None,
@@ -105,6 +105,8 @@ class Job:
     vary: Callable[[Policy, Changes], Policy]
     # The share of the trace to run.
     share: float = 1.0
+    # Whether to run the rest too, and add the worse part's shares and the whole cost to the first part's totals.
+    both_parts: bool = False
 
     def run(self, variants: Sequence[Changes], stop: Event | None = None) -> list[Outcome]:
         return [self._run_one(changes, stop) for changes in variants]
@@ -113,7 +115,12 @@ class Job:
         if stop is not None and stop.is_set():
             raise KeyboardInterrupt
         try:
-            run = Run(self.setup, wire(self.vary(self.policy, changes), self.setup.options))
+            wiring = wire(self.vary(self.policy, changes), self.setup.options)
+            if self.both_parts:
+                first, rest = parts(self.setup, wiring, self.share, stop).values()
+                worst = {f"worst_{key}": max(first[key], rest[key]) for key in ("loss", "slow_share") if key in first}
+                return first | worst | {"whole_replica_seconds": first["replica_seconds"] + rest["replica_seconds"]}
+            run = Run(self.setup, wiring)
         except ValueError as error:
             return str(error)
         run.advance(run.ticks_in(self.share), stop)
@@ -126,7 +133,11 @@ class Runner:
     executor: Executor | None
     progress: bool | None
 
-    def _threads(self) -> int:
+    @property
+    def shown(self) -> bool:
+        return (sys.stderr.isatty() or "ipykernel" in sys.modules) if self.progress is None else self.progress
+
+    def threads(self) -> int:
         if self.workers is None:
             return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         if self.executor is not None:
@@ -137,7 +148,7 @@ class Runner:
 
     def run(self, job: Job, variants: Sequence[Changes], *, strict: bool = True) -> list[Outcome]:
         """The outcome of each variant, in order. With `strict`, the call is refused if all of them are."""
-        threads = self._threads()
+        threads = self.threads()
         ticks = max(int(job.setup.trace.duration_ms * job.share) // job.setup.tick_ms(job.policy), 1)
         if ticks * len(variants) > MAX_SWEEP_TICKS:
             raise ValueError(
@@ -147,11 +158,10 @@ class Runner:
         size = max(min(_BATCH_TICKS // ticks, len(variants) // (8 * threads)), 1)
         if self.executor is not None:
             size = max(size, -(-len(variants) // _MOST_REMOTE_BATCHES))
-        shown = (sys.stderr.isatty() or "ipykernel" in sys.modules) if self.progress is None else self.progress
         with ExitStack() as cleanup:
             executor = self.executor or cleanup.enter_context(ThreadPoolExecutor(threads, "trimtab"))
             bar = cleanup.enter_context(
-                tqdm(total=len(variants), unit="run", disable=not shown, leave=False, delay=0.5)
+                tqdm(total=len(variants), unit="run", disable=not self.shown, leave=False, delay=0.5)
             )
             stop = Event() if isinstance(executor, ThreadPoolExecutor) else None
             if stop is not None:

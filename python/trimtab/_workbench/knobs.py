@@ -33,7 +33,7 @@ def _targets(use: Use, feed: Feed, setup: Setup, tolerance: float) -> list[float
     target = use.target or 0
     each_replicas = (feed.spread == "total") == use.shared
     if each_replicas and feed.signal in ("utilization", "rate", "served"):
-        full = feed.scale * (setup.options.get("ceiling", 1) if feed.signal == "utilization" else setup.each)
+        full = feed.scale * (max(setup.utilization(1), 1) if feed.signal == "utilization" else setup.each)
         # A reading that saturates must be able to exceed the target by the tolerance.
         shares = [share for share in _SHARES if feed.signal == "rate" or share * (1 + tolerance) < 1] or _SHARES[:1]
         return [min(share, shares[-1]) * full for share in _SHARES]
@@ -46,8 +46,34 @@ def _targets(use: Use, feed: Feed, setup: Setup, tolerance: float) -> list[float
     return [target * factor for factor in _FACTORS]
 
 
-def _ladders(use: Use, body: Mapping[str, Any], targets: list[float], setup: Setup) -> Iterator[tuple[str, list[Any]]]:
-    if use.kind == "queue" and "rate" not in body:
+def _highest(use: Use, feed: Feed, setup: Setup, utilization: float) -> float:
+    """The target that keeps a replica at that utilization, or the present one if that is higher."""
+    options, full = setup.options, use.limit or math.inf
+    if (feed.spread == "total") == use.shared:
+        capacity, slots = options["capacity"], options.get("slots", setup.each * feed.service_s or math.inf)
+        fulls = {"rate": capacity, "served": capacity, "concurrency": slots, "in_flight": slots}
+        share = (
+            (utilization - setup.utilization(0)) / (setup.utilization(1) - setup.utilization(0)) * setup.each / capacity
+        )
+        if feed.signal == "utilization":
+            return max(utilization * feed.scale, use.target or 0)
+        if feed.signal in fulls:
+            return float(max(min(share * fulls[feed.signal] * feed.scale, utilization * full), use.target or 0))
+    return max(utilization * full, use.target or 0)
+
+
+def _rounded_down(value: float) -> float:
+    """To two significant digits, so that a target at its limit is not rounded past it."""
+    unit = 10 ** (math.floor(math.log10(value)) - 1) if 0 < value < math.inf else 0
+    return math.floor(value / unit + 1e-9) * unit if unit else value
+
+
+def _ladders(
+    use: Use, body: Mapping[str, Any], targets: list[float], most: float, setup: Setup
+) -> Iterator[tuple[str, list[Any]]]:
+    if use.kind == "slo":
+        yield "budget", [min(_short(body.get("budget", 0.01) * factor), 0.5) for factor in _FACTORS]
+    elif use.kind == "queue" and "rate" not in body:
         yield "drain", [f"{max(round(_short(setup.options['max_wait'] / 1000 * share)), 1)}s" for share in _SHARES]
     elif use.kind == "queue":
         yield "capacity", [_short((share + 0.05) * setup.each) for share in _SHARES]
@@ -63,9 +89,12 @@ def _ladders(use: Use, body: Mapping[str, Any], targets: list[float], setup: Set
             if way in body and use.target:
                 yield f"{way}.bands", [_scaled(body[way]["bands"], target / use.target) for target in targets]
     elif use.kind == "aws_step":
-        yield "threshold", [_short(body["threshold"] * share / 0.8) for share in _SHARES]
+        yield (
+            "threshold",
+            [_short(min(body["threshold"] * share / 0.8, most if use.target else math.inf)) for share in _SHARES],
+        )
     elif use.kind == "knative":
-        yield "per_replica", [share * (use.limit or use.target or 1) for share in _SHARES]
+        yield "per_replica", [min(share * (use.limit or use.target or 1), most) for share in _SHARES]
     elif "per_replica" in body:
         yield "per_replica", [_short(target) for target in targets]
     elif "value" in body:
@@ -77,7 +106,7 @@ def _scaled(bands: list[dict[str, Any]], factor: float) -> list[dict[str, Any]]:
     return [{key: _short(value * factor) if key in ends else value for key, value in band.items()} for band in bands]
 
 
-def knobs(policy: Policy, setup: Setup, share: float) -> tuple[Axes, Axes, Axes]:
+def knobs(policy: Policy, setup: Setup, share: float, most_utilization: float) -> tuple[Axes, Axes, Axes]:
     """The rules' targets, which move together; the fields to combine with those; and fields to try one at a time."""
     document = policy.to_dict()
     targets: Axes = {}
@@ -86,8 +115,9 @@ def knobs(policy: Policy, setup: Setup, share: float) -> tuple[Axes, Axes, Axes]
         if feed.signal == "none":
             continue
         body, place = document["rules"][use.rule][use.kind], ("rules", use.rule, use.kind)
-        values = _targets(use, feed, setup, policy._outline["up_tolerance"])
-        for key, ladder in _ladders(use, body, values, setup):
+        most = _rounded_down(_highest(use, feed, setup, most_utilization))
+        values = [min(value, most) for value in _targets(use, feed, setup, policy._outline["up_tolerance"])]
+        for key, ladder in _ladders(use, body, values, most, setup):
             targets.setdefault((*place, *key.split(".")), ladder)
         if "drain" in body:
             singles[(*place, "drain")] = _DRAINS
@@ -95,8 +125,8 @@ def knobs(policy: Policy, setup: Setup, share: float) -> tuple[Axes, Axes, Axes]
     seen = setup.trace.rate[: max(int(len(setup.trace) * share), 1)]
     needs = np.minimum(np.quantile(seen, [0.25, 0.5, 0.75, 0.95, 1]) / setup.each, policy.max)
     combined: Axes = {("min",): sorted({math.ceil(need) for need in needs if math.ceil(need) > policy.min})}
-    # AWS has no down window, and `auto` does its own damping.
-    if "aws" not in document and any(kind != "auto" for rule in document["rules"] for kind in rule):
+    # AWS has no down window, and `auto` and `slo` do their own damping.
+    if "aws" not in document and any(kind not in ("auto", "slo") for rule in document["rules"] for kind in rule):
         combined["down", "window"] = [w for w in _WINDOWS if to_ms(w, "") != policy._outline["down_window_ms"]]
     for key in ("limits", "window", "cooldown"):
         if value_at(document, ("up", key)) not in (None, "0s"):
@@ -111,10 +141,10 @@ def first_round(targets: Axes, combined: Axes) -> list[Changes]:
     return [{path: value for choice in chosen for path, value in choice.items()} for chosen in product(*choices)]
 
 
-def second_round(best: Changes, axes: Axes, least: int) -> list[Changes]:
+def second_round(best: Changes, axes: Axes, least: int, minima: int) -> list[Changes]:
     """The best so far, with one field put back or changed. The minimum is also tried between its rungs."""
     if rungs := axes.get(("min",)):
-        axes = axes | {("min",): np.unique(np.linspace(least + 1, rungs[-1], 40).round().astype(int)).tolist()}
+        axes = axes | {("min",): np.unique(np.linspace(least + 1, rungs[-1], minima).round().astype(int)).tolist()}
     undone: list[Changes] = [{path: value for path, value in best.items() if path != back} for back in best]
     return undone + [{**best, path: value} for path, values in axes.items() for value in values]
 

@@ -81,7 +81,9 @@ def read_options(given: Mapping[str, Any]) -> dict[str, Any]:
             raise ValueError(f"{name}: unknown option; {hint}")
     options = {name: _read(name, value) for name, value in given.items() if value is not None}
     options = {name: value for name, value in options.items() if value is not False}
-    if not options.get("capacity", 0) > 0:
+    if "capacity" not in options:
+        raise ValueError("set capacity= (--capacity), or service= (--service) to what `trimtab calibrate` found")
+    if not options["capacity"] > 0:
         raise ValueError("capacity: must be a finite number above 0")
     for name in options:
         if (needs := OPTIONS[name].needs) and needs not in options:

@@ -1,8 +1,10 @@
 """Results as HTML, for notebooks and reports. Every piece of text is escaped here, and nothing is fetched."""
 
+import io
 from base64 import b64encode
 from collections.abc import Iterable
 from html import escape
+from typing import Any
 
 from .words import Table
 
@@ -13,6 +15,12 @@ h1 { font-size: 1.5rem; } h2 { font-size: 1.1rem; margin-top: 2rem; }
 table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums; }
 th, td { padding: .2rem 1.2rem .2rem 0; vertical-align: top; border-bottom: 1px solid #e4e7eb; }
 th { overflow-wrap: break-word; }
+.answer { background: #f0f6fb; border-left: 4px solid #0b62a4; padding: .1rem 1rem; } .answer p { font-weight: 600; }
+th:first-child { white-space: nowrap; } .answer th, .answer td { border: 0; }
+.zoom { display: flex; flex-wrap: wrap; gap: 3px; } .zoom input { position: absolute; opacity: 0; }
+.zoom label { padding: 1px 7px; background: #e4e7eb; border-radius: 3px; font-size: 13px; cursor: pointer; }
+.zoom :checked + label { background: #0b62a4; color: #fff; } .zoom :focus-visible + label { outline: 2px solid; }
+.zoom svg { display: none; order: 1; width: 100%; font-size: 12px; } .zoom :checked + label + svg { display: block; }
 img { max-width: 100%; } pre { background: #f5f7fa; padding: .8rem; white-space: pre-wrap; font-size: 13px; }
 """
 _POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
@@ -31,19 +39,32 @@ def _table(rows: Iterable[str]) -> str:
 
 
 def facts(table: Table) -> str:
-    return _table(tag("th", name, "left") + tag("td", value, "left") for name, value in table)
+    """A name that repeats the one above it is left out."""
+    names = [name if not at or name != table[at - 1][0] else "" for at, (name, _) in enumerate(table)]
+    return _table(tag("th", name, "left") + tag("td", row[1], "left") for name, row in zip(names, table, strict=True))
 
 
-def figures(table: Table) -> str:
+def answer(headline: str, table: Table) -> str:
+    """What a report opens with."""
+    return f'<div class="answer">{tag("p", headline)}{facts(table)}</div>'
+
+
+def figures(table: Table, align: str = "right") -> str:
     """A table with a header, and a name at the start of each row."""
     return _table(
-        tag("th", name, "left") + "".join(tag("td" if index else "th", cell, "right") for cell in cells)
+        tag("th", name, "left") + "".join(tag("td" if index else "th", cell, align) for cell in cells)
         for index, (name, *cells) in enumerate(table)
     )
 
 
-def picture(png: bytes, description: str) -> str:
-    return f'<img alt="{escape(description)}" src="data:image/png;base64,{b64encode(png).decode()}">'
+def folded(title: str, text: str) -> str:
+    return f"<details>{tag('summary', title)}{tag('pre', text)}</details>"
+
+
+def figure(drawn: Any, description: str) -> str:
+    png = io.BytesIO()
+    drawn.savefig(png, format="png", dpi=150)
+    return f'<img alt="{escape(description)}" src="data:image/png;base64,{b64encode(png.getvalue()).decode()}">'
 
 
 def page(title: str, parts: Iterable[str]) -> str:

@@ -24,13 +24,13 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def simulate(policy: PolicyLike, trace: Any, *, capacity: float, **model: Any) -> Simulation:
+def simulate(policy: PolicyLike, trace: Any, *, capacity: float | None = None, **model: Any) -> Simulation:
     """Replays `trace` through `policy` and a fluid model of a fleet.
 
     policy: a `Policy`, a path or a document.
     trace: a `Trace`, `"scenario:NAME"`, or anything that `read_trace` reads without options.
     capacity: the work that one replica serves in a second.
-    model: `startup`, `max_wait`, `signals`, `lag` and the other options that `trimtab simulate --help` lists.
+    model: `service`, which is what `calibrate` found, or the options that `trimtab simulate --help` lists.
     """
     policy = as_policy(policy)
     result = Simulation(policy, Setup.of(trace, {"capacity": capacity, **model}, [policy]))
@@ -54,6 +54,13 @@ class Simulation:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_rows"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "utilization" not in self._summary:  # as 0.1.0 pickled it
+            run = self._start()
+            run.advance(run.ticks)
+            self._summary = run.summary() | self._summary
 
     @cached_property
     def _rows(self) -> NDArray[np.void]:
@@ -179,18 +186,30 @@ class Simulation:
 
     def to_html(self) -> str:
         """One page that needs no other file: the totals, the plot and the worst spell."""
-        from .plot import timeline
+        from .plot import timeline, zoomed
 
         about = "Demand against capacity, backlog, lost work, reasons and alerts"
         length_ms = self.trace.duration_ms
-        parts = [self._repr_html_(), page.picture(timeline(self, 0, length_ms).png(150), about)]
+        parts = [page.answer(*self._answer()), page.figure(timeline(self, 0, length_ms), about), zoomed(self)]
         if spell := worst_spell(self._rows):
             margin = (spell.end - spell.first) // 2 + 20 * self._policy.interval_ms // self._tick_ms
             start_ms, end_ms = (spell.first - margin) * self._tick_ms, (spell.end + margin) * self._tick_ms
             parts += [page.tag("h2", "The worst spell"), page.tag("pre", self.explain())]
             if end_ms - start_ms < length_ms / 2:
-                parts.append(page.picture(timeline(self, max(start_ms, 0), min(end_ms, length_ms)).png(150), about))
-        return page.page(f"{self._name} on {self.trace.name}", parts)
+                parts.append(page.figure(timeline(self, max(start_ms, 0), min(end_ms, length_ms)), about))
+        parts += [page.tag("h2", "All the figures"), self._repr_html_()]
+        return page.page(f"How {self._name} would have done", parts)
+
+    def _answer(self) -> tuple[str, Table]:
+        summary = self._summary
+        slow = f", {percent(summary['slow_share'])} is slow," if "slow_share" in summary else ""
+        headline = (
+            f"It costs {amount(summary['replica_seconds'] / 3600)} replica-hours at a utilization of "
+            f"{summary['utilization']:.0%}. Of the work{slow or ','} {'and ' * bool(slow)}"
+            f"{percent(unserved(summary))} is never served."
+        )
+        rows = [row for row in self._facts() if row[0] in ("trace", "worst spell")]
+        return headline, [*rows, *(["warning", warning] for warning in self._wiring.warnings)]
 
     def _time(self, ticks: int) -> str:
         return show_time((self.trace.start_ms or 0) + ticks * self._tick_ms, self.trace.start_ms is not None)

@@ -15,6 +15,7 @@ from .._durations import format_ms, to_ms
 from .._policy import Policy, load
 from .._traces.trace import Trace
 from .options import MAX_TICKS, native_fleet, read_options, spelled
+from .service import Service, as_service
 from .signals import Wiring, check_overrides, utilization_at
 
 PolicyLike: TypeAlias = "Policy | Mapping[str, Any] | str | os.PathLike[str]"
@@ -75,13 +76,16 @@ class Setup:
     options: dict[str, Any]
     notes: list[str] = field(default_factory=list)
     _rates: dict[int, bytes] = field(default_factory=dict)
+    service: Service | None = None
 
     @classmethod
-    def of(cls, trace: Any, given: Mapping[str, Any], policies: Sequence[Policy]) -> "Setup":
+    def of(cls, trace: Any, given: Mapping[str, Any], policies: Sequence[Policy], *, cautious: bool = False) -> "Setup":
         """What is not given comes from the first of `policies` that states it, so that all meet the same fleet."""
-        options = read_options(given)
+        given = {name: value for name, value in given.items() if value is not None}
+        service = as_service(given.pop("service")) if "service" in given else None
+        options = read_options(service.options(given, cautious=cautious) if service else given)
         check_overrides(list(policies), options)
-        setup = cls(as_trace(trace), options)
+        setup = cls(as_trace(trace), options, service=service)
         documents = [policy.to_dict() for policy in policies]
         bodies = [body for document in documents for rule in document["rules"] for body in rule.values()]
         for name, key, places in (
@@ -239,3 +243,13 @@ class Run:
             # What is still waiting counts too, or a fleet that serves nothing would have no slow request.
             totals |= {"slow": slow, "slow_share": min((slow + totals["final_backlog"]) / offered, 1.0)}
         return totals
+
+
+def parts(setup: Setup, wiring: Wiring, share: float, stop: Event | None = None) -> dict[str, dict[str, float]]:
+    """One run, so that the rest begins with the fleet and the history that the first part left."""
+    run = Run(setup, wiring)
+    run.advance(run.ticks_in(share), stop)
+    train = run.summary()
+    run.native.reset_summary()
+    run.advance(run.ticks, stop)
+    return {"train": train, "test": run.summary()}

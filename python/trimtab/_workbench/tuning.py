@@ -2,43 +2,47 @@
 
 from __future__ import annotations
 
-import io
-import json
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from pathlib import Path as FilePath
 from typing import TYPE_CHECKING, Any
 
+from .._documents import read_bytes, read_documents
 from .._files import write_whole
 from .._policy import Policy
-from . import page
-from .edits import Changes, Path, show_path
-from .grid import Grid, Job, Runner, combinations, read_grid
-from .knobs import Axes, changed_natively, first_round, knobs, second_round
-from .manifests import can_hold, changed_in_kind, is_written_back
+from . import page, verdict
+from .edits import show_path, value_at
+from .grid import Grid, Runner
+from .knobs import changed_natively
+from .manifests import changed_in_kind, is_written_back
+from .offers import Offer, best_offer, in_shadow
 from .options import number, spelled
-from .run import PolicyLike, Run, Setup, as_policy
+from .result import Simulation
+from .run import PolicyLike, Setup, as_policy, parts
+from .search import Goal, Search, Summary
 from .signals import wire
-from .words import Table, aligned, figures_table, fleet_line, percent, span, trace_line
+from .words import Table, aligned, figures_table, fleet_line, percent, trace_line
+from .writing import as_json, as_yaml, differences, edited_text, is_json, merge_patch
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-Summary = dict[str, float]
-Trial = tuple[Changes, Summary]
-
 _USUAL_MAX_WAIT_MS = 10_000
+_USUAL_LOSS = 0.001
+# Above this, the wait for a single server is more than three times its service.
+_SAFE_UTILIZATION = 0.75
 
 
 def tune(
     policy: PolicyLike,
     trace: Any,
     *,
-    capacity: float,
-    loss: float = 0.001,
+    capacity: float | None = None,
+    loss: float | None = None,
+    slow: float | str | None = None,
+    max_utilization: float | None = None,
     grid: Grid | None = None,
     train: float = 0.7,
     workers: int | None = None,
@@ -46,23 +50,59 @@ def tune(
     progress: bool | None = None,
     **model: Any,
 ) -> Tuning:
-    """Finds the cheapest settings that lose at most `loss` of the work, and checks them on demand that it has not seen.
+    """Finds the cheapest settings that keep a budget of slow or lost requests.
 
-    loss: the share of work that may be lost, by waiting longer than `max_wait` or by being shed.
+    loss: the share of work that may be lost, by waiting longer than `max_wait` or being shed. Without `slow`, 0.001.
+    slow: the share that may be slow. It needs a `service` with latency data, or a `threshold`.
+    max_utilization: the highest utilization that a target is raised to. By default, 0.75 unless latency is known.
     grid: what to try, as for `sweep`. By default, the rules' targets, the minimum, the down window and up limits.
-    train: the share of the trace to search on. The rest is held back.
+    train: the share of the trace to search on. With `slow` or a `service`, the rest must keep the budget too.
 
     It warns if nothing meets the budget. The other arguments are those of `sweep`.
     """
     runner, model = Runner(workers, executor, progress), {"capacity": capacity, **model}
-    result = Tuning(as_policy(policy), trace, model, runner, loss=loss, grid=grid, train=train)
+    goal = {"loss": loss, "slow": slow, "max_utilization": max_utilization, "train": train}
+    given = as_policy(policy)
+    result = Tuning(given, trace, model, runner, grid=grid, documents=documents_beside(policy, given), **goal)
     if not result.met:
-        warnings.warn(result._verdict(), stacklevel=2)
+        warnings.warn(verdict.headline(result._outcome), stacklevel=2)
     return result
+
+
+def documents_beside(source: object, policy: Policy) -> Sequence[Mapping[str, Any]]:
+    """Those of an imported policy's file, if it can be read again."""
+    is_file = isinstance(source, str | os.PathLike) and os.path.isfile(source)
+    return read_documents(source) if is_file and policy.kind != "native" else ()  # type: ignore[arg-type]
+
+
+def _goal(setup: Setup, loss: object, slow: object, max_utilization: object, train: object) -> Goal:
+    given = {"slow": slow, "loss": _USUAL_LOSS if loss is None and slow is None else loss}
+    budgets = {name: number(share, name) for name, share in given.items() if share is not None}
+    for name, share in budgets.items():
+        if not 0 <= share < 1:
+            raise ValueError(f"{name}: must be a share from 0 to below 1, such as 0.001 or 0.1%")
+    if not 0 < (share := number(train, "train")) < 1:
+        raise ValueError("train: must be a share above 0 and below 1")
+    if slow is not None and not setup.judges_latency:
+        raise ValueError(
+            "slow: there is no latency data; calibrate a service from a history with the column slow and its "
+            f"--threshold, or set {spelled('threshold')} with {spelled('slots')}"
+        )
+    most = _SAFE_UTILIZATION * min(setup.options.get("full_utilization", 1), 1)
+    if slow is not None:
+        # A fit says little of loads that its history never reached.
+        most = max(most, setup.service.highest_utilization or 0) if setup.service else float("inf")
+    if max_utilization is not None and not 0 < (most := number(max_utilization, "max_utilization")) <= 10:
+        raise ValueError("max_utilization: must be a share such as 0.85 or 85%")
+    budgets = {name.replace("slow", "slow_share"): share for name, share in budgets.items()}
+    return Goal(budgets, share, slow is not None or setup.service is not None, most)
 
 
 class Tuning:
     """The settings that `trimtab.tune` chose, and how they did."""
+
+    _offer: Offer | None = None
+    _avoided: Sequence[str] = ()
 
     def __init__(
         self,
@@ -71,70 +111,45 @@ class Tuning:
         model: Mapping[str, Any],
         runner: Runner,
         *,
-        loss: float,
-        grid: Grid | None,
-        train: float,
+        loss: object = None,
+        slow: object = None,
+        max_utilization: object = None,
+        train: object = 0.7,
+        grid: Grid | None = None,
+        documents: Sequence[Mapping[str, Any]] = (),
+        thorough: bool = True,
     ) -> None:
-        self._given, self._budget, self._share = policy, number(loss, "loss"), number(train, "train")
-        if not 0 <= self._budget < 1:
-            raise ValueError("loss: must be a share from 0 to below 1, such as 0.001 or 0.1%")
-        if not 0 < self._share < 1:
-            raise ValueError("train: must be a share above 0 and below 1")
+        self._given = policy
         self._setup = setup = Setup.of(trace, model, [policy])
-        if not setup.trace.rate[: int(len(setup.trace) * self._share)].any():
+        self._goal = goal = _goal(setup, loss, slow, max_utilization, train)
+        if not setup.trace.rate[: int(len(setup.trace) * goal.share)].any():
             raise ValueError("train: that part of the trace has no demand to tune on")
+        wire(policy, setup.options).require_certainty()
+        cautious = Setup.of(setup.trace, model, [policy], cautious=True) if setup.service else setup
         if "max_wait" not in setup.options:
-            setup.options["max_wait"] = _USUAL_MAX_WAIT_MS
-            setup.notes.append(f"work is taken to be lost after 10s; set {spelled('max_wait')} if it is not")
+            wait_ms = max(_USUAL_MAX_WAIT_MS, setup.options.get("threshold", 0))
+            setup.options["max_wait"] = cautious.options["max_wait"] = wait_ms
+            setup.notes.append(f"work is taken to be lost after {wait_ms / 1000:g}s; set {spelled('max_wait')} if not")
         self._vary = changed_in_kind if is_written_back(policy) else changed_natively
-        given = self._both_parts(policy)
-        self._trials = self._search(runner, grid)
-        self._policy = self._vary(policy, self._best(self._trials)[0])
-        self._summary = {"given": given, "tuned": self._both_parts(self._policy)}
+        search = Search(policy, cautious, self._vary, goal, documents)
+        self._policy = self._vary(policy, search.run(runner, grid, thorough=thorough))
+        self._trials, self._avoided = search.trials, sorted(search.avoided)
         self._wiring = wire(self._policy, setup.options)
+
+        def summaries(fleet: Setup) -> dict[str, dict[str, Summary]]:
+            policies = {"given": policy, "tuned": self._policy}
+            return {name: parts(fleet, wire(each, fleet.options), goal.share) for name, each in policies.items()}
+
+        self._summary = summaries(setup)
+        self._judged = self._summary if cautious is setup else summaries(cautious)
+        self._offer = best_offer(policy, self._judged["tuned"], cautious, setup, goal)
         for message in self._wiring.warnings:
             warnings.warn(message, stacklevel=3)
 
-    def _search(self, runner: Runner, grid: Grid | None) -> list[Trial]:
-        job, tried = Job(self._given, self._setup, self._vary, self._share), set[str]()
-
-        def attempt(variants: Sequence[Changes], *, strict: bool = False) -> list[Trial]:
-            fresh = {key: changes for changes in variants if (key := repr(changes)) not in tried}
-            tried.update(fresh)
-            outcomes = runner.run(job, list(fresh.values()), strict=strict)
-            return [(changes, o) for changes, o in zip(fresh.values(), outcomes, strict=True) if not isinstance(o, str)]
-
-        if grid is not None:
-            axes = read_grid(grid, self._given)
-            for path in axes.keys() - self._held(axes).keys():
-                raise ValueError(
-                    f"grid: {show_path(path)} cannot be written into this {self._given.kind} manifest; "
-                    "name the manifest's own field, such as spec.behavior.scaleUp.policies"
-                )
-            return attempt(combinations(axes), strict=True)
-        targets, combined, singles = map(self._held, knobs(self._given, self._setup, self._share))
-        trials = attempt(first_round(targets, combined), strict=True)
-        return trials + attempt(second_round(self._best(trials)[0], targets | combined | singles, self._given.min))
-
-    def _held(self, axes: Axes) -> Axes:
-        free = self._vary is changed_natively
-        return {path: values for path, values in axes.items() if free or can_hold(self._given, path, values)}
-
-    def _best(self, trials: list[Trial]) -> Trial:
-        """The cheapest within the budget or, if there is none, the cheapest that loses hardly more than the least."""
-        least = min(summary["loss"] for _, summary in trials)
-        allowed = self._budget if least <= self._budget else least * 1.05
-        within = [trial for trial in trials if trial[1]["loss"] <= allowed]
-        return min(within, key=lambda trial: (trial[1]["replica_seconds"], trial[1]["loss"], len(trial[0])))
-
-    def _both_parts(self, policy: Policy) -> dict[str, Summary]:
-        """One run, so that the rest begins with the fleet and the history that the first part left."""
-        run = Run(self._setup, wire(policy, self._setup.options))
-        run.advance(run.ticks_in(self._share))
-        train = run.summary()
-        run.native.reset_summary()
-        run.advance(run.ticks)
-        return {"train": train, "test": run.summary()}
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_goal" not in state:  # as 0.1.0 pickled it
+            self._goal, self._judged = Goal({"loss": state["_budget"]}, state["_share"], False, 1), self._summary
 
     @property
     def policy(self) -> Policy:
@@ -143,22 +158,22 @@ class Tuning:
 
     @property
     def met(self) -> bool:
-        """Whether it kept within the budget on the part of the trace that was searched."""
-        return self._summary["tuned"]["train"]["loss"] <= self._budget
+        """Whether it kept within the budget on all of the trace that was searched."""
+        return not self._goal.excess(self._judged["tuned"]["train"]) and (self.held or not self._goal.both_parts)
 
     @property
     def held(self) -> bool:
         """Whether it kept within the budget on the rest."""
-        return self._summary["tuned"]["test"]["loss"] <= self._budget
+        return not self._goal.excess(self._judged["tuned"]["test"])
 
     @property
     def changes(self) -> dict[str, tuple[Any, Any]]:
         """Each field that differs, with its value before and after. `None` is a field that is not set."""
         before = self._vary(self._given, {})
         if before.kind == self._policy.kind != "native":
-            found = _differences(before._origin.document, self._policy._origin.document, ())
+            found = differences(before._origin.document, self._policy._origin.document)
         else:
-            found = _differences(before.to_dict(), self._policy.to_dict(), ())
+            found = differences(before.to_dict(), self._policy.to_dict())
         return {show_path(path): (old, new) for path, old, new in found}
 
     @property
@@ -173,76 +188,106 @@ class Tuning:
         fields = pd.DataFrame([{show_path(path): value for path, value in own.items()} for own, _ in self._trials])
         return pd.concat([fields, pd.DataFrame([summary for _, summary in self._trials])], axis=1)
 
-    def plot(self) -> Figure:
-        """Cost against loss, on the first part of the trace."""
-        from .plot import cost_against_loss
+    @property
+    def alternative(self) -> Policy | None:
+        """An `slo` or `auto` policy, if one did better than the tuned one."""
+        return self._offer.policy if self._offer else None
 
-        marked = {name: parts["train"] for name, parts in self._summary.items()}
+    def alternative_yaml(self) -> str | None:
+        """That policy, as an Autoscaler in shadow mode if the given one names a Kubernetes workload."""
+        service = self._setup.service
+        return in_shadow(self._offer, self._given, service.metrics if service else {}) if self._offer else None
+
+    def plot(self) -> Figure:
+        """Each setting's cost against its slow or lost requests, and against its utilization."""
+        from .plot import cost_against_harm
+
+        marked = {name: own["train"] for name, own in self._judged.items()}
+        (key, budget), *_ = self._goal.budgets.items()
+        fleet = ", at the unfavourable end of the fit" if self._judged is not self._summary else ""
         label = " (generated)" if self._setup.trace.generated else ""
-        title = f"{len(self._trials):,} settings on the first {percent(self._share)} of {self._setup.trace.name}{label}"
-        return cost_against_loss([summary for _, summary in self._trials], marked, self._budget, title)
+        title = f"{len(self._trials):,} settings on the first {percent(self._goal.share)} of the trace{label}{fleet}"
+        return cost_against_harm([summary for _, summary in self._trials], marked, key, budget, title)
 
     def _document(self) -> Mapping[str, Any]:
         return self._policy._origin.document or self._policy.to_dict()
 
     def to_yaml(self) -> str:
         """The tuned policy, in the format that it came in."""
-        from ruamel.yaml import YAML
-
-        yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-        yaml.default_flow_style = yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-        yaml.indent(sequence=4, offset=2)
-        # Kubernetes reads YAML 1.1, in which a label such as `on` must be quoted to stay text.
-        yaml.version = (1, 1)
-        yaml.dump(json.loads(json.dumps(self._document(), default=str)), text)
-        return text.getvalue().removeprefix("%YAML 1.1\n---\n")
+        return as_yaml(self._document())
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Saves the tuned policy: as JSON if the name ends in `.json`, and otherwise as YAML."""
-        as_json = FilePath(path).suffix.lower() == ".json"
-        text = json.dumps(self._document(), indent=2, default=str) + "\n" if as_json else self.to_yaml()
-        write_whole(path, text.encode())
+        write_whole(path, (as_json(self._document()) if is_json(path) else self.to_yaml()).encode())
+
+    def _before(self) -> Mapping[str, Any]:
+        """The given document, in the form that the tuned one has."""
+        if self._policy.kind != self._given.kind or self._given._origin.document is None:
+            raise ValueError(f"this {self._given.kind} policy cannot be changed where it is; write a new file instead")
+        return self._vary(self._given, {})._origin.document or {}
+
+    def to_patch(self) -> str:
+        """The changes alone, for `kubectl patch --type merge --patch-file` or a Kustomize overlay."""
+        after = self._document()
+        patch = merge_patch(self._before(), after)
+        names = {key: name for key in ("name", "namespace") if (name := value_at(after, ("metadata", key)))}
+        identity = {key: after[key] for key in ("apiVersion", "kind") if key in after}
+        return as_yaml(identity | patch | ({"metadata": names | patch.get("metadata", {})} if names else {}))
+
+    def edit(self, path: str | os.PathLike[str]) -> None:
+        """Makes the changes in the policy's own file, and leaves its comments and other documents as they are."""
+        self._before()
+        if self.changes:
+            old = self._given._origin.document or {}
+            write_whole(path, edited_text(read_bytes(path), os.fspath(path), old, self._document()))
 
     def to_html(self) -> str:
         """One page that needs no other file."""
-        buffer = io.BytesIO()
-        self.plot().savefig(buffer, format="png", dpi=150)
-        parts = [self._repr_html_(), page.picture(buffer.getvalue(), "Cost against loss")]
-        parts += [page.tag("h2", "The tuned policy"), page.tag("pre", self.to_yaml())]
-        return page.page(f"Tuning {self._given.name or 'a policy'} on {self._setup.trace.name}", parts)
+        from .plot import side_by_side, zoomed_together
 
-    def _verdict(self) -> str:
-        train, test = (self._summary["tuned"][part] for part in ("train", "test"))
-        budget, tried = percent(self._budget), f"{len(self._trials):,} settings"
-        if not self.met:
-            full = f" It spends {span(train['seconds_at_max'])} at its maximum of {self._policy.max}: try a higher one."
-            closest = f"None of {tried} meets the loss budget of {budget}; the closest loses {percent(train['loss'])}."
-            return closest + (full if train["seconds_at_max"] else "")
-        outcome = "keeps within it too" if self.held else "MISSES it"
-        return (
-            f"The cheapest of {tried} within a loss of {budget} on the first {percent(self._share)} of the trace "
-            f"{outcome} on the rest, losing {percent(test['loss'])}."
-        )
+        policies = {"present": self._given, "tuned": self._policy}
+        runs = {name: Simulation(policy, self._setup, name) for name, policy in policies.items()}
+        over_time = side_by_side(runs, 0, self._setup.trace.duration_ms)
+        blocks = [
+            self._answer_html(),
+            page.figure(over_time, "The present and the tuned policy over time"),
+            zoomed_together(runs),
+            page.tag("h2", "What was tried"),
+            page.figure(self.plot(), "Cost against slow or lost requests"),
+            page.figures(self._table()) + page.facts(self._facts()),
+            page.tag("h2", "The tuned policy") + page.tag("pre", self.to_yaml()),
+        ]
+        if alternative := self.alternative_yaml():
+            blocks.append(page.tag("h2", "The alternative") + page.tag("pre", alternative))
+        return page.page(f"What to change in {self._given.name or 'the policy'}", blocks)
+
+    @property
+    def _outcome(self) -> verdict.Outcome:
+        unfed = [use.name for use, feed in self._wiring.uses.items() if feed.signal == "none"]
+        found = self._goal, len(self._trials), self.met, self.held, self._policy.max, self.changes
+        return verdict.Outcome(*found, self._summary, self._judged, unfed, self._setup.service, self._offer)
 
     def _table(self) -> Table:
-        parts = {"train": "first part", "test": "the rest"}
-        rows = {f"{name}, {parts[part]}": own[part] for part in parts for name, own in self._summary.items()}
-        return figures_table(rows)
+        first = percent(self._goal.share)
+        spans = {"train": f"first {first}", "test": f"last {percent(1 - self._goal.share)}"}
+        policies = {"present": self._summary["given"], "tuned": self._summary["tuned"]}
+        policies |= {self._offer.rule: self._offer.summary} if self._offer else {}
+        return figures_table({f"{name}, {spans[part]}": own[part] for part in spans for name, own in policies.items()})
 
     def _facts(self) -> Table:
-        def shown(value: Any) -> str:
-            return "unset" if value is None else value if isinstance(value, str) else json.dumps(value, default=str)
-
-        setup, changes = self._setup, self.changes
+        setup, most = self._setup, self._goal.most_utilization
         notes = [*setup.trace.notes, *setup.notes, *self._wiring.notes, *setup.rounding_notes(self._policy)]
-        notes.append("the model does not predict latency; check a leaner setting against your own objective")
+        if most < 1:
+            notes.append(
+                f"no target is raised above a utilization of {most:.0%}, unless a grid or --max-utilization asks"
+            )
+        if self._avoided:
+            notes.append(f"some settings were passed over, since check would warn of {', '.join(self._avoided)}")
         if self._policy.kind != self._given.kind:
             notes.append(f"the result is a native policy, since this {self._given.kind} file cannot be written back")
         elif (version := (self._given._origin.document or {}).get("apiVersion")) != self._document().get("apiVersion"):
             notes.append(f"the result is {self._document()['apiVersion']}, in place of {version}")
         return [
-            *(["change", f"{field}: {shown(old)} -> {shown(new)}"] for field, (old, new) in changes.items()),
-            *([] if changes else [["change", "none"]]),
             ["trace", trace_line(setup.trace)],
             ["fleet", fleet_line(setup.options)],
             *(["signal", f"{metric} = {choice}"] for metric, choice in self._wiring.choices.items()),
@@ -250,19 +295,12 @@ class Tuning:
         ]
 
     def __repr__(self) -> str:
-        return "\n\n".join([self._verdict(), aligned(self._table(), figures=True), aligned(self._facts())])
+        tables = aligned(verdict.answer(self._outcome)), aligned(self._table(), figures=True), aligned(self._facts())
+        return "\n\n".join([verdict.headline(self._outcome), *tables])
+
+    def _answer_html(self) -> str:
+        rows = [*verdict.answer(self._outcome), *(["warning", warning] for warning in self._wiring.warnings)]
+        return page.answer(verdict.headline(self._outcome), rows)
 
     def _repr_html_(self) -> str:
-        facts = [*self._facts(), *(["note", warning] for warning in self._wiring.warnings)]
-        return page.tag("p", self._verdict()) + page.figures(self._table()) + page.facts(facts)
-
-
-def _differences(old: Any, new: Any, path: Path) -> Iterator[tuple[Path, Any, Any]]:
-    if isinstance(old or {}, Mapping) and isinstance(new or {}, Mapping) and (old or new):
-        for key in {**(old or {}), **(new or {})}:
-            yield from _differences((old or {}).get(key), (new or {}).get(key), (*path, key))
-    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
-        for index, pair in enumerate(zip(old, new, strict=True)):
-            yield from _differences(pair[0], pair[1], (*path, index))
-    elif old != new:
-        yield path, old, new
+        return self._answer_html() + page.figures(self._table()) + page.facts(self._facts())

@@ -40,6 +40,8 @@ FIGURES: dict[str, Callable[[Mapping[str, float]], str]] = {
 
 def figures_table(summaries: Mapping[str, Mapping[str, float]]) -> Table:
     figures = list(FIGURES.items())
+    if not all("utilization" in summary for summary in summaries.values()):  # as 0.1.0 pickled them
+        figures = [figure for figure in figures if figure[0] != "utilization"]
     if any(map(is_left_waiting, summaries.values())):
         figures.insert(3, ("never served", lambda summary: percent(unserved(summary))))
     if all("slow_share" in summary for summary in summaries.values()):

@@ -30,7 +30,7 @@ def test_a_day_of_usage_gives_vpas_numbers():
     result = rightsize(frame({"cpu": "500m", "memory": "1Gi"}), requests={"cpu": "100m"}, limits={"cpu": "300m"})
     assert (result.requests, result.limits, result.notes) == (TARGETS, {"cpu": 1.761}, ())
     assert (result.sizing.cpu.lower, result.sizing.cpu.upper) == (0.585, 1.174)
-    resources = {"requests": {"cpu": "587m", "memory": 1238659775}, "limits": {"cpu": "1761m"}}
+    resources = {"requests": {"cpu": "587m", "memory": "1182Mi"}, "limits": {"cpu": "1761m"}}
     assert YAML(typ="safe").load(str(result)) == {"resources": resources}
 
 
@@ -125,3 +125,19 @@ def test_bad_input_exits_2_with_one_message(flags, message, capsys):
     assert main(["rightsize", str(EXAMPLES / "usage.csv"), *flags]) == 2
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+def test_a_cut_in_the_request_that_an_hpa_scales_on_comes_with_the_target_that_keeps_the_fleet(tmp_path):
+    containers = [
+        {"name": name, "resources": {"requests": {"cpu": cpu}}} for name, cpu in (("app", 2), ("mesh", "413m"))
+    ]
+    workload = {
+        "kind": "Deployment",
+        "metadata": {"name": "web"},
+        "spec": {"template": {"spec": {"containers": containers}}},
+    }
+    spec = {"scaleTargetRef": {"kind": "Deployment", "name": "web"}, "targetCPUUtilizationPercentage": 25}
+    (tmp_path / "web.json").write_text(json.dumps([workload, {"kind": "HorizontalPodAutoscaler", "spec": spec}]))
+    with pytest.warns(UserWarning, match="2.4 times the pods; .* from 25% to 60%"):
+        rightsize(frame({"cpu": "500m"}), policy=tmp_path / "web.json", container="app")
+    assert "multiply its target by 3.41" in str(rightsize(frame({"cpu": "500m"}), requests={"cpu": 2}))

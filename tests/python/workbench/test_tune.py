@@ -130,7 +130,7 @@ def test_tune_takes_the_cheapest_within_the_budget_and_never_sees_the_rest(polic
     worse = trimtab.Trace(DAYS.rate * np.repeat([1, 9], len(DAYS) // 2), DAYS.bin_ms)
     blind = trimtab.tune(policies / "hpa.yaml", worse, capacity=10, loss=0.0005, train=0.5)
     assert (blind.policy, blind.met, blind.held) == (result.policy, True, False)
-    assert "MISSES it on the rest" in repr(blind)
+    assert "MISSES the budget" in repr(blind)
 
 
 @pytest.mark.parametrize("version", OLD_HPAS)

@@ -1,0 +1,1 @@
+"""Fits the fleet model to a service's own history."""

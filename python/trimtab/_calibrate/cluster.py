@@ -1,0 +1,122 @@
+"""A history from Prometheus, and the queries for a Kubernetes workload's usual series."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from .._durations import format_ms, to_ms
+from .._promql import demand_unit
+from .._traces.options import about, listed, positive_ms
+from .._traces.prometheus import query_series
+from .history import OPTIONAL, REQUIRED
+
+# For each kind: kube-state-metrics' requested and ready counts, and what follows the name in its pods' names.
+KINDS = {
+    "Deployment": ("kube_deployment_spec_replicas", "kube_deployment_status_replicas_ready", "-[a-z0-9]+-[a-z0-9]{5}"),
+    "StatefulSet": ("kube_statefulset_replicas", "kube_statefulset_status_replicas_ready", "-[0-9]+"),
+}
+_NAME = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
+# rate() needs two samples, and a minute is the longest usual time between scrapes.
+_LEAST_RANGE_MS = 120_000
+
+
+@dataclass(frozen=True)
+class Workload:
+    namespace: str
+    name: str
+    kind: str = "Deployment"
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise ValueError(f"the usual series cover a {' or a '.join(KINDS)}, and this is a {self.kind}")
+        for name in (self.namespace, self.name):
+            if not _NAME.fullmatch(name):
+                raise ValueError(f"{name!r} is not a name that Kubernetes allows")
+
+    @classmethod
+    def named(cls, text: str) -> "Workload":
+        """From `NAMESPACE/NAME`, or `NAMESPACE/statefulset/NAME`."""
+        namespace, *rest = text.split("/")
+        if len(rest) not in (1, 2):
+            raise ValueError(f"workload: expected NAMESPACE/NAME or NAMESPACE/statefulset/NAME, got {text!r}")
+        kinds = [next((kind for kind in KINDS if kind.lower() == word.lower()), word) for word in rest[:-1]]
+        return cls(namespace, rest[-1], *kinds)
+
+    @property
+    def pods(self) -> str:
+        """The labels that pick its pods."""
+        pattern = self.name.replace(".", r"\.") + KINDS[self.kind][2]
+        return f'namespace="{self.namespace}",pod=~{json.dumps(pattern)}'
+
+    def cpu_of_each(self, step_ms: int) -> str:
+        """Cores. cAdvisor also reports each whole pod and its sandbox, which would count them twice."""
+        series = f'container_cpu_usage_seconds_total{{{self.pods},container!="",container!="POD"}}'
+        return f"rate({series}[{format_ms(max(step_ms, _LEAST_RANGE_MS))}])"
+
+    def queries(self, step_ms: int) -> dict[str, str]:
+        labels = f'{{namespace="{self.namespace}",{self.kind.lower()}="{self.name}"}}'
+        # Two Prometheus jobs, or two copies of kube-state-metrics, may report the same thing.
+        replicas, ready = (f"max({series}{labels})" for series in KINDS[self.kind][:2])
+        cpu = f"sum(max by (pod, container) ({self.cpu_of_each(step_ms)}))"
+        requests = f'max by (pod, container) (kube_pod_container_resource_requests{{{self.pods},resource="cpu"}})'
+        utilization = f"{cpu} / ({ready} > 0) / avg(sum by (pod) ({requests}))"
+        return {"replicas": replicas, "ready": ready, "cpu": cpu, "utilization": utilization}
+
+
+@dataclass(frozen=True)
+class Server:
+    """A Prometheus server and a range of time. `now` is fixed once, so that all series have the same times."""
+
+    url: str
+    step_ms: int
+    options: Mapping[str, Any]
+
+    @classmethod
+    def of(cls, url: str, *, start: Any, end: Any, step: Any, **options: Any) -> "Server":
+        step_ms = positive_ms(step, "step")
+        now_ms = int(time.time() * 1000) // step_ms * step_ms
+
+        def fixed(moment: Any, field: str) -> Any:
+            is_relative = isinstance(moment, str) and (moment == "now" or moment.startswith("now-"))
+            return (now_ms - to_ms(moment[4:] or 0, field)) // 1000 if is_relative else moment
+
+        return cls(url, step_ms, {"start": fixed(start, "start"), "end": fixed(end, "end"), "step": step, **options})
+
+    def series(self, name: str, query: str) -> pd.Series:
+        with about(f"{name}: {query}"):
+            unit = demand_unit(query, None) if name in ("rate", "slow") else None
+            samples = query_series(self.url, query, **self.options)
+            if len(samples.series) != 1:
+                raise ValueError(f"the result has {len(samples.series)} series; add them up, as with sum()")
+            return samples.read(next(iter(samples.series)))[0] / (unit or 1)
+
+    def columns(self, queries: Mapping[str, str]) -> dict[str, pd.Series]:
+        return {name: self.series(name, query) for name, query in queries.items()}
+
+    def usage(self, workload: Workload) -> list[pd.DataFrame]:
+        """Each container's CPU and memory in each pod, as a table whose column says which."""
+        memory = f'container_memory_working_set_bytes{{{workload.pods},container!="",container!="POD"}}'
+        peak = f"max_over_time({memory}[{format_ms(max(self.step_ms, _LEAST_RANGE_MS))}])"
+        queries = {"cpu_cores": workload.cpu_of_each(self.step_ms), "memory_bytes": peak}
+        frames = []
+        for name, query in queries.items():
+            with about(query):
+                samples = query_series(self.url, f"max by (pod, container) ({query})", **self.options)
+            for labels in samples.series:
+                values = samples.read(labels)[0].dropna()
+                frames.append(pd.DataFrame({"time": values.index / 1000, name + labels: values.to_numpy()}))
+        return frames
+
+    def sources(self, queries: Mapping[str, str]) -> dict[str, Any]:
+        """As the daemon takes them."""
+        return {name: {"prometheus": {"url": self.url, "query": query}} for name, query in queries.items()}
+
+
+def check_names(queries: Mapping[str, str]) -> None:
+    if unknown := [name for name in queries if name not in REQUIRED + OPTIONAL]:
+        raise ValueError(f"queries: {listed(unknown)} is not among {listed(REQUIRED + OPTIONAL)}")

@@ -1,0 +1,69 @@
+"""The pictures of a fit and of its backtest."""
+
+import numpy as np
+
+from .._workbench import plot, zoom
+from .backtest import Backtest
+from .capacity import Curve
+from .history import History
+from .latency import Latency
+
+_MOST_POINTS = 4000
+_LEAST_SHARE = 1e-5
+
+
+def _over_time(backtest: Backtest) -> list[zoom.Panel]:
+    history = backtest.history
+    pairs = {"replicas": (history["replicas"], backtest.per_row("requested"))}
+    if "real_slow_share" in backtest.figures:
+        pairs["slow a second"] = history["slow"], backtest.per_row("slow") * 1000 / backtest.simulation._tick_ms
+    return [
+        zoom.Panel(
+            label, [zoom.Line("real", plot.GREY, real, filled=True), zoom.Line("simulated", plot.BLUE, simulated)]
+        )
+        for label, (real, simulated) in pairs.items()
+    ]
+
+
+def zoomed(backtest: Backtest) -> str:
+    return zoom.pages(_over_time(backtest), backtest.history.step_ms, backtest.simulation.trace.start_ms)
+
+
+def fit_and_backtest(
+    history: History, curve: Curve, latency: Latency | None, backtest: Backtest | None
+) -> plot.Picture:
+    panels = _over_time(backtest) if backtest else []
+    figure = plot.Picture(figsize=(10, 3.4 + 1.7 * len(panels)), layout="constrained")
+    grid = figure.add_gridspec(1 + len(panels), 2 if latency else 1, height_ratios=[2, *[1] * len(panels)])
+
+    axes, every = figure.add_subplot(grid[0, 0]), -(-len(history) // _MOST_POINTS)
+    loads = np.linspace(0, 1.3 * curve.capacity, 200)
+    axes.scatter(curve.load[::every], history["utilization"][::every], s=5, color=plot.GREY, label="history")
+    axes.plot(loads, curve.utilization(loads), color=plot.BLUE, label="fit")
+    axes.axvspan(*curve.capacity_range, color=plot.ORANGE, alpha=0.3, linewidth=0, label="capacity")
+    axes.set(xlim=(0, loads[-1]), xlabel="requests a second for each replica")
+    plot.shares(axes, "utilization", 1.1 * curve.full)
+    axes.legend(frameon=False, loc="upper left")
+    if latency:
+        axes, (load, real, modelled) = figure.add_subplot(grid[0, 1]), latency.groups.T
+        axes.semilogy(load, np.maximum(real, _LEAST_SHARE), "o", color=plot.INK, label="history")
+        axes.semilogy(load, np.maximum(modelled, _LEAST_SHARE), color=plot.BLUE, label="fit")
+        axes.set(ylim=(_LEAST_SHARE / 2, 1.5), xlabel="load, as a share of capacity", ylabel="slow")
+        axes.xaxis.set_major_formatter(plot.PERCENT)
+        axes.yaxis.set_major_formatter(plot.PERCENT)
+        axes.legend(frameon=False, loc="upper left")
+    if backtest:
+        start_ms = backtest.simulation.trace.start_ms
+        columns = plot.Columns(history.step_ms, start_ms, 0, len(history) * history.step_ms)
+        for row, panel in enumerate(panels, 1):
+            axes, (real, simulated) = figure.add_subplot(grid[row, :]), (line.values for line in panel.lines)
+            columns.fill(axes, np.nan_to_num(real), plot.GREY, "real")
+            columns.line(axes, simulated, plot.BLUE, 0.9).set_label("simulated")
+            plot.amounts(axes, panel.label)
+            columns.label(axes)
+            if row == 1:
+                axes.set_title(f"backtest: cost {backtest.figures['cost_error']:+.1%}", loc="left", fontsize=10)
+                axes.legend(ncols=2, **plot.LEGEND)
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure

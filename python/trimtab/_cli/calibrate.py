@@ -1,0 +1,50 @@
+"""`trimtab calibrate`: fits a service to its own history."""
+
+import argparse
+import json
+
+from .._traces.arguments import TABLE_OPTIONS, add_table_arguments, given_options
+from .arguments import Commands, add_policy_options, policy_from
+from .model import check_outputs, write_report
+from .server import add_server_options, queries_from, server_options
+
+
+def add_command(commands: Commands) -> None:
+    summary = "fit a service's capacity, start-up time and latency to its own history"
+    parser = commands.add_parser("calibrate", help=summary, description=summary)
+    add = parser.add_argument
+    about = (
+        "a table of time, rate, replicas, ready and utilization, and perhaps in_flight and slow; or a Prometheus URL"
+    )
+    add("trace", metavar="HISTORY", help=about)
+    add("--threshold", metavar="DURATION", help="the latency beyond which a request counted as slow")
+    add("--policy", metavar="FILE", help="the policy that ran, for a backtest")
+    add("--max-wait", metavar="DURATION", help="after how long a waiting request fails (default: fitted)")
+    add("--full-utilization", metavar="SHARE", help="what a full replica reads (default: as seen, or 1)")
+    add("-o", "--output", metavar="FILE", help="where to write the service, for --service")
+    add("--json", action="store_true", help="print the figures as JSON")
+    add("--report", metavar="FILE", help="also write one HTML page, with plots")
+    add_policy_options(parser)
+    add_table_arguments(parser.add_argument_group("reading a table"))
+    group = add_server_options(parser, "now-7d")
+    group.add_argument("--workload", metavar="NAMESPACE/NAME", help="a Deployment, whose usual series need no query")
+    group.add_argument("--query", action="append", metavar="NAME=PROMQL", help="a column, such as rate=sum(rate(...))")
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    from .._calibrate.calibration import calibrate
+
+    check_outputs(options, [options.policy] if options.policy else [])
+    result = calibrate(
+        options.trace,
+        policy=policy_from(options.policy, options) if options.policy else None,
+        queries=queries_from(options),
+        **{name: getattr(options, name) for name in ("threshold", "max_wait", "full_utilization", "workload")},
+        **server_options(options),
+        **given_options(options, TABLE_OPTIONS, "a history"),
+    )
+    if options.output:
+        result.write(options.output)
+    write_report(result, options)
+    print(json.dumps(result.summary, indent=2) if options.json else result)

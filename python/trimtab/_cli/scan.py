@@ -1,0 +1,39 @@
+"""`trimtab scan`: advice for every autoscaled service of a cluster."""
+
+import argparse
+import json
+from pathlib import Path
+
+from .arguments import Commands
+from .server import add_server_options, queries_from, server_options
+
+
+def add_command(commands: Commands) -> None:
+    summary = "calibrate, check and tune each service of a cluster, and rank them by money and by risk"
+    parser = commands.add_parser("scan", help=summary, description=summary)
+    add = parser.add_argument
+    add("cluster", metavar="DUMP", help="the output of `kubectl get hpa,scaledobject,deploy -A -o yaml`")
+    add("url", metavar="URL", help="the cluster's Prometheus")
+    add("--price", required=True, metavar="MONEY", help="of a requested core for an hour")
+    add("--memory-price", default=0, metavar="MONEY", help="of a requested GiB for an hour (default: 0)")
+    add("--threshold", metavar="DURATION", help="the latency that the query for slow requests counts from")
+    add("--slow", default="0.01", metavar="SHARE", help="the share that may be slow (default: %(default)s)")
+    add("--loss", metavar="SHARE", help="the share that may be lost (default without latency data: 0.001)")
+    add("--workers", type=int, metavar="COUNT", help="threads (default: one for each core)")
+    add("-o", "--output", metavar="FOLDER", help="where to write the patches and report.html")
+    add("--json", action="store_true", help="print the figures as JSON")
+    about = "rate, slow or in_flight, in which $namespace and $name stand for each workload's"
+    add_server_options(parser, "now-14d").add_argument("--query", action="append", metavar="NAME=PROMQL", help=about)
+    parser.set_defaults(run=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    from .._scan.results import scan
+
+    if options.output and (Path(options.output).is_file() or not Path(options.output).resolve().parent.is_dir()):
+        raise ValueError(f"--output: {options.output} is not a folder, and cannot be made one")
+    given = {name: getattr(options, name) for name in ("price", "memory_price", "threshold", "slow", "loss", "workers")}
+    result = scan(options.cluster, options.url, queries=queries_from(options), **given, **server_options(options))
+    if options.output:
+        result.write(options.output)
+    print(json.dumps(result.summary, indent=2, default=str) if options.json else result)

@@ -1,0 +1,1 @@
+"""Calibrates, checks and tunes each autoscaled service of a cluster."""

@@ -1,0 +1,162 @@
+"""Calibrates, checks and tunes one service. It needs no server, so it can run in another process."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from .._calibrate.backtest import Backtest
+from .._calibrate.calibration import Calibration, startup_facts
+from .._calibrate.history import History
+from .._calibrate.startup import fit_startup_ms
+from .._check.report import findings_for
+from .._check.subject import Given
+from .._policy import Policy
+from .._workbench import verdict
+from .._workbench.grid import Runner
+from .._workbench.service import Service
+from .._workbench.signals import wire
+from .._workbench.tuning import Tuning
+from .._workbench.words import percent, span
+from .services import Scaled
+
+HOURS_A_MONTH = 730
+_DAY_MS = 86_400_000
+_MOST_MISSING = 0.2
+# A replica counts as full from this share of its highest utilization.
+_FULL = 0.95
+# CPU that is pinned for more of the time than this hides how much demand there was.
+_MOST_PINNED = 0.01
+# CPU is averaged over minutes, which hides bursts: the cautious replica is full this much sooner.
+_CPU_MARGIN = 0.9
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What a scan says of one autoscaler. Money is for a month."""
+
+    name: str
+    kind: str
+    # Why there is no advice.
+    reason: str | None = None
+    cost: float | None = None
+    saving: float | None = None
+    # The share of the history in which its replicas were full or, if more, of its requests that were slow or lost.
+    risk: float | None = None
+    at_maximum: float | None = None
+    warnings: tuple[str, ...] = ()
+    demand: str | None = None
+    backtest: str | None = None
+    changes: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)
+    risks: tuple[str, ...] = ()
+    patch: str | None = None
+    alternative: str | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    entry: Entry
+    scaled: Scaled
+    policy: Policy
+    history: History
+    # The sources of its request metrics. Without any, the history's rate is CPU.
+    sources: Mapping[str, Any]
+    cores: float
+    # Of one replica for an hour.
+    price: float
+
+
+@dataclass(frozen=True)
+class Budget:
+    threshold_ms: int | None
+    slow: object
+    loss: object
+
+
+def checked(entry: Entry, policy: Policy, scaled: Scaled) -> Entry:
+    findings = findings_for(policy, scaled.related, Given())
+    return replace(entry, warnings=tuple(f"{f.code}: {f.reason}" for f in findings if f.severity != "note"))
+
+
+def _from_cpu(case: Case) -> Service:
+    """The idle floor counts as demand here, which errs towards a larger fleet."""
+    history = case.history
+    if any(feed.signal not in ("utilization", "none") for feed in wire(case.policy, {"capacity": 1}).uses.values()):
+        raise ValueError("it scales on more than CPU, and has no request metric; give one with --query rate=PROMQL")
+    facts, late = startup_facts(fit_startup_ms(history), history.step_ms)
+    ceiling = max(float(np.nanquantile(history["utilization"], 0.999)), 1.0)
+    cautious = {"capacity": case.cores * _CPU_MARGIN, "full_utilization": _CPU_MARGIN}
+    highest = float(np.nanquantile(history["utilization"], 0.99))
+    return Service({"capacity": case.cores, "ceiling": ceiling, **facts}, cautious | late, highest)
+
+
+def judge(case: Case, budget: Budget) -> Entry:
+    history, utilization = case.history, case.history["utilization"]
+    entry = replace(
+        case.entry,
+        cost=float(np.nanmean(history["replicas"])) * case.price * HOURS_A_MONTH,
+        risk=float(
+            np.mean(utilization[np.isfinite(utilization)] >= _FULL * max(np.nanquantile(utilization, 0.999), 1))
+        ),
+        at_maximum=float(np.mean(history["replicas"] >= case.policy.max)),
+        demand="requests" if case.sources else "cpu",
+    )
+    try:
+        return _advised(entry, case, budget)
+    except ValueError as error:
+        return replace(entry, reason=str(error))
+
+
+def _advised(entry: Entry, case: Case, budget: Budget) -> Entry:
+    history, policy = case.history, case.policy
+    if len(history) * history.step_ms < _DAY_MS:
+        raise ValueError(f"its history covers only {span(len(history) * history.step_ms / 1000)}, less than a day")
+    if history.missing > _MOST_MISSING:
+        raise ValueError(f"{history.missing:.0%} of its history is missing")
+    if not case.sources and (entry.risk or 0) > _MOST_PINNED:
+        raise ValueError(
+            f"its CPU was full for {percent(entry.risk or 0)} of the time, which hides its demand; add replicas"
+        )
+    uses = wire(policy, {"capacity": 1}).uses
+    # An `averageValue` is in cores.
+    signals = {
+        use.name: f"utilization*{case.cores}"
+        for use in uses
+        if use.is_resource and use.name == "cpu" and not use.is_share
+    }
+    if case.sources:
+        fitted = Calibration(history, threshold_ms=budget.threshold_ms, sources=case.sources)
+        service, recent = fitted._service, fitted._history
+    else:
+        service, recent = _from_cpu(case), history
+    service = replace(service, facts={**service.facts, "signals": signals})
+    wire(policy, {"capacity": 1, "signals": signals}).require_certainty()
+    backtest = Backtest(recent, service, policy)
+    if not backtest.holds:
+        raise ValueError(f"the model does not repeat its history, so the policy may have changed: {backtest}")
+    goal = {"slow": budget.slow if "threshold" in service.facts else None, "loss": budget.loss}
+    tuning = Tuning(
+        policy,
+        history.trace(),
+        {"service": service},
+        Runner(1, None, False),
+        documents=case.scaled.related,
+        thorough=False,
+        grid=None,
+        **goal,
+    )
+    outcome, (given, tuned) = tuning._outcome, tuning.summary.values()
+    harm = verdict.whole(given, "slow_share" if "threshold" in service.facts else "loss")
+    entry = replace(entry, risk=max(entry.risk or 0, harm), backtest=str(backtest))
+    if not tuning.met:
+        return replace(entry, reason=verdict.headline(outcome))
+    saved_s = verdict.whole(given, "replica_seconds") - verdict.whole(tuned, "replica_seconds")
+    return replace(
+        entry,
+        saving=saved_s / (len(history) * history.step_ms / 1000) * case.price * HOURS_A_MONTH,
+        changes=tuning.changes,
+        risks=tuple(verdict.risks(outcome)),
+        patch=tuning.to_patch() if tuning.changes else None,
+        alternative=tuning.alternative_yaml(),
+    )

@@ -1,0 +1,218 @@
+"""`trimtab.scan`, and what it returns."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tqdm import tqdm
+
+from .._calibrate.cluster import Server
+from .._documents import Document, flatten, parse_documents
+from .._files import write_whole
+from .._traces.options import about, listed, positive_ms
+from .._workbench import page
+from .._workbench.grid import Runner
+from .._workbench.options import number
+from .._workbench.verdict import change_lines
+from .._workbench.words import Table, aligned, percent
+from .judging import Budget, Case, Entry, checked, judge
+from .services import Scaled, scaled_in
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_LARGEST_DUMP = 64 * 2**20
+_QUERIES = ("rate", "slow", "in_flight")
+# Histories that may wait for a worker, so that memory does not grow with the cluster.
+_MOST_WAITING = 64
+_LEAST_RISK = 1e-4
+
+
+def scan(
+    cluster: str | os.PathLike[str] | Document,
+    url: str,
+    *,
+    price: float,
+    memory_price: float = 0,
+    queries: Mapping[str, str] | None = None,
+    threshold: object = None,
+    slow: float | str = 0.01,
+    loss: float | None = None,
+    start: object = "now-14d",
+    end: object = "now",
+    step: object = "1m",
+    headers: Mapping[str, str] | None = None,
+    workers: int | None = None,
+    executor: Executor | None = None,
+    progress: bool | None = None,
+) -> Scan:
+    """Calibrates, checks and tunes each service of a cluster, from its Prometheus server at `url`.
+
+    cluster: the output of `kubectl get hpa,scaledobject,deploy -A -o yaml`, as a path or parsed.
+    price, memory_price: of a requested core, and of a GiB, for an hour.
+    queries: PromQL for `rate`, `slow` and `in_flight`, in which `$namespace` and `$name` stand for each workload's.
+    threshold, slow: the latency that the query `slow` counts from, and the share that may be slow.
+
+    The server gets one request at a time. The other options are those of `read_prometheus` and `tune`.
+    """
+    prices = {"cpu": number(price, "price"), "memory": number(memory_price, "memory_price") / 2**30}
+    if prices["cpu"] <= 0 or prices["memory"] < 0:
+        raise ValueError("price: must be above 0, and memory_price must not be below it")
+    if unknown := set(queries or {}) - set(_QUERIES):
+        raise ValueError(f"queries: {listed(sorted(unknown))} is not among {listed(_QUERIES)}")
+    if ("slow" in (queries or {})) != (threshold is not None):
+        raise ValueError("the query for slow requests and its threshold= (--threshold) need each other")
+    for name, share in (("slow", slow), ("loss", loss or 0)):
+        if not 0 <= number(share, name) < 1:
+            raise ValueError(f"{name}: must be a share from 0 to below 1, such as 0.01 or 1%")
+    budget = Budget(None if threshold is None else positive_ms(threshold, "threshold"), slow, loss)
+    services, runner = list(scaled_in(_documents(cluster))), Runner(workers, executor, progress)
+    if not services:
+        raise ValueError("cluster: found no HorizontalPodAutoscaler or ScaledObject")
+    server = Server.of(url, start=start, end=end, step=step, headers=headers)
+    # A server that does not answer is one fault, not one for each service.
+    server.series("server", "vector(1)")
+
+    entries: list[Entry] = []
+    waiting: list[Future[Entry]] = []
+    with ExitStack() as cleanup:
+        pool = executor or cleanup.enter_context(ThreadPoolExecutor(runner.threads(), "trimtab"))
+        bar = cleanup.enter_context(tqdm(total=len(services), unit="service", disable=not runner.shown, leave=False))
+        cleanup.callback(lambda: [future.cancel() for future in waiting])
+        for scaled in services:
+            case = _prepared(scaled, server, queries or {}, prices)
+            if isinstance(case, Entry):
+                entries.append(case)
+            else:
+                waiting.append(pool.submit(judge, case, budget))
+            while waiting and (waiting[0].done() or len(waiting) > _MOST_WAITING or scaled is services[-1]):
+                entries.append(waiting.pop(0).result())
+                bar.update(len(entries) - bar.n)
+    return Scan(entries)
+
+
+def _documents(cluster: Any) -> list[Document]:
+    if isinstance(cluster, Mapping):
+        return list(flatten([cluster]))
+    with about(os.fspath(cluster)), open(cluster, "rb") as file:
+        if len(content := file.read(_LARGEST_DUMP + 1)) > _LARGEST_DUMP:
+            raise ValueError(f"is larger than {_LARGEST_DUMP // 2**20} MiB; scan some namespaces at a time")
+        return parse_documents(content, cluster)
+
+
+def _prepared(scaled: Scaled, server: Server, queries: Mapping[str, str], prices: Mapping[str, float]) -> Case | Entry:
+    entry = Entry(scaled.name, str(scaled.document["kind"]))
+    try:
+        policy = scaled.policy()
+        entry = checked(entry, policy, scaled)
+        requests = scaled.requests()
+        history, found = scaled.history(server, queries, requests["cpu"])
+    except ValueError as error:
+        return replace(entry, reason=str(error))
+    price = sum(prices[resource] * requested for resource, requested in requests.items())
+    return Case(entry, scaled, policy, history, server.sources(found), requests["cpu"], price)
+
+
+def _money(value: float | None) -> str:
+    return "" if value is None else f"{value:,.0f}" if abs(value) >= 10 else f"{value:.2f}"
+
+
+def _plain(text: str) -> str:
+    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+
+
+class Scan:
+    """The advice for each service of a cluster. Get one from `trimtab.scan`."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self._entries = sorted(entries, key=lambda entry: (entry.saving is None, -(entry.saving or 0), entry.name))
+
+    @property
+    def summary(self) -> list[dict[str, Any]]:
+        """Each service's figures and advice, by money saved a month. Those with a `reason` for no advice come last."""
+        return [asdict(entry) for entry in self._entries]
+
+    def to_pandas(self) -> pd.DataFrame:
+        """The summary, with a row for each service."""
+        import pandas as pd
+
+        return pd.DataFrame(self.summary).set_index("name")
+
+    def write(self, folder: str | os.PathLike[str]) -> None:
+        """Saves `report.html`, and each service's patch and alternative. One that no longer applies is removed."""
+        Path(folder).mkdir(exist_ok=True)
+        for entry in self._entries:
+            for ending, text in (("patch", entry.patch), ("shadow", entry.alternative)):
+                path = Path(folder, self._file(entry, ending))
+                write_whole(path, text.encode()) if text else path.unlink(missing_ok=True)
+        write_whole(Path(folder, "report.html"), self.to_html().encode(errors="replace"))
+
+    @staticmethod
+    def _file(entry: Entry, ending: str) -> str:
+        kind = "scaledobject" if entry.kind == "ScaledObject" else "hpa"
+        return f"{re.sub(r'[^A-Za-z0-9.-]', '_', entry.name)[:200]}.{kind}.{ending}.yaml"
+
+    def _headline(self) -> str:
+        judged = [entry for entry in self._entries if entry.saving is not None]
+        saved, cost = (sum(getattr(entry, key) for entry in judged) for key in ("saving", "cost"))
+        patches, left = sum(entry.patch is not None for entry in judged), len(self._entries) - len(judged)
+        risky = sum((entry.risk or 0) >= _LEAST_RISK for entry in self._entries)
+        return (
+            f"Patches for {patches} of {len(self._entries)} services {'save' if saved >= 0 else 'cost'} "
+            f"{_money(abs(saved))} a month, where the {len(judged)} that could be judged now cost {_money(cost)}. "
+            f"{risky} showed overload, and {left} got no advice."
+        )
+
+    def _by_saving(self) -> Table:
+        def change(entry: Entry) -> str:
+            return "; ".join(
+                line.partition(": ")[0].split(".")[-1] + ": " + line.partition(": ")[2]
+                for line in change_lines(entry.changes)
+            )
+
+        judged = (entry for entry in self._entries if entry.saving is not None)
+        rows = ([_plain(e.name), _money(e.saving), _money(e.cost), e.demand or "", change(e) or "none"] for e in judged)
+        return [["by money", "saves a month", "costs now", "demand", "change"], *rows]
+
+    def _by_risk(self) -> Table:
+        def row(entry: Entry) -> list[str]:
+            shares = ("" if share is None else percent(round(share, 4)) for share in (entry.risk, entry.at_maximum))
+            codes = ", ".join(dict.fromkeys(warning.partition(":")[0] for warning in entry.warnings))
+            return [_plain(entry.name), *shares, codes or "none"]
+
+        risky = (entry for entry in self._entries if (entry.risk or 0) >= _LEAST_RISK or entry.warnings)
+        ranked = sorted(risky, key=lambda entry: (-round(entry.risk or 0, 4), -len(entry.warnings), entry.name))
+        return [["by risk", "overloaded", "at maximum", "warnings from check"], *map(row, ranked)]
+
+    def _unjudged(self) -> Table:
+        return [["no advice", "why"], *([_plain(e.name), _plain(e.reason)] for e in self._entries if e.reason)]
+
+    def _tables(self) -> list[Table]:
+        return [table for table in (self._by_saving(), self._by_risk(), self._unjudged()) if len(table) > 1]
+
+    def to_html(self) -> str:
+        """One page that needs no other file."""
+        parts = [self._repr_html_()]
+        for entry in (entry for entry in self._entries if entry.saving is not None or entry.warnings):
+            facts = [["changes", line] for line in change_lines(entry.changes)]
+            facts += [["saves", f"{_money(entry.saving)} of {_money(entry.cost)} a month"]] * bool(entry.patch)
+            facts += [["risks", risk] for risk in entry.risks] + [["check", warning] for warning in entry.warnings]
+            facts += [["backtest", entry.backtest or ""]] * bool(entry.backtest)
+            facts += [["better", f"a rule of trimtab's, in {self._file(entry, 'shadow')}"]] * bool(entry.alternative)
+            parts += [page.tag("h2", entry.name), page.facts(facts)]
+            if entry.patch:
+                parts.append(page.folded(self._file(entry, "patch"), entry.patch))
+        return page.page("What to change in the cluster", parts)
+
+    def __repr__(self) -> str:
+        return "\n\n".join([self._headline(), *map(aligned, self._tables())])
+
+    def _repr_html_(self) -> str:
+        return page.answer(self._headline(), []) + "".join(page.figures(table, "left") for table in self._tables())

@@ -1,0 +1,81 @@
+"""The rules that need no tuning, tried beside a tuned policy."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from .._autoscaler import autoscaler
+from .._durations import format_ms
+from .._importers.candidate import object_name
+from .._policy import Policy
+from .edits import value_at
+from .run import Setup, parts
+from .search import Goal, Summary
+from .signals import wire
+from .writing import as_comments, as_yaml
+
+# A smaller saving is not worth a new autoscaler.
+_WORTHWHILE = 0.97
+
+
+@dataclass(frozen=True)
+class Offer:
+    rule: str
+    policy: Policy
+    summary: dict[str, Summary]
+
+
+def cost(summary: Mapping[str, Summary]) -> float:
+    return sum(part["replica_seconds"] for part in summary.values())
+
+
+def _candidates(given: Policy, setup: Setup, goal: Goal) -> Iterator[tuple[str, Policy]]:
+    options = setup.options
+    rules: dict[str, dict[str, Any]] = {}
+    if "slow_share" in goal.budgets and 0 < goal.budgets["slow_share"] <= 0.5:
+        names = {name: name for name in ("rate", "slow", "utilization")}
+        rules["slo"] = names | {"budget": goal.budgets["slow_share"]}
+    if options["max_wait"] and 0 < min(goal.budgets.values()) <= 0.5:
+        waiting = {"max_wait": format_ms(options["max_wait"]), "loss": min(goal.budgets.values())}
+        rules["auto"] = {"rate": "rate", "capacity": float(f"{setup.each:.3g}"), **waiting}
+    bounds = {"min": max(given.min, 1), "max": given.max}
+    times = {"interval": format_ms(given.interval_ms), "startup": format_ms(options["startup"])}
+    for rule, body in rules.items():
+        try:
+            yield rule, Policy.from_dict({**bounds, **times, "rules": [{rule: body}]})
+        except ValueError:
+            continue
+
+
+def best_offer(given: Policy, tuned: Mapping[str, Summary], cautious: Setup, likely: Setup, goal: Goal) -> Offer | None:
+    """One that keeps the budget on both parts, and costs less than `tuned` or keeps what that misses."""
+    own = {kind for rule in given.to_dict()["rules"] for kind in rule}
+    most = cost(tuned) * _WORTHWHILE if not any(map(goal.excess, tuned.values())) else float("inf")
+    found = None
+    for rule, policy in _candidates(given, likely, goal):
+        if rule in own:
+            continue
+        wiring = wire(policy, {name: value for name, value in cautious.options.items() if name != "signals"})
+        summary = parts(cautious, wiring, goal.share)
+        # Without latency data, a fleet that runs hotter than a target may be raised to is no better.
+        is_hot = "slow_share" not in goal.budgets and summary["test"]["utilization"] > goal.most_utilization
+        if cost(summary) < most and not is_hot and not any(map(goal.excess, summary.values())):
+            most, found = cost(summary), Offer(rule, policy, parts(likely, wiring, goal.share))
+    return found
+
+
+def in_shadow(offer: Offer, given: Policy, sources: Mapping[str, Any]) -> str:
+    """An Autoscaler in shadow mode or, for a policy that names no Kubernetes workload, the native policy."""
+    document = given._origin.document or {}
+    (name, namespace), target = object_name(document), value_at(document, ("spec", "scaleTargetRef"))
+    if given.kind not in ("hpa", "keda") or not value_at(target, ("name",)):
+        return as_comments("Run this under trimtabd with `mode: shadow` first.") + as_yaml(offer.policy.to_dict())
+    target = {"apiVersion": "apps/v1", "kind": "Deployment"} | {
+        key: target[key] for key in ("apiVersion", "kind", "name") if target.get(key)
+    }
+    metrics = {metric: sources.get(metric) or {"external": {"name": metric}} for metric in offer.policy.metrics}
+    about = "In shadow mode this changes nothing: it reports what it would do beside the present autoscaler."
+    if unknown := [metric for metric in metrics if metric not in sources]:
+        about += f"\nPoint these at your own metrics first: {', '.join(unknown)}."
+    manifest = autoscaler(name or target["name"], namespace, target, offer.policy.to_dict(), metrics, "shadow")
+    return as_comments(about) + as_yaml(manifest)
