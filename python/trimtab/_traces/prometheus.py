@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from .._durations import to_ms
+from .._promql import demand_unit
 from .fetch import fetch
 from .options import GAPS, KINDS, about, check_bins, check_choice, option, positive_ms
 from .read import to_trace
@@ -37,6 +38,7 @@ def read_prometheus(
     """
     check_choice("kind", kind, [each for each in KINDS if each != "event"])
     check_choice("gaps", gaps, GAPS)
+    demand_unit(query, kind)  # refuses what is not demand, before any is fetched
     samples = query_series(url, query, start=start, end=end, step=step, zone=zone, headers=headers, timeout=timeout)
     with about(_server(url)):
         return to_trace(samples, query, column=column, kind=kind, gaps=gaps, bin=None, query=query)

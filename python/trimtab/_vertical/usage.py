@@ -1,6 +1,7 @@
 """Finds each pod's CPU and memory in usage exports."""
 
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +12,7 @@ import pandas as pd
 from .._durations import format_ms
 from .._quantities import parse_quantity
 from .._traces.binning import spacing_of
-from .._traces.numbers import split_unit
+from .._traces.numbers import read_numbers, split_unit
 from .._traces.options import about, listed, option
 from .._traces.samples import Samples, find_samples
 from .._traces.sources import is_path, label_of, name_of, open_table
@@ -107,7 +108,7 @@ def _measure(samples: Samples, name: str) -> str:
     """What a series measures: its name without its pod and container."""
     for key, value in samples.labels.get(name, {}).items():
         if key in (*_POD, *_CONTAINER, "namespace", "node", "instance"):
-            name = re.sub(rf"(?<!\S){re.escape(value)} |(?<!\S){re.escape(value)}$", "", name, count=1) or name
+            name = f" {name} ".replace(f" {value} ", " ", 1).strip() or name
     return _words(name)
 
 
@@ -148,10 +149,34 @@ def _guess(samples: Samples, resource: str, file_name: str, columns: dict[str, A
     return names
 
 
-def _amounts(samples: Samples, resource: str, names: list[str], unit: object, notes: list[str]) -> list[pd.Series]:
-    found = []
+def _parsed(samples: Samples, names: list[str]) -> dict[str, tuple[str, bool]]:
+    """Turns text into numbers a column at a time, since a column may hold thousands of pods.
+
+    Returns the unit in each series' cells, and whether they have sizes of their own, such as `250m`.
+    """
+    columns: dict[object, list[str]] = {}
     for name in names:
-        values, cell_unit = samples.read(name)
+        if samples.series[name].dtype.kind not in "iuf":
+            columns.setdefault(samples.series[name].name, []).append(name)
+    found = {}
+    for pods in columns.values():
+        cells = pd.concat([samples.series[name] for name in pods])
+        values, unit = read_numbers(samples.table, cells, samples.decimal)
+        sized = any(
+            split_unit(suffix)[0] != 1 for suffix in text_of(cells).str.extract(r"(\D*)$")[0].str.strip().unique()
+        )
+        start = 0
+        for name in pods:
+            end = start + len(samples.series[name])
+            samples.series[name], found[name], start = values.iloc[start:end].rename(cells.name), (unit, sized), end
+    return found
+
+
+def _amounts(samples: Samples, resource: str, names: list[str], unit: object, notes: list[str]) -> list[pd.Series]:
+    found, in_cells = [], defaultdict(lambda: ("", False), _parsed(samples, names))
+    for name in names:
+        values, stated = samples.read(name)
+        cell_unit = in_cells[name][0] or stated
         values = values.dropna()
         words = _measure(samples, name)
         if resource == "cpu" and "seconds total" in words and "rate" not in words:
@@ -168,8 +193,9 @@ def _amounts(samples: Samples, resource: str, names: list[str], unit: object, no
     largest = max(float(values.max()) for _, values, _ in found)
     series, longest_gap_ms = [], 0
     for name, values, words in found:
-        scale = _scale(resource, name, words, samples.series[name], unit, largest, notes)
-        series.append((values * (scale * PER_UNIT[resource])).clip(upper=MAX_AMOUNT).round().astype(np.int64))
+        scale = _scale(resource, name, words, in_cells[name][1], unit, largest, notes)
+        amounts = np.minimum(values.to_numpy() * (scale * PER_UNIT[resource]), MAX_AMOUNT)
+        series.append(pd.Series(amounts.round().astype(np.int64), values.index))
         times = values.index.to_numpy(np.int64)
         if (spacing := spacing_of(times)) and (longest := int(np.diff(times).max())) > 1.5 * spacing:
             longest_gap_ms = max(longest_gap_ms, longest - spacing)
@@ -184,13 +210,10 @@ def _is_counter(values: pd.Series) -> bool:
     return bool((steps < 0).sum() <= max(1, len(steps) // 5))
 
 
-def _scale(
-    resource: str, name: str, words: str, cells: pd.Series, unit: object, largest: float, notes: list[str]
-) -> float:
+def _scale(resource: str, name: str, words: str, sized: bool, unit: object, largest: float, notes: list[str]) -> float:
     """What 1 stands for, in cores or bytes."""
     flag = f"{resource}_unit= (--{resource}-unit)"
-    suffixes: Any = [] if cells.dtype.kind in "iuf" else text_of(cells).str.extract(r"(\D*)$")[0].str.strip().unique()
-    if any(split_unit(suffix)[0] != 1 for suffix in suffixes):
+    if sized:
         if unit is not None:
             raise ValueError(f"the cells of {name!r} have their own units, so {flag} does not apply")
         return 1.0
