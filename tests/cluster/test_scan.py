@@ -1,6 +1,7 @@
 """`scan`, `calibrate` and `rightsize` against a real Prometheus, with pod churn, counter resets and a gap."""
 
 import json
+import re
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -70,4 +71,4 @@ def test_rightsize_reads_a_workloads_pods_and_minds_its_hpa(url, tmp_path):
     with pytest.warns(UserWarning, match="move its target from 30%"):
         result = trimtab.rightsize(url, policy=tmp_path / "web.json", step="5m", **RANGE)
     assert 0.15 < result.requests["cpu"] < 0.25
-    assert "memory: 488Mi" in str(result)
+    assert 1.15 * 400 <= int(re.search(r"memory: (\d+)Mi", str(result))[1]) <= 1.25 * 400

@@ -132,11 +132,11 @@ class Calibration:
         cautious |= self._options(latency.cautious if latency else known | {"capacity": curve.capacity_range[0]})
         cautious = {name: value for name, value in cautious.items() if value != facts[name]}
         self._service = Service(facts, cautious, round(self._seen[1], 2), sources or {}, tuple(self._doubts()))
-        self._backtest = policy and Backtest(history, self._service, policy)
+        self._backtest = Backtest(history, self._service, policy) if policy else None
 
     def _options(self, model: Model) -> dict[str, Any]:
         curve = self._curve
-        options = {
+        options: dict[str, Any] = {
             "capacity": model["capacity"],
             "idle_utilization": curve.idle,
             "full_utilization": curve.full_for(model["capacity"], model.get("crowding", 0)),

@@ -43,7 +43,7 @@ class Curve:
     def busy(self, load: Floats) -> Floats:
         """The share of a replica's slots that are in use."""
         share = np.minimum(load / self.capacity, 1)
-        return share / (1 + self.crowding * (1 - share))
+        return np.asarray(share / (1 + self.crowding * (1 - share)))
 
     def utilization(self, load: Floats) -> Floats:
         return self.idle + (self.full - self.idle) * self.busy(load)

@@ -99,7 +99,7 @@ class Server:
         return {name: self.series(name, query) for name, query in queries.items()}
 
     def usage(self, workload: Workload) -> list[pd.DataFrame]:
-        """Each container's CPU and memory in each pod, as a table whose column says which."""
+        """A table of CPU and one of memory, with a row for each time, pod and container."""
         memory = f'container_memory_working_set_bytes{{{workload.pods},container!="",container!="POD"}}'
         peak = f"max_over_time({memory}[{format_ms(max(self.step_ms, _LEAST_RANGE_MS))}])"
         queries = {"cpu_cores": workload.cpu_of_each(self.step_ms), "memory_bytes": peak}
@@ -107,9 +107,11 @@ class Server:
         for name, query in queries.items():
             with about(query):
                 samples = query_series(self.url, f"max by (pod, container) ({query})", **self.options)
+            pods = []
             for labels in samples.series:
-                values = samples.read(labels)[0].dropna()
-                frames.append(pd.DataFrame({"time": values.index / 1000, name + labels: values.to_numpy()}))
+                values, names = samples.read(labels)[0].dropna(), dict(re.findall(r'(\w+)="([^"]*)"', labels))
+                pods.append(pd.DataFrame({"time": values.index / 1000, **names, name: values.to_numpy()}))
+            frames.append(pd.concat(pods, ignore_index=True))
         return frames
 
     def sources(self, queries: Mapping[str, str]) -> dict[str, Any]:

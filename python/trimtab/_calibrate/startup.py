@@ -29,4 +29,4 @@ def fit_startup_ms(history: History) -> int | None:
         between = least / (least + later)
     else:
         between = (sooner - later) / (sooner + later) * min(2 * least / min(sooner, later), 1) / 2
-    return round((rows + between) * history.step_ms / 1000) * 1000
+    return round(float(rows + between) * history.step_ms / 1000) * 1000

@@ -101,6 +101,11 @@ def _policy(file: File, candidate: Candidate | None, settings: Mapping[str, Any]
     return translate([candidate], {key: value for key, value in settings.items() if key in candidate.settings})[0]
 
 
+def findings_for(policy: Policy, documents: Sequence[Document], given: Given) -> list[Finding]:
+    """Of a policy that is already loaded, among the other objects of its file."""
+    return _findings(Subject(policy, documents, given))
+
+
 def _findings(subject: Subject) -> list[Finding]:
     found = [
         Finding(code, severity(subject), *each) for code, (severity, check) in CHECKS.items() for each in check(subject)

@@ -61,7 +61,7 @@ def tune(
     It warns if nothing meets the budget. The other arguments are those of `sweep`.
     """
     runner, model = Runner(workers, executor, progress), {"capacity": capacity, **model}
-    goal = {"loss": loss, "slow": slow, "max_utilization": max_utilization, "train": train}
+    goal: dict[str, Any] = {"loss": loss, "slow": slow, "max_utilization": max_utilization, "train": train}
     given = as_policy(policy)
     result = Tuning(given, trace, model, runner, grid=grid, documents=documents_beside(policy, given), **goal)
     if not result.met:
