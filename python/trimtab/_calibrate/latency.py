@@ -101,6 +101,8 @@ def fit_latency(
     plausible = [model for error, model in tried if error <= 1.25 * least + 0.25]
     usual = float(np.median(ready))
     cautious = max(plausible, key=lambda model: slow_share_at(model, _TRIAL_LOAD * curve.capacity, usual))
+    # The longer that requests may wait, the longer an overload leaves them slow.
+    cautious = cautious | {"max_wait_ms": max(model["max_wait_ms"] for model in plausible)}
     # The cautious model must also be no better than the history was.
     for capacity in np.linspace(curve.capacity_range[0], curve.capacity_range[0] / 2, 21):
         cautious = cautious | {

@@ -131,7 +131,10 @@ def _advised(entry: Entry, case: Case, budget: Budget) -> Entry:
     else:
         service, recent = _from_cpu(case), history
     service = replace(service, facts={**service.facts, "signals": signals})
-    wire(policy, {"capacity": 1, "signals": signals}).require_certainty()
+    wiring = wire(policy, {"capacity": 1, "signals": signals})
+    wiring.require_readings()
+    if wiring.guessed:
+        raise ValueError(f"it is unclear what {wiring.guessed[0]} measures; tune it by itself, with --signal")
     backtest = Backtest(recent, service, policy)
     if not backtest.holds:
         raise ValueError(f"the model does not repeat its history, so the policy may have changed: {backtest}")

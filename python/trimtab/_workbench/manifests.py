@@ -24,6 +24,7 @@ _OLD_TARGETS = {
     "targetAverageUtilization": ("Utilization", "averageUtilization"),
 }
 _TARGETS = {"utilization": "averageUtilization", "average_milli": "averageValue", "value_milli": "value"}
+_KEDA_COOLDOWNS = ("cooldownPeriod", "initialCooldownPeriod")
 _BEHAVIOR: dict[Path, Path] = {
     ("down", "window"): ("scaleDown", "stabilizationWindowSeconds"),
     ("up", "window"): ("scaleUp", "stabilizationWindowSeconds"),
@@ -107,6 +108,9 @@ def _in_hpa(manifest: Manifest, path: Path, value: Any, native: Manifest) -> Cha
 def _in_keda(manifest: Manifest, path: Path, value: Any, native: Manifest) -> Changes | None:
     spec = manifest["spec"]
     match path:
+        case ("min",) if value and not native.get("min") and spec.get("idleReplicaCount") is None:
+            # The cooldowns delay only the step to zero.
+            return {("spec", "minReplicaCount"): value, **{("spec", key): None for key in _KEDA_COOLDOWNS}}
         case ("min" | "max" as bound,):
             return {("spec", f"{bound}ReplicaCount"): value}
         case ("rules", int(index), "hpa", str(key)) if key in _TARGETS and index < len(spec["triggers"]):

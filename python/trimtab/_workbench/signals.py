@@ -80,14 +80,18 @@ class Wiring:
     # The metrics whose signal is only a guess.
     guessed: list[str] = field(default_factory=list)
 
-    def require_certainty(self) -> None:
-        """Advice must not rest on a guess, or on a policy that reads nothing."""
+    def require_readings(self) -> None:
+        """Advice cannot rest on a policy that reads nothing."""
         if self.uses and all(feed.signal == "none" for feed in self.uses.values()):
             raise ValueError(
                 f"{', '.join(self.choices)}: the model cannot produce this, so it cannot advise; set {_SET}"
             )
-        for name in self.guessed:
-            raise ValueError(f"{name}: what does it measure? If it is {self.choices[name]}, say so with {_SET}")
+
+    def doubts(self) -> list[str]:
+        return [
+            f"{name} is only guessed to be {self.choices[name]}; confirm it with {_SET}"
+            for name in getattr(self, "guessed", ())
+        ]
 
 
 def utilization_at(options: Mapping[str, Any], saturation: Any) -> Any:

@@ -124,7 +124,7 @@ class Tuning:
         self._goal = goal = _goal(setup, loss, slow, max_utilization, train)
         if not setup.trace.rate[: int(len(setup.trace) * goal.share)].any():
             raise ValueError("train: that part of the trace has no demand to tune on")
-        wire(policy, setup.options).require_certainty()
+        wire(policy, setup.options).require_readings()
         cautious = Setup.of(setup.trace, model, [policy], cautious=True) if setup.service else setup
         if "max_wait" not in setup.options:
             wait_ms = max(_USUAL_MAX_WAIT_MS, setup.options.get("threshold", 0))
@@ -143,7 +143,7 @@ class Tuning:
         self._summary = summaries(setup)
         self._judged = self._summary if cautious is setup else summaries(cautious)
         self._offer = best_offer(policy, self._judged["tuned"], cautious, setup, goal)
-        for message in self._wiring.warnings:
+        for message in self._wiring.warnings + self._wiring.doubts():
             warnings.warn(message, stacklevel=3)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -265,7 +265,9 @@ class Tuning:
     def _outcome(self) -> verdict.Outcome:
         unfed = [use.name for use, feed in self._wiring.uses.items() if feed.signal == "none"]
         found = self._goal, len(self._trials), self.met, self.held, self._policy.max, self.changes
-        return verdict.Outcome(*found, self._summary, self._judged, unfed, self._setup.service, self._offer)
+        return verdict.Outcome(
+            *found, self._summary, self._judged, unfed, self._wiring.doubts(), self._setup.service, self._offer
+        )
 
     def _table(self) -> Table:
         first = percent(self._goal.share)

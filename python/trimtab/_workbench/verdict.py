@@ -26,6 +26,7 @@ class Outcome:
     judged: Mapping[str, Mapping[str, Summary]]
     # The metrics that were left out.
     unfed: list[str]
+    doubts: list[str]
     service: Service | None
     offer: Offer | None
 
@@ -82,6 +83,7 @@ def risks(outcome: Outcome) -> Iterator[str]:
         yield f"the history seldom passes a utilization of {service.highest_utilization:.0%}; get there in steps"
     if unfed := outcome.unfed:
         yield f"{', '.join(dict.fromkeys(unfed))} was not modelled, and may keep the fleet larger than this"
+    yield from outcome.doubts
     yield from service.warnings if service else ()
 
 

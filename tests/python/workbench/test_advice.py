@@ -41,8 +41,8 @@ def target(result):
 
 
 def test_without_latency_data_a_target_stops_at_75_percent_unless_told():
-    assert target(trimtab.tune(HPA, DAY, capacity=10, startup="15s")) == 75
-    assert target(trimtab.tune(HPA, DAY, capacity=10, startup="15s", max_utilization=0.8)) == 80
+    assert target(trimtab.tune(HPA, DAY[:"3h"], capacity=10, startup="15s")) == 75
+    assert target(trimtab.tune(HPA, DAY[:"3h"], capacity=10, startup="15s", max_utilization=0.8)) == 80
     with pytest.raises(ValueError, match="no latency data"):
         trimtab.tune(HPA, DAY, capacity=10, slow=0.01)
 
@@ -62,12 +62,15 @@ def test_a_latency_budget_is_kept_with_the_fits_margin():
     assert max(part["slow_share"] for part in sure.summary["tuned"].values()) <= 0.01
 
 
-@pytest.mark.parametrize(
-    ("metric", "message"), [("memory", "cannot produce this"), ("widgets", "what does it measure")]
-)
-def test_a_policy_that_the_model_cannot_feed_is_refused(metric, message):
-    with pytest.raises(ValueError, match=message):
-        trimtab.tune({"max": 9, "rules": [{"total": {"metric": metric, "per_replica": 5}}]}, DAY, capacity=10)
+def test_a_policy_that_the_model_cannot_feed_is_refused_and_a_guess_is_a_risk():
+    def tuned(metric):
+        policy = {"max": 99, "rules": [{"total": {"metric": metric, "per_replica": 5}}]}
+        return trimtab.tune(policy, DAY, capacity=10, grid={"min": [2]})
+
+    with pytest.raises(ValueError, match="cannot produce this"):
+        tuned("memory")
+    with pytest.warns(UserWarning, match="only guessed"):
+        assert "risks    widgets is only guessed" in repr(tuned("widgets"))
 
 
 @pytest.mark.parametrize(("newline", "mark"), [("\n", ""), ("\r\n", "\ufeff")])
@@ -93,10 +96,8 @@ def test_json_is_edited_as_json_and_a_shared_anchor_is_refused(tmp_path):
     result.edit(path)
     assert trimtab.load(path) == result.policy
 
-    shared = FILE.replace("averageUtilization: 40", "averageUtilization: &n 40") + "status: {currentReplicas: *n}\n"
-    (path := tmp_path / "web.yaml").write_text(
-        shared.replace("name: web\nspec", "name: web\n    x: 1\nspec") + "other: *n\n"
-    )
+    shared = FILE.replace(": 90", ": &n 40").replace("averageUtilization: 40", "averageUtilization: *n")
+    (path := tmp_path / "web.yaml").write_text(shared)
     with pytest.raises(ValueError, match="cannot be edited in place"):
         trimtab.tune(path, DAY, capacity=10, grid=grid).edit(path)
 
