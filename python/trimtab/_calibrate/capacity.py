@@ -24,6 +24,7 @@ _UNSATURATED = 0.85
 _LEAST_CHANGE = 0.12
 # No interval is narrower than this: the curve's form is itself a guess, and more so beyond the loads seen.
 _LEAST_DOUBT = {True: 0.03, False: 0.06}
+_LEAST_IDLE_DOUBT = 0.02
 
 
 @dataclass(frozen=True)
@@ -162,7 +163,10 @@ def _resampled(load: Floats, utilization: Floats, rows: Mask, full: float, satur
         capacity=capacity,
         capacity_range=(float(min(low, capacity * (1 - doubt))), float(max(high, capacity * (1 + doubt)))),
         idle=idle,
-        idle_range=(float(min(least_idle, idle)), float(max(most_idle, idle))),
+        idle_range=(
+            float(max(min(least_idle, idle - _LEAST_IDLE_DOUBT), 0)),
+            float(max(most_idle, idle + _LEAST_IDLE_DOUBT)),
+        ),
         crowding=bend * capacity / max(1 - bend * capacity, 0.1),
         full=full,
         saturated=saturated,

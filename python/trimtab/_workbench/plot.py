@@ -253,7 +253,7 @@ def cost_against_harm(
         np.array([one.get(name, 0) for one in tried]) for name in (key, "replica_seconds", "utilization")
     )
     hours, within = seconds / 3600, harm <= budget
-    for shown, colour, label in ((within, GREY, "within the budget"), (~within, "#efb4b4", "over it")):
+    for shown, colour, label in ((~within, "#efb4b4", "over the budget"), (within, "#9aa5b1", "within it")):
         axes.scatter(harm[shown], hours[shown], s=12, color=colour, label=label)
         busy.scatter(used[shown], hours[shown], s=12, color=colour)
     order = np.lexsort((hours, harm))

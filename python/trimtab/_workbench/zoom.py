@@ -15,7 +15,7 @@ _HOUR_MS = 3_600_000
 _PAGES_MS = tuple(hours * _HOUR_MS for hours in (1, 4, 24, 168, 720))
 _MOST_PAGES = 36
 # In the drawing's own units. A column is two wide.
-_COLUMNS, _LEFT, _HEIGHT, _LANE, _GAP = 432, 120, 90, 13, 26
+_COLUMNS, _LEFT, _HEIGHT, _LANE, _GAP = 432, 120, 90, 13, 32
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def _drawing(panels: Sequence[Panel], edges: NDArray[np.int64], ticks: int, time
         return "<svg></svg>"
     edges, left, top, parts = edges[inside[0] : inside[-1] + 2], _LEFT + 2 * int(inside[0]), _GAP, []
     for panel in panels:
-        peaks, x = [(line, _peaks(line.values, edges)) for line in panel.lines], _LEFT + 7 * len(panel.label) + 16
+        peaks, x = [(line, _peaks(line.values, edges)) for line in panel.lines], _LEFT + 7 * len(panel.label) + 28
         parts.append(_text(_LEFT, top - 7, panel.label))
         if panel.kind == "lanes":
             for line, values in ((line, values) for line, values in peaks if values.any()):
@@ -98,8 +98,10 @@ def _drawing(panels: Sequence[Panel], edges: NDArray[np.int64], ticks: int, time
         most = max(values.max() for _, values in peaks) or 1
         for line, values in peaks:
             parts.append(_steps(np.ceil(values / most * _HEIGHT - 0.01).astype(np.int64), left, top + _HEIGHT, line))
-            parts.append(_text(x, top - 7, f"■ {line.label}", colour=line.colour) if len(peaks) > 1 else "")
-            x += 7 * len(line.label) + 24
+            parts.append(
+                _text(x, top - 7, "■", colour=line.colour) + _text(x + 14, top - 7, line.label) if line.label else ""
+            )
+            x += 7 * len(line.label) + 32
         parts.append(_text(_LEFT - 6, top + 8, percent(most) if panel.kind == "share" else amount(most), "end"))
         parts.append(_text(_LEFT - 6, top + _HEIGHT, "0", "end"))
         parts.append(f'<path d="M{_LEFT} {top + _HEIGHT}h{2 * _COLUMNS}" stroke="#c3cad3"/>')

@@ -13,7 +13,7 @@ def test_the_readmes_lines_find_the_cause_and_mend_it(tmp_path, monkeypatch, cap
     monkeypatch.chdir(tmp_path)
     names = {}
     exec(lines, names)
-    assert "85% held by the rate limit on growing" in capsys.readouterr().out
+    assert "83% held by the rate limit on growing" in capsys.readouterr().out
     assert Path("tuesday.png").read_bytes().startswith(b"\x89PNG")
     before, after = (trimtab.simulate(**names["case"] | own).summary for own in ({}, {"policy": "tuned-hpa.yaml"}))
     assert after["slow_share"] <= 0.01 < before["slow_share"]
