@@ -15,7 +15,8 @@ h1 { font-size: 1.5rem; } h2 { font-size: 1.1rem; margin-top: 2rem; }
 table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums; }
 th, td { padding: .2rem 1.2rem .2rem 0; vertical-align: top; border-bottom: 1px solid #e4e7eb; }
 th { overflow-wrap: break-word; }
-.answer { margin-bottom: 1rem; background: #f0f6fb; border-left: 4px solid #0b62a4; padding: .1rem 1rem; } .answer p { font-weight: 600; }
+.answer { margin-bottom: 1rem; background: #f0f6fb; border-left: 4px solid #0b62a4; padding: .1rem 1rem; }
+.answer p { font-weight: 600; }
 th:first-child, td[style$="right"] { white-space: nowrap; }
 .answer th, .answer td { border: 0; }
 .zoom { display: flex; flex-wrap: wrap; gap: 3px; } .zoom input { position: absolute; opacity: 0; }
