@@ -1,6 +1,7 @@
 """Tells counts from rates from running counters, or asks. A name is a hint, which the values may contradict."""
 
 import re
+import unicodedata
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -44,13 +45,13 @@ def meaning_of(
     name: str, unit: str, values: pd.Series, spacing_ms: int, *, given: str | None, stated: str | None, query: str
 ) -> Meaning:
     """`given` is the caller's kind, and `stated` the format's."""
-    text = query or name
+    text = unicodedata.normalize("NFKC", query or name)
     kind = given or (None if stated == "unknown" else stated)
-    if "(" in text and re.search(r"\[(\d|\$)|^\W*(sum|avg|max|min)\b", text):
-        if found := _of_query(text, kind):
+    if "(" in text and re.search(r"(?i)\[(\d|\$)|^\W*(sum|avg|max|min) ?(\(|by\b)|rate\(", text):
+        if found := _of_query(text if query else text.lower(), kind):
             return found
         # Its words say no more than its structure did.
-        if kind is None and re.search(r"[*/]|increase|delta|avg|quantile", _without_labels(text)):
+        if kind is None and re.search(r"(?i)\*|\) ?/|increase|delta|avg|quantile", _without_labels(text)):
             raise _unclear(name, unit, values)
     words = _words(text, unit)
     kind = kind or (None if stated else _from_words(name, words, values, spacing_ms))

@@ -1,31 +1,40 @@
 """Locust, k6 and JMeter write many things; the demand is one of them."""
 
+from unicodedata import normalize
+
 import pandas as pd
 
 from .numbers import read_numbers
-from .table import Table
+from .table import Table, plain
 from .times import read_times
 
 _LOCUST_TOTAL = "Total Request Count"
+_COLUMNS = ("Timestamp", "Name", _LOCUST_TOTAL, "metric_name", "metric_value", "elapsed", "label", "SampleCount")
 
 
 def keep_demand(table: Table) -> None:
-    frame, names = table.frame, set(table.frame.columns)
+    usual = {plain(name): name for name in _COLUMNS}
+    frame = table.frame.rename(columns=lambda name: usual.get(plain(name), name))
+    names = set(frame.columns if frame.columns.is_unique else ())
     if {"Name", _LOCUST_TOTAL} <= names:
-        totals = frame["Name"].str.strip() == "Aggregated"
+        totals = _is(frame["Name"], "aggregated")
         table.frame = frame[totals] if totals.any() else frame
         table.column = _LOCUST_TOTAL
         table.kinds[table.column] = "counter"
         if "Timestamp" in names and totals.any():
             _steady_clock(table)
-    elif {"metric_name", "timestamp", "metric_value"} <= names:
-        if name := next((name for name in ("http_reqs", "iterations") if frame["metric_name"].eq(name).any()), None):
-            rows = frame[frame["metric_name"] == name]
-            table.frame = pd.DataFrame({"timestamp": rows["timestamp"], name: rows["metric_value"]})
+    elif {"metric_name", "Timestamp", "metric_value"} <= names:
+        if name := next((name for name in ("http_reqs", "iterations") if _is(frame["metric_name"], name).any()), None):
+            rows = frame[_is(frame["metric_name"], name)]
+            table.frame = pd.DataFrame({"timestamp": rows["Timestamp"], name: rows["metric_value"]})
             table.column, table.events = name, True
-    elif {"timeStamp", "elapsed", "label"} <= names:
-        table.time, table.events = "timeStamp", True
+    elif {"Timestamp", "elapsed", "label"} <= names:
+        table.frame, table.time, table.events = frame, "Timestamp", True
         table.column = "SampleCount" if "SampleCount" in names else None
+
+
+def _is(cells: pd.Series, word: str) -> pd.Series:
+    return cells.isin([cell for cell in cells.unique() if plain(normalize("NFKC", str(cell))) == plain(word)])
 
 
 def _steady_clock(table: Table) -> None:

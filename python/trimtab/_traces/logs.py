@@ -24,7 +24,7 @@ _MOST_BROKEN = 0.01
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
-    numbered = enumerate((found[0].strip() for found in re.finditer(r"[^\n]*\n?", text)), 1)
+    numbered = enumerate((found[0].strip() for found in re.finditer(r"[^\r\n]*(?:\r*\n|\r)?", text)), 1)
     return ((number, line) for number, line in numbered if line and not line.startswith("#"))
 
 

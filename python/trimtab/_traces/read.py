@@ -78,7 +78,8 @@ def to_trace(
     bin_ms = None if bin is None else positive_ms(bin, "bin")
     gap_notes: list[str] = []
     if table.events:
-        if kind not in (None, "event", "count") or table.parts:
+        # Requests counted in each second are a count and a rate alike.
+        if table.parts or kind == "counter" or (kind == "rate" and column and not table.column):
             held = "series" if table.parts else "a row for each request"
             raise ValueError(f"this has {held}, so {option('kind')} cannot be {kind!r}")
         start, bin_ms, rate = count_events(samples, column, bin_ms)

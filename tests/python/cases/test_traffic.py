@@ -72,6 +72,8 @@ TOTALS = [
     (lines(*K6, *K6), EVENT, 2),
     (lines(*[{"ts": T + 0.5, "ip": "10.0.0.1", "usage": {"tokens": 7}}] * 3), {**EVENT, "column": "tokens"}, 21),
     (lines({"@timestamp": "2025-03-04T09:00:00Z"}, {"@timestamp": "2025-03-04T09:00:09Z"}) + '{"@ti', EVENT, 2),
+    (REQUEST.format(1, 5).replace("\n", "\r") * 3 + "\n", {}, 3),
+    (locust((0, 0), (1, 5), (1, 9)).upper(), {}, 9),
     ("locust-same-second_stats_history.csv", {}, 120),
     (locust((0, 0), (0, 5), (1, 10), (2, 20), (3, 30), (1, 40), (2, 50), (3, 60), (3, 70)), {}, 70),
     ("datadog.json", RATE, 3600),
@@ -176,7 +178,7 @@ def test_requests_fall_into_their_own_seconds(path_of):
 
 REFUSED = [
     ("request-rows.csv", {}, "--kind. to 'event'"),
-    ("access-log.log", RATE, "a row for each request"),
+    ("access-log.log", {"kind": "counter"}, "a row for each request"),
     ("repeated-hour.csv", {"zone": "Asia/Tokyo"}, "keep one row for each time; if each row"),
     (REQUEST.format(1, 5) * 9 + "oops\n" * 3, {}, "line 10 and 2 more"),
     (b"PK\x03\x04..[Content_Types].xml", {}, "Excel"),
