@@ -30,3 +30,7 @@ test-install:
 	    venv/bin/pip uninstall -qy trimtab; venv/bin/pip install -q "$$source"; \
 	    venv/bin/trimtab simulate '$(CURDIR)/examples/policies/queue.yaml' scenario:steady --capacity 10; \
 	done
+
+.PHONY: bench-readers
+bench-readers: python
+	$(VENV)/bin/python benches/readers.py

@@ -98,7 +98,7 @@ def _pick(candidates: list[Candidate], name: str | None) -> list[Candidate]:
 def _check_settings(settings: Settings, candidates: list[Candidate]) -> None:
     if settings is not None and not isinstance(settings, Mapping):
         raise ValueError(f"settings: expected keys and values, got {brief(settings)}")
-    known = sorted({key for candidate in candidates for key in candidate.settings})
+    known = sorted({key for candidate in candidates for key in candidate.settings}) if settings else []
     for key in settings or {}:
         if key not in known:
             hint = f"expected one of {', '.join(known)}" if known else "only imported policies take settings"

@@ -1,12 +1,14 @@
 """EC2 Auto Scaling and Application Auto Scaling, from the command line's JSON or from CloudFormation."""
 
+from collections import ChainMap
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ..._documents import Document
 from ..candidate import Candidate, Translation
-from .alarms import setting_for
+from .alarms import Alarms, setting_for
 from .objects import Workload, objects_in, reference_paths, template_in, type_of, workloads_of
 from .properties import Notes
 from .template import section, text_of
@@ -29,14 +31,15 @@ _HARMLESS_MACROS = ("AWS::LanguageExtensions", "AWS::Serverless-", "AWS::Secrets
 
 
 def find(documents: list[Document]) -> Iterator[Candidate]:
-    objects = objects_in(documents, Notes({}))
-    workloads = workloads_of(objects)
-    of_alarms = {path for each in objects if each.kind == "alarm" for path in reference_paths(each)}
+    file = _File(documents)
+    objects, workloads = file.read({}).objects, file.read({}).workloads
+    of_alarms = dict.fromkeys(path for each in objects if each.kind == "alarm" for path in reference_paths(each))
+    places = {each: place for place, each in enumerate(objects)}
     # A group that nothing scales is of interest only where there is no other.
     for workload in [each for each in workloads if _is_scaled(each)] or workloads:
         first = workload.members[0]
-        translate = partial(_translate, documents, objects.index(first))
-        settings = _settings(workload) | of_alarms
+        settings = ChainMap(dict.fromkeys(_settings(workload)), of_alarms)
+        translate = partial(file.translate, places[first])
         yield Candidate("aws", workload.name or None, first.document, translate, settings=settings)
     # What `put-scaling-policy` prints names a policy, but does not describe it.
     is_aws = objects or any(template_in(document) or "PolicyARN" in document for document in documents)
@@ -75,9 +78,31 @@ def _unread(documents: list[Document]) -> Iterator[str]:
                 yield f"{name} ({type_of(resource)})"
 
 
-def _translate(documents: list[Document], index: int, settings: Mapping[str, Any]) -> Translation:
-    # Settings may change what the template's references point to, so it is read afresh.
-    notes = Notes(settings, [f"{name}: not read, though it may affect scaling" for name in _unread(documents)])
-    objects = objects_in(documents, notes)
-    workload = next(each for each in workloads_of(objects) if objects[index] in each.members)
-    return Translator(workload, objects, notes).translate()
+class _Reading:
+    """A file's objects under some settings, which may change what a template's references point to."""
+
+    def __init__(self, documents: list[Document], settings: Mapping[str, Any]) -> None:
+        self.objects = objects_in(documents, Notes(settings))
+        self.workloads = workloads_of(self.objects)
+        self.homes = {member: workload for workload in self.workloads for member in workload.members}
+        self.alarms = Alarms(self.objects)
+
+
+class _File:
+    """Is read once for all of its workloads."""
+
+    def __init__(self, documents: list[Document]) -> None:
+        self._documents = documents
+        self._readings: dict[str, _Reading] = {}
+        self._unread = [f"{name}: not read, though it may affect scaling" for name in _unread(documents)]
+
+    def read(self, settings: Mapping[str, Any]) -> _Reading:
+        if (key := repr(settings)) not in self._readings:
+            self._readings[key] = _Reading(self._documents, settings)
+        return self._readings[key]
+
+    def translate(self, place: int, settings: Mapping[str, Any]) -> Translation:
+        reading, notes = self.read(settings), Notes(settings, list(self._unread))
+        workload = reading.homes[reading.objects[place]]
+        members = [member.noting(notes) for member in workload.members]
+        return Translator(replace(workload, members=members), reading.alarms, notes).translate()

@@ -1,5 +1,6 @@
 """CloudWatch alarms, and which policy each invokes."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,22 +29,40 @@ def setting_for(policy: Object) -> str:
     return f"alarm.{policy.name}" if policy.name else "alarm"
 
 
-def invoking(policy: Object, objects: list[Object]) -> Iterator[tuple[Object, str]]:
-    """The file's alarms that invoke a policy, each with the state in which it does."""
-    listed = {entry.symbol("AlarmName") for entry in policy.properties.entries("Alarms")}
-    alone = not policy.logical_id and sum(each.kind == "policy" for each in objects) == 1
-    for alarm in (each for each in objects if each.kind == "alarm"):
-        actions = {state: alarm.properties.symbols(key) for key, state in _ACTIONS.items()}
-        states = [state for state, targets in actions.items() if any(_is(policy, target) for target in targets)]
-        if not states and (alarm.name in listed or (alone and not any(actions.values()))):
-            states = ["alarm"]
-        yield from ((alarm, state) for state in states)
+class Alarms:
+    """A file's alarms, indexed by their names and by the policies that their actions may name."""
+
+    def __init__(self, objects: list[Object]) -> None:
+        self._all = [each for each in objects if each.kind == "alarm"]
+        self._has_one_policy = sum(each.kind == "policy" for each in objects) == 1
+        self._places: dict[str, set[int]] = defaultdict(set)
+        for place, alarm in enumerate(self._all):
+            actions = [action for key in _ACTIONS for action in alarm.properties.symbols(key)]
+            for name in (alarm.name, *actions, *(action.rpartition(":policyName/")[2] for action in actions)):
+                self._places[name].add(place)
+
+    def invoking(self, policy: Object) -> Iterator[tuple[Object, str]]:
+        """Those that invoke a policy, each with the state in which it does."""
+        listed = {entry.symbol("AlarmName") for entry in policy.properties.entries("Alarms")}
+        alone = not policy.logical_id and self._has_one_policy
+        names = (*listed, *_references(policy), policy.name, policy.properties.symbol("PolicyARN"))
+        places = sorted({place for name in names for place in self._places.get(name, ())})
+        for alarm in self._all if alone else [self._all[place] for place in places]:
+            actions = {state: alarm.properties.symbols(key) for key, state in _ACTIONS.items()}
+            states = [state for state, targets in actions.items() if any(_is(policy, target) for target in targets)]
+            if not states and (alarm.name in listed or (alone and not any(actions.values()))):
+                states = ["alarm"]
+            yield from ((alarm.noting(policy.properties.notes), state) for state in states)
+
+
+def _references(policy: Object) -> tuple[str, str]:
+    return f"${{{policy.logical_id}}}", f"${{{policy.logical_id}.Arn}}"
 
 
 def _is(policy: Object, action: str) -> bool:
     symbol = policy.properties.symbol
     if policy.logical_id:
-        return action in (f"${{{policy.logical_id}}}", f"${{{policy.logical_id}.Arn}}")
+        return action in _references(policy)
     if symbol("PolicyARN") and action.startswith("arn:"):
         return action == symbol("PolicyARN")
     # An ARN ends in the group's name and the policy's.

@@ -1,8 +1,9 @@
 """Finds AWS's objects in templates and in the command line's input and output, and sorts them by what they scale."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ..._documents import Document
 from .properties import Notes, Properties
@@ -64,6 +65,11 @@ class Object:
     @property
     def name(self) -> str:
         return self.properties.path
+
+    def noting(self, notes: Notes) -> "Object":
+        """The same, with its warnings going to one workload's notes."""
+        own = self.properties
+        return replace(self, properties=Properties(own.values if own.given else None, own.path, own.template, notes))
 
 
 @dataclass
@@ -165,9 +171,10 @@ def workloads_of(objects: list[Object]) -> list[Workload]:
         known[0].service = known[0].service or member.service
         by_reference.update(dict.fromkeys(references, known[0]))
     # A resource needs its dimension in its name only if it is scaled in several.
-    resources = [workload.name.partition("|")[0] for workload in workloads]
-    for workload, resource in zip(workloads, resources, strict=True):
-        workload.name = (resource if resources.count(resource) == 1 else workload.name.replace("|", ":"))[:200]
+    counts = Counter(workload.name.partition("|")[0] for workload in workloads)
+    for workload in workloads:
+        resource = workload.name.partition("|")[0]
+        workload.name = (resource if counts[resource] == 1 else workload.name.replace("|", ":"))[:200]
     return workloads
 
 

@@ -18,8 +18,8 @@ _ALARM = "an object with MetricName, Statistic, Period, EvaluationPeriods, Compa
 
 
 class Translator:
-    def __init__(self, workload: Workload, objects: list[Object], notes: Notes) -> None:
-        self.workload, self.objects, self.notes = workload, objects, notes
+    def __init__(self, workload: Workload, all_alarms: alarms.Alarms, notes: Notes) -> None:
+        self.workload, self.alarms, self.notes = workload, all_alarms, notes
         self.settings = Properties(notes.settings, "settings", Template({}, {}), notes)
         self.service = workload.service or self.settings.choice("service", (EC2, APPLICATION), EC2)
         if workload.service is None and "service" not in notes.settings:
@@ -128,7 +128,7 @@ class Translator:
             return [
                 (Properties(alarm, f"settings.{setting}", self.settings.template, apart), "alarm") for alarm in each
             ]
-        found = list(alarms.invoking(policy, self.objects))
+        found = list(self.alarms.invoking(policy))
         if not found:
             names = " and ".join(entry.symbol("AlarmName") for entry in policy.properties.entries("Alarms"))
             self.notes.lacks[setting] = f"the alarm {names or 'that invokes the policy'}: {_ALARM}"
