@@ -6,22 +6,9 @@
 
 #include <trimtab.h>
 
+#include "input.h"
+
 enum { MOST_PODS = 256, MOST_METRICS = 32, LONGEST_POLICY = 8192 };
-
-static trimtab_message message;
-
-static void require(int holds, const char *problem) {
-    if (!holds) {
-        fprintf(stderr, "%s\n", problem);
-        exit(1);
-    }
-}
-
-static int64_t whole(void) {
-    int64_t number = 0;
-    require(scanf("%" SCNd64, &number) == 1, "expected a number");
-    return number;
-}
 
 static size_t length(size_t most) {
     size_t count = (size_t)whole();

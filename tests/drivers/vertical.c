@@ -5,23 +5,11 @@
 
 #include <trimtab.h>
 
+#include "input.h"
+
 enum { PODS = 1000, MOST_SETTINGS = 64, REPLICAS = 4 };
 
 static const char *const ACTIONS[] = {"keep", "evict", "resize", "wait", "at_creation"};
-static trimtab_message message;
-
-static void require(int holds, const char *problem) {
-    if (!holds) {
-        fprintf(stderr, "%s\n", problem);
-        exit(1);
-    }
-}
-
-static int64_t whole(void) {
-    int64_t number = 0;
-    require(scanf("%" SCNd64, &number) == 1, "expected a number");
-    return number;
-}
 
 static trimtab_vertical *start(void) {
     trimtab_vertical_setting settings[MOST_SETTINGS] = {{0}};
