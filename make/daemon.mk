@@ -2,8 +2,8 @@
 
 DAEMON := $(BUILD)/bin/trimtabd
 DAEMON_OUT := $(abspath $(or $(CARGO_TARGET_DIR),target))/daemon
-DAEMON_MANIFEST := --manifest-path daemon/Cargo.toml --all-features
-DAEMON_CRATE := $(DAEMON_MANIFEST) --target-dir $(DAEMON_OUT)
+DAEMON_MANIFEST := --manifest-path daemon/Cargo.toml
+DAEMON_CRATE := $(DAEMON_MANIFEST) --target-dir $(DAEMON_OUT) --all-features
 STATIC_DAEMONS := $(BUILD)/static/x86_64/trimtabd $(BUILD)/static/aarch64/trimtabd
 
 .PHONY: daemon daemon-static test-daemon test-daemon-static test-recipes lint-daemon bench-daemon
@@ -17,6 +17,7 @@ $(DAEMON): FORCE
 	install -C $(DAEMON_OUT)/release/trimtabd $@
 
 # Only the program itself is compiled for static linking, so the machine's own architecture reuses every dependency.
+# The other architecture's is for gateways, and leaves Kubernetes out.
 $(STATIC_DAEMONS): $(BUILD)/static/%/trimtabd: FORCE
 	mkdir -p $(@D)
 	set -e; if [ $* = "$$(uname -m)" ]; then \
@@ -34,6 +35,7 @@ $(BUILD)/static/$(shell uname -m)/trimtabd: | $(DAEMON)
 lint-daemon:
 	$(CARGO) fmt --manifest-path daemon/Cargo.toml --check
 	$(CARGO) clippy $(DAEMON_CRATE) --all-targets -- -D warnings
+	$(CARGO) clippy $(DAEMON_MANIFEST) --target-dir $(DAEMON_OUT) -- -D warnings
 
 # These need what .ci/install installs. The tests mostly wait, so several run at once.
 test-daemon: daemon python-test

@@ -4,6 +4,8 @@ mod cli;
 mod config;
 mod fault;
 mod io;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
 mod server;
 mod source;
 mod store;
@@ -26,6 +28,9 @@ enum Command {
     Status(cli::status::Options),
     /// Write a native policy as stored bytes or a C header
     Compile(cli::compile::Options),
+    /// Print the definition of the Autoscaler resource
+    #[cfg(feature = "kubernetes")]
+    Crd,
 }
 
 fn main() -> ExitCode {
@@ -39,6 +44,8 @@ fn main() -> ExitCode {
             Command::Check(options) => runtime.block_on(cli::check::run(options)),
             Command::Status(options) => runtime.block_on(cli::status::run(options)),
             Command::Compile(options) => cli::compile::run(&options),
+            #[cfg(feature = "kubernetes")]
+            Command::Crd => cli::kubernetes::crd(),
         };
         // A call that hangs on a disk or a resolver must not keep the daemon from ending.
         runtime.shutdown_background();

@@ -19,4 +19,15 @@ impl<M: Memory> Controller<M> {
         events.clear();
         ready_counts.clear();
     }
+
+    /// For a host on whose platform a fleet is at zero only if someone put it there. Before the first step on such a
+    /// fleet, this takes the zero for a pause, unless the policy would itself idle at zero.
+    #[doc(hidden)]
+    pub fn found_at_zero(&mut self) {
+        let core = self.memory.parts_mut().core;
+        let plan = &core.policy.plan;
+        if plan.pausable && plan.min > 0 && plan.idle.is_none_or(|idle| idle.replicas > 0) {
+            core.state.set(flag::PAUSED, true);
+        }
+    }
 }

@@ -8,19 +8,23 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use rustix::process::Signal;
-use tokio::net::TcpListener;
-use tokio::signal::unix::signal;
 
+use super::{listen_for, serve};
 use crate::config::{self, Config};
 use crate::io::journal;
-use crate::server::{self, View};
+use crate::server::View;
 use crate::store::Folder;
 use crate::workload::Registry;
 
 #[derive(clap::Args)]
 pub struct Options {
     /// The configuration file
-    config: PathBuf,
+    #[cfg_attr(feature = "kubernetes", arg(required_unless_present = "kubernetes"))]
+    config: Option<PathBuf>,
+    /// Run the Autoscalers of the cluster that kubectl would use, or of the one around this pod
+    #[cfg(feature = "kubernetes")]
+    #[arg(long)]
+    kubernetes: bool,
     /// Print every decision, not only those that differ from the one before
     #[arg(short, long)]
     verbose: bool,
@@ -34,26 +38,27 @@ struct Daemon {
 }
 
 pub async fn run(options: Options) -> Result<ExitCode, String> {
-    let listen_for = |kind: Signal| signal(kind.as_raw().into()).map_err(|error| error.to_string());
+    #[cfg(feature = "kubernetes")]
+    if options.kubernetes {
+        return super::kubernetes::run(options.config.as_deref(), options.verbose).await;
+    }
+    let path = options.config.ok_or("a configuration file is required")?;
     let (mut hangup, mut terminate, mut interrupt) =
         (listen_for(Signal::HUP)?, listen_for(Signal::TERM)?, listen_for(Signal::INT)?);
     // A limit on the size of files is then one more way for a write to fail.
     let _too_large = listen_for(Signal::XFSZ)?;
 
-    let config = config::load(&options.config)?;
+    let config = config::load(&path)?;
     let folder = Folder::claim(&config.state, config.limits)?;
-    let unavailable = |error| format!("listen: {}: {error}", config.listen);
-    let listener = TcpListener::bind(config.listen).await.map_err(unavailable)?;
-    journal::note(format_args!("serving on http://{}/", listener.local_addr().map_err(unavailable)?));
     let view = Arc::<View>::default();
+    serve(config.listen, view.clone()).await?;
     let registry = Registry::new(view.board.clone(), options.verbose);
     let mut daemon = Daemon { listen: config.listen, state: config.state.clone(), folder, registry };
     daemon.apply(config)?;
-    tokio::spawn(server::serve(listener, view.clone()));
 
     let reloads = async {
         while hangup.recv().await.is_some() {
-            let path = options.config.clone();
+            let path = path.clone();
             let loaded = tokio::task::spawn_blocking(move || config::load(&path)).await;
             let outcome = loaded.unwrap_or_else(|panic| Err(panic.to_string())).and_then(|config| daemon.apply(config));
             view.reload_failed.store(outcome.is_err(), Ordering::Relaxed);

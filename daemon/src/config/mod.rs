@@ -1,5 +1,7 @@
 //! Reads the configuration into workloads that are ready to start. Any fault refuses the whole file.
 
+#[cfg(feature = "kubernetes")]
+pub mod kubernetes;
 mod sources;
 mod targets;
 mod values;
@@ -12,6 +14,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_saphyr::Spanned;
 use trimtab::Controller;
 use trimtab_config::{Node, Translation};
@@ -76,10 +79,15 @@ impl Context<'_> {
 
 /// Reads files, so it blocks. It reaches no source or target, and writes nothing.
 pub fn load(path: &Path) -> Result<Config, String> {
+    read(path, File::build)
+}
+
+/// `build` is given the file and its folder.
+fn read<F: DeserializeOwned, C>(path: &Path, build: fn(F, Arc<Path>) -> Result<C, String>) -> Result<C, String> {
     let read = || {
         let bytes = file::read(path, MOST_FILE_BYTES).map_err(|error| error.to_string())?;
         let absolute = std::path::absolute(path).map_err(|error| error.to_string())?;
-        yaml::parse::<File>(&bytes)?.build(absolute.parent().unwrap_or(&absolute).into())
+        build(yaml::parse(&bytes)?, absolute.parent().unwrap_or(&absolute).into())
     };
     read().map_err(|problem| format!("{}: {problem}", path.display()))
 }
@@ -93,23 +101,26 @@ fn line<T>(spanned: &Spanned<T>) -> u64 {
     spanned.defined.line()
 }
 
+fn address(listen: Option<&Spanned<String>>) -> Result<SocketAddr, String> {
+    let addresses = listen.map_or(DEFAULT_LISTEN, |listen| &listen.value).to_socket_addrs();
+    addresses.ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6)).ok_or_else(|| {
+        format!("line {}: listen: must be an address and a port, such as {DEFAULT_LISTEN}", listen.map_or(1, line))
+    })
+}
+
+fn limits(log_size: Option<Spanned<Size>>, snapshot_every: Option<Period>) -> Result<Limits, String> {
+    if let Some(size) = log_size.as_ref().filter(|size| size.value.0 < LEAST_LOG_BYTES) {
+        return Err(format!("line {}: log_size: must be at least {}KiB", line(size), LEAST_LOG_BYTES >> 10));
+    }
+    Ok(Limits {
+        log_bytes: log_size.map_or(DEFAULT_LOG_BYTES, |size| size.value.0),
+        snapshot_every: snapshot_every.map_or(DEFAULT_SNAPSHOT_EVERY, |period| period.0),
+    })
+}
+
 impl File {
     fn build(self, folder: Arc<Path>) -> Result<Config, String> {
-        let listen = self.listen.as_ref().map_or(DEFAULT_LISTEN, |listen| &listen.value);
-        let listen = listen.to_socket_addrs().ok().and_then(|addresses| addresses.min_by_key(SocketAddr::is_ipv6));
-        let listen = listen.ok_or_else(|| {
-            format!(
-                "line {}: listen: must be an address and a port, such as {DEFAULT_LISTEN}",
-                self.listen.as_ref().map_or(1, line)
-            )
-        })?;
-        if let Some(size) = self.log_size.as_ref().filter(|size| size.value.0 < LEAST_LOG_BYTES) {
-            return Err(format!("line {}: log_size: must be at least {}KiB", line(size), LEAST_LOG_BYTES >> 10));
-        }
-        let limits = Limits {
-            log_bytes: self.log_size.map_or(DEFAULT_LOG_BYTES, |size| size.value.0),
-            snapshot_every: self.snapshot_every.map_or(DEFAULT_SNAPSHOT_EVERY, |period| period.0),
-        };
+        let (listen, limits) = (address(self.listen.as_ref())?, limits(self.log_size, self.snapshot_every)?);
         let state = folder.join(self.state.as_deref().unwrap_or(Path::new("state")));
         let mut config = Config { listen, state, limits, workloads: Vec::new(), warnings: Vec::new() };
         let mut pools = Pools::default();
@@ -171,6 +182,6 @@ impl Workload {
 }
 
 /// Two thirds of the interval, as Prometheus' defaults have it, but long enough to start an interpreter.
-fn default_timeout(interval_ms: u32) -> Duration {
+pub fn default_timeout(interval_ms: u32) -> Duration {
     (Duration::from_millis(interval_ms.into()) * 2 / 3).clamp(Duration::from_secs(2), Duration::from_secs(30))
 }

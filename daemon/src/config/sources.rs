@@ -69,6 +69,12 @@ over_http!(Json {
     pointer: String,
 });
 
+#[cfg(feature = "kubernetes")]
+over_http!(Server {
+    url: String,
+    namespaces: Option<Vec<String>>,
+});
+
 fn credentials(
     token_file: Option<PathBuf>,
     username: Option<String>,
@@ -98,27 +104,37 @@ impl Spec {
     }
 }
 
+fn query_url(base: &str, query: &str) -> Result<String, String> {
+    /// Longer URLs are beyond what hyper and most proxies take, once the query is percent-encoded.
+    const MOST_QUERY_BYTES: usize = 16 << 10;
+    if !(1..=MOST_QUERY_BYTES).contains(&query.trim().len()) {
+        return Err(format!("query: must have from 1 to {MOST_QUERY_BYTES} bytes"));
+    }
+    Ok(source::Prometheus::url(base, query))
+}
+
 impl Prometheus {
     fn build(&self, context: &mut Context) -> Result<Box<dyn Source>, String> {
-        /// Longer URLs are beyond what hyper and most proxies take, once the query is percent-encoded.
-        const MOST_QUERY_BYTES: usize = 16 << 10;
-        if !(1..=MOST_QUERY_BYTES).contains(&self.query.trim().len()) {
-            return Err(format!("query: must have from 1 to {MOST_QUERY_BYTES} bytes"));
-        }
-        let endpoint = self.endpoint(&source::Prometheus::url(&self.url, &self.query), context)?;
+        let endpoint = self.endpoint(&query_url(&self.url, &self.query)?, context)?;
         Ok(Box::new(source::Prometheus { endpoint, per_replica: self.per_replica }))
+    }
+}
+
+#[cfg(feature = "kubernetes")]
+impl Server {
+    pub fn is_open_to(&self, namespace: &str) -> bool {
+        self.namespaces.as_ref().is_none_or(|listed| listed.iter().any(|name| name == namespace))
+    }
+
+    pub fn ask(&self, query: &str, context: &mut Context) -> Result<Box<dyn Source>, String> {
+        let endpoint = self.endpoint(&query_url(&self.url, query)?, context)?;
+        Ok(Box::new(source::Prometheus { endpoint, per_replica: false }))
     }
 }
 
 impl Scrape {
     fn build(&self, context: &mut Context) -> Result<Box<dyn Source>, String> {
-        let measure = match (self.rate, self.above) {
-            (None | Some(false), None) => Measure::Sum,
-            (Some(true), None) => Measure::Rate,
-            (Some(false), Some(_)) => return Err("above: is always a rate".into()),
-            (_, Some(bound)) if bound.is_finite() => Measure::RateAbove(bound),
-            (_, Some(_)) => return Err("above: must be a finite number".into()),
-        };
+        let measure = Measure::of(self.rate, self.above)?;
         let urls = match &self.url {
             Texts::One(url) => std::slice::from_ref(url),
             Texts::List(urls) => urls,

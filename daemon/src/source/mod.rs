@@ -53,16 +53,25 @@ pub struct Answer {
     pub value: Value,
     /// The time that the value averages, or 0 if the source does not know.
     pub window_ms: u32,
+    /// When it was measured, on the steady clock, if the source knows.
+    pub taken_ms: Option<i64>,
+    /// Each replica's resource request, if the value is to be taken as a share of that.
+    pub requests: Vec<f64>,
     pub fault: Option<Fault>,
 }
 
 impl Answer {
+    pub fn new(value: Value, fault: Option<Fault>) -> Self {
+        Self { value, window_ms: 0, taken_ms: None, requests: Vec::new(), fault }
+    }
+
     pub fn reading(&self) -> Reading<'_> {
-        match &self.value {
+        let reading = match &self.value {
             Value::Missing => Reading::MISSING,
             Value::One(value) => Reading::value(*value).window(self.window_ms),
-            Value::Each(values) => Reading::per_replica(values).window(self.window_ms),
-        }
+            Value::Each(values) => Reading::per_replica(values).window(self.window_ms).requests(&self.requests),
+        };
+        self.taken_ms.map_or(reading, |taken_ms| reading.taken_at(taken_ms))
     }
 
     pub fn awaits_second_read(&self) -> bool {
@@ -74,15 +83,15 @@ impl Answer {
         let values: Vec<_> =
             values.map(|value| value.unwrap_or_else(|error| (fault = Some(error), f64::NAN).1)).collect();
         let value = if values.iter().all(|value| value.is_nan()) { Value::Missing } else { Value::Each(values) };
-        Self { value, window_ms: 0, fault }
+        Self::new(value, fault)
     }
 }
 
 impl From<Result<f64, Fault>> for Answer {
     fn from(outcome: Result<f64, Fault>) -> Self {
         match outcome.and_then(usable) {
-            Ok(value) => Self { value: Value::One(value), window_ms: 0, fault: None },
-            Err(fault) => Self { value: Value::Missing, window_ms: 0, fault: Some(fault) },
+            Ok(value) => Self::new(Value::One(value), None),
+            Err(fault) => Self::new(Value::Missing, Some(fault)),
         }
     }
 }

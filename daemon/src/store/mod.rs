@@ -46,6 +46,9 @@ pub trait Store: Send {
     /// Returns soon even if the store is slow, since the decision waits on it.
     fn record(&mut self, record: Record) -> BoxFuture<'_, Result<(), Fault>>;
 
+    /// Called after each turn, whether or not it came to a decision.
+    fn turn_ended(&mut self) {}
+
     /// Makes the state last, as the workload stops. The record has no decision.
     fn close(&mut self, record: Record) -> BoxFuture<'_, Result<(), Fault>>;
 }

@@ -22,7 +22,7 @@ impl Target for Command {
             let printed = self.get.output(self.get_timeout).await?;
             let wrong = || self.get.fault("did not print one or two whole numbers", &printed);
             let (requested, ready) = counts(&printed).ok_or_else(wrong)?;
-            Ok(Fleet { requested, ready, trouble: None })
+            Ok(Fleet::new(requested, ready))
         })
     }
 

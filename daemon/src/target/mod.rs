@@ -23,6 +23,16 @@ pub struct Fleet {
     pub ready: u32,
     /// What is wrong with some replica, though the counts are true.
     pub trouble: Option<Fault>,
+    /// Every replica's state, in the order in which sources give one number for each.
+    pub pods: Option<Vec<trimtab::Pod>>,
+    /// Whether a zero that the daemon finds is someone's doing, and not a fleet that has yet to be started.
+    pub zero_is_deliberate: bool,
+}
+
+impl Fleet {
+    pub fn new(requested: u32, ready: u32) -> Self {
+        Self { requested, ready, trouble: None, pods: None, zero_is_deliberate: false }
+    }
 }
 
 /// Each call ends within the target's own timeout.
@@ -31,6 +41,11 @@ pub trait Target: Any + Send + Sync {
 
     /// Requests an absolute count. It is called only if that differs from the count just observed.
     fn scale(&mut self, replicas: u32) -> BoxFuture<'_, Result<(), Fault>>;
+
+    /// Whether sources read the pods that `observe` finds, and so must wait for it.
+    fn lists_pods(&self) -> bool {
+        false
+    }
 
     /// Gives the count that was last asked for, to a target that has no memory outside the daemon.
     fn resume(&mut self, _replicas: u32) {}

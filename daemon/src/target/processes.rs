@@ -41,7 +41,8 @@ impl Target for Processes {
     fn observe(&mut self) -> BoxFuture<'_, Result<Fleet, Fault>> {
         let wanted = || self.workers.iter().take(self.count as usize).map(|(health, _)| lock(health));
         let ready = wanted().filter(|health| health.ready).count() as u32;
-        let fleet = Fleet { requested: self.count, ready, trouble: wanted().find_map(|health| health.trouble.clone()) };
+        let trouble = wanted().find_map(|health| health.trouble.clone());
+        let fleet = Fleet { trouble, ..Fleet::new(self.count, ready) };
         Box::pin(async { Ok(fleet) })
     }
 

@@ -26,7 +26,7 @@ impl Target for Publish {
             let (requested, ready) = join(count(&mut self.requested), count(&mut self.ready)).await;
             let requested = requested.map_err(|fault| fault.at("requested"))?.unwrap_or(self.published);
             let ready = ready.map_err(|fault| fault.at("ready"))?.unwrap_or(requested);
-            Ok(Fleet { requested, ready, trouble: None })
+            Ok(Fleet::new(requested, ready))
         })
     }
 

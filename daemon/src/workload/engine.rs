@@ -20,6 +20,8 @@ pub struct Engine {
     /// The latest count that was commanded, until it is ready.
     awaited: Option<u32>,
     begins_segment: bool,
+    /// Whether the controller has been stepped on this fleet.
+    knows_fleet: bool,
     /// The count that a target without a memory should have.
     pub resumed_count: u32,
 }
@@ -29,6 +31,7 @@ impl Engine {
         let mut controller = Controller::on_heap(&definition.policy.as_policy())?;
         let mut shadow = (definition.mode == Mode::Shadow).then(|| Box::new(Shadow::new(&controller)));
         let mut resumed_count = controller.settings().min;
+        let mut knows_fleet = false;
         if let Some(Saved { state, is_latest }) = saved {
             let resume = match is_latest {
                 true => Resume::SameClock,
@@ -40,25 +43,37 @@ impl Engine {
                 (Some(shadow), Some(stored)) => shadow.restore(stored, resume).is_ok(),
                 (shadow, stored) => shadow.is_none() && stored.is_none(),
             };
+            knows_fleet = is_same_fleet && controller.last_desired().is_some();
             if !is_same_fleet {
                 controller.forget_fleet();
             }
         }
         let column = |wanted| definition.metrics.iter().position(|(name, _)| name == wanted);
         let columns = controller.metrics().map(column).collect();
-        Ok(Self { controller, shadow, columns, events: Vec::new(), awaited: None, begins_segment: true, resumed_count })
+        Ok(Self {
+            controller,
+            shadow,
+            columns,
+            events: Vec::new(),
+            awaited: None,
+            begins_segment: true,
+            knows_fleet,
+            resumed_count,
+        })
     }
 
     /// The engine for an edited definition, with all of this one's history that still applies.
     pub fn edited(&self, definition: &Definition) -> Result<Self, Error> {
         let engine = Self::new(definition, Some(&Saved { state: self.state(), is_latest: true }))?;
-        Ok(Self { events: self.events.clone(), awaited: self.awaited, ..engine })
+        let knows_fleet = self.knows_fleet && engine.knows_fleet;
+        Ok(Self { events: self.events.clone(), awaited: self.awaited, knows_fleet, ..engine })
     }
 
     pub fn decide(&mut self, answers: &[Answer], fleet: &Fleet) -> Result<(Decision, Record), Error> {
         let reading = |column: &Option<usize>| column.map_or(Reading::MISSING, |column| answers[column].reading());
         let readings: Vec<_> = self.columns.iter().map(reading).collect();
         let mut observation = Observation::new(clock::steady_ms(), fleet.requested, &readings).ready(fleet.ready);
+        observation.pods = fleet.pods.as_deref();
         observation.unix_ms = Some(clock::unix_ms());
         if let Some(count) = self.awaited.take_if(|&mut count| count == fleet.ready) {
             self.log_event(Event::Activated, count);
@@ -69,6 +84,9 @@ impl Engine {
             observation = shadow.observe(&observation, &mut modelled)?;
         }
 
+        if !std::mem::replace(&mut self.knows_fleet, true) && fleet.requested == 0 && fleet.zero_is_deliberate {
+            self.controller.found_at_zero();
+        }
         let before = self.controller.clone();
         let decision = self.controller.step(&observation)?;
         if let Some(shadow) = &mut self.shadow {

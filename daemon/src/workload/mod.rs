@@ -44,8 +44,13 @@ pub struct Definition {
 }
 
 impl Definition {
-    /// Reads every source and the target at once.
+    /// Reads every source and the target at once, unless the sources need the target's pods.
     async fn read(&mut self) -> (Vec<Answer>, Result<Fleet, Fault>) {
-        join(join_all(self.metrics.iter_mut().map(|(_, source)| source.read())), self.target.observe()).await
+        let answers = async { join_all(self.metrics.iter_mut().map(|(_, source)| source.read())).await };
+        if self.target.lists_pods() {
+            let fleet = self.target.observe().await;
+            return (answers.await, fleet);
+        }
+        join(answers, self.target.observe()).await
     }
 }

@@ -76,6 +76,7 @@ impl Task {
                 read = async { sleep_until(due).await; self.definition.read().await } => read,
             };
             self.turn(&answers, fleet).await;
+            self.store.turn_ended();
             due = self.next_due(due);
         }
         let closed = self.store.close(self.engine.last_record()).await;

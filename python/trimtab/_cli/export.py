@@ -1,25 +1,30 @@
-"""`trimtab export`: any policy that loads, for hosts with no YAML parser."""
+"""`trimtab export`: any policy that loads, for hosts with no YAML parser, or as an Autoscaler."""
 
 import argparse
 import json
 import sys
+import warnings
 from pathlib import Path
 
 from .. import _native
 from .._files import write_whole
-from .._policy import Policy
+from .._migration import to_autoscaler
+from .._policy import Policy, PolicyWarning
+from .._yaml_text import to_yaml
 from .arguments import Commands, add_policy_options, policy_from
 
 _FORMATS_BY_SUFFIX = {".c": "c", ".h": "c", ".json": "json"}
 
 
 def add_command(commands: Commands) -> None:
-    summary = "write a policy as bytes or a C array, or show its native form"
+    summary = "write a policy as bytes, a C array or an Autoscaler, or show its native form"
     parser = commands.add_parser("export", help=summary, description=summary)
     parser.add_argument("policy", metavar="POLICY")
     parser.add_argument("-o", "--output", metavar="FILE", help="(default: standard output)")
     parser.add_argument(
-        "--format", choices=("binary", "c", "json"), help="(default: c for .c and .h, json for .json, or else binary)"
+        "--format",
+        choices=("binary", "c", "json", "autoscaler"),
+        help="(default: c for .c and .h, json for .json, or else binary)",
     )
     parser.add_argument("--symbol", default="trimtab_policy", help="the C array's name (default: %(default)s)")
     add_policy_options(parser)
@@ -34,6 +39,11 @@ def run(options: argparse.Namespace) -> None:
         content = _c_header(policy, options.symbol).encode()
     elif form == "json":
         content = (json.dumps(policy.to_dict(), indent=2) + "\n").encode()
+    elif form == "autoscaler":
+        manifest, notes = to_autoscaler(policy)
+        for note in notes:
+            warnings.warn(note, PolicyWarning, stacklevel=1)
+        content = to_yaml(manifest).encode()
     else:
         content = policy.to_bytes()
     if output is None:

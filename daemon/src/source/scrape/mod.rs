@@ -29,6 +29,19 @@ pub enum Measure {
     RateAbove(f64),
 }
 
+impl Measure {
+    /// From the keys `rate` and `above`.
+    pub fn of(rate: Option<bool>, above: Option<f64>) -> Result<Self, String> {
+        match (rate, above) {
+            (None | Some(false), None) => Ok(Self::Sum),
+            (Some(true), None) => Ok(Self::Rate),
+            (Some(false), Some(_)) => Err("above: is always a rate".into()),
+            (_, Some(bound)) if bound.is_finite() => Ok(Self::RateAbove(bound)),
+            (_, Some(_)) => Err("above: must be a finite number".into()),
+        }
+    }
+}
+
 pub struct Scrape {
     exporters: Vec<Exporter>,
     written: String,
@@ -58,6 +71,12 @@ impl Scrape {
         }
         let exporters = endpoints.into_iter().map(|endpoint| Exporter { endpoint, previous: None }).collect();
         Ok(Self { exporters, written: series, selector, measure, per_replica })
+    }
+
+    /// For one who does not yet know the URLs.
+    #[cfg(feature = "kubernetes")]
+    pub fn check(series: &str) -> Result<(), String> {
+        Selector::parse(series).map(drop).map_err(|problem| format!("series: {problem}"))
     }
 }
 
@@ -119,7 +138,7 @@ fn combine(parts: Vec<Part>, per_replica: bool) -> Answer {
         // Every part is looked at, so that one without a rate yet does not hide another's fault.
         match values.collect::<Result<Vec<_>, _>>().map(|values| values.into_iter().sum::<Option<f64>>()).transpose() {
             Some(sum) => sum.into(),
-            None => Answer { value: Value::Missing, window_ms: 0, fault: None },
+            None => Answer::new(Value::Missing, None),
         }
     };
     Answer { window_ms: longest_ms.try_into().unwrap_or(u32::MAX), ..answer }

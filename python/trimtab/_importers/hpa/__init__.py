@@ -31,9 +31,8 @@ def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
     spec = manifest.child("spec").only("scaleTargetRef", "minReplicas", "maxReplicas", *own_fields)
 
     # Older versions carry what they have no field for as JSON in annotations.
-    metrics = (spec if "metrics" in own_fields else _annotated(manifest, "metrics")).children("metrics")
     behavior = (spec if "behavior" in own_fields else _annotated(manifest, "behavior")).child("behavior")
-    rules = [metric_rule(metric) for metric in metrics]
+    rules = [metric_rule(metric) for metric in metric_entries(manifest)]
     if version == "v1" and spec.has("targetCPUUtilizationPercentage"):
         rules.append(cpu_rule(spec.whole("targetCPUUtilizationPercentage", least=1)))
 
@@ -56,6 +55,11 @@ def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
     }
     fields = {ours: f"spec.behavior.{theirs}" for ours, theirs in FIELDS.items()}
     return Translation(native, manifest.warnings, {"name": "metadata.name", "rules": "spec.metrics", **fields})
+
+
+def metric_entries(manifest: Fields) -> list[Fields]:
+    is_v1 = manifest.get("apiVersion") == "autoscaling/v1"
+    return (_annotated(manifest, "metrics") if is_v1 else manifest.child("spec")).children("metrics")
 
 
 def _annotated(manifest: Fields, name: str) -> Fields:

@@ -1,0 +1,58 @@
+//! What all Autoscalers share during one term as the leader.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use super::api::Api;
+use super::lease::Term;
+use super::pods::Pods;
+use super::watch::{KINDS, Kind, Update};
+use crate::fault::Fault;
+use crate::io::blocking::lock;
+use crate::io::journal;
+use crate::workload::Board;
+
+pub struct Cluster {
+    pub api: Api,
+    pub term: Term,
+    pub board: Board,
+    pub snapshot_every: Duration,
+    pub pods: Mutex<Pods>,
+    /// The plural of each `apiVersion` and `kind` that is known to have a scale subresource.
+    pub plurals: Mutex<HashMap<(String, String), String>>,
+    /// Each watch that has answered, with its fault if it is behind.
+    watches: Mutex<BTreeMap<Kind, Option<Fault>>>,
+}
+
+impl Cluster {
+    pub fn new(api: Api, term: Term, board: Board, snapshot_every: Duration) -> Self {
+        let (pods, plurals, watches) = Default::default();
+        Self { api, term, board, snapshot_every, pods, plurals, watches }
+    }
+
+    pub fn note<T>(&self, kind: Kind, update: &Update<T>) {
+        let fault = match update {
+            Update::All(_) => None,
+            Update::Lost(fault) => Some(fault.clone().at(format_args!("watching {}s", kind.name))),
+            Update::Put(..) | Update::Gone(_) => return,
+        };
+        match (lock(&self.watches).insert(kind, fault.clone()).flatten(), fault) {
+            (earlier, Some(fault)) if earlier.as_ref() != Some(&fault) => {
+                journal::note(format_args!("error: {}", fault.summary()));
+            }
+            (Some(_), None) => journal::note(format_args!("watching {}s again", kind.name)),
+            _ => {}
+        }
+    }
+
+    pub fn every_watch_has_answered(&self) -> bool {
+        lock(&self.watches).len() == KINDS.len()
+    }
+
+    /// Whether this daemon leads, and knows of every pod, Autoscaler and other autoscaler.
+    pub fn check(&self) -> Result<(), Fault> {
+        self.term.check()?;
+        lock(&self.watches).values().flatten().next().cloned().map_or(Ok(()), Err)
+    }
+}

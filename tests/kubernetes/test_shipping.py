@@ -1,0 +1,123 @@
+"""The plain manifests, the rights that they give, and the image."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+from daemon.rig import TRIMTABD
+from kubernetes.testbed import API_PORT, HOST
+from programs import ROOT, output_of
+
+MANIFESTS = ROOT / "deploy" / "kubernetes"
+
+
+def may(namespace, account, verb, resource, subresource=""):
+    group = {"deployments": "apps", "autoscalers": "trimtab.dev", "leases": "coordination.k8s.io"}.get(resource, "")
+    action = {"namespace": namespace.name, "verb": verb, "group": group, "resource": resource, "name": "web"}
+    spec = {"user": f"system:serviceaccount:{account.name}:trimtab"}
+    spec["resourceAttributes"] = action | {"subresource": subresource}
+    review = account.testbed.call("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec})
+    return review["status"]["allowed"]
+
+
+def test_the_manifest_for_all_namespaces(namespaces):
+    home, shop = namespaces("trimtab"), namespaces()
+    # Its pods must pass the strictest Pod Security Standard.
+    home.kubectl("label", "namespace", "trimtab", "pod-security.kubernetes.io/enforce=restricted")
+    home.kubectl("apply", "-f", MANIFESTS / "cluster.yaml")
+    home.kubectl("rollout", "status", "deployment/trimtab", "--timeout=120s")
+    home.log_in()
+    home.start()
+    shop.scaled("web", 30)
+    assert may(shop, home, "patch", "deployments", "scale")
+    refused = [("get", "secrets"), ("get", "configmaps"), ("get", "deployments"), ("patch", "deployments")]
+    refused += [("create", "pods"), ("patch", "autoscalers"), ("patch", "leases")]
+    assert [action for action in refused if may(shop, home, *action) or may(home, home, *action)] == []
+
+
+def test_the_manifest_for_one_namespace(here, namespaces):
+    other = namespaces()
+    here.kubectl("apply", "-f", MANIFESTS / "namespace.yaml")
+    here.log_in()
+    daemon = here.start()
+    other.autoscaler("web")
+    here.scaled("web", 30)
+    assert (other.status("web"), daemon.said("error")) == ({}, 0)
+    assert not may(other, here, "get", "deployments", "scale")
+
+
+def test_without_a_configuration_it_leads_in_its_contexts_namespace_and_serves_nothing(here):
+    here.testbed.write_kubeconfig(here.kubeconfig, here.testbed.token, here.name)
+    daemon = here.start([TRIMTABD, "run", "--kubernetes"])
+    here.scaled("web", 30)
+    assert here.get("Lease", "trimtabd")["spec"]["holderIdentity"]
+    assert f"pid={daemon.process.pid}," not in output_of("ss", "--listening", "--tcp", "--processes")
+    daemon.stop()
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("scope: shop", "line 1: scope: expected one of cluster, namespace"),
+        ("lease: ../x", "line 1: lease: must be a name"),
+        ("\ufefflease: a\r\nlease_duration: 1500ms\r\n", "line 2: lease_duration: must be whole seconds"),
+        ("prometheus:\n  main: {url: localhost}", "line 2: prometheus.main.url: must be like"),
+        ("scope: cluster", "no cluster was found"),
+    ],
+)
+def test_it_says_why_it_cannot_start(testbed, tmp_path, text, words):
+    (tmp_path / "config.yaml").write_text(text)
+    command, environment = (
+        [TRIMTABD, "run", "--kubernetes", tmp_path / "config.yaml"],
+        testbed.environment(tmp_path / "none"),
+    )
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=60, check=False)
+    assert done.returncode == 2
+    assert words in done.stderr
+
+
+def test_the_guides_autoscalers_are_accepted(here, site):
+    here.install(prometheus={"default": {"url": site.url()}})
+    here.start()
+    pages = "".join(path.read_text() for path in (ROOT / "docs").rglob("*.md"))
+    manifests = re.findall(r"^```yaml\n(apiVersion: trimtab.dev/.*?)^```", pages, re.MULTILINE | re.DOTALL)
+    assert manifests
+    for manifest in manifests:
+        name = here.kubectl("apply", "-o", "name", "-f", "-", stdin=manifest).strip().partition("/")[2]
+        here.condition(name, "Accepted", "Valid")
+
+
+def test_the_image_scales_a_deployment_as_a_pod_would(here):
+    layout, bundle = here.folder / "layout", here.folder / "bundle"
+    shutil.unpack_archive(ROOT / "build" / "trimtabd-image.tar", layout)
+    tag = output_of("umoci", "list", "--layout", layout).strip()
+    output_of("umoci", "unpack", "--rootless", "--image", f"{layout}:{tag}", bundle)
+    process, root = json.loads((bundle / "config.json").read_text())["process"], bundle / "rootfs"
+    assert process["user"]["uid"] == 65532
+
+    here.install()
+    (container,) = here.get("Deployment", "trimtab")["spec"]["template"]["spec"]["containers"]
+    assert container["image"].endswith(f":{tag}")
+    account = "var/run/secrets/kubernetes.io/serviceaccount"
+    files = {f"{account}/token": here.token, f"{account}/namespace": here.name, "dev/urandom": ""}
+    files |= {
+        f"{account}/ca.crt": here.testbed.certificate.read_text(),
+        "etc/trimtab/trimtabd.yaml": here.config.read_text(),
+    }
+    for path, text in files.items():
+        (root / path).parent.mkdir(parents=True, exist_ok=True)
+        (root / path).write_text(text)
+    enter = 'mount --bind /dev/urandom "$0/dev/urandom" && exec unshare --map-user=65532 --root="$0" "$@"'
+    environment = {
+        "PATH": os.environ["PATH"],
+        "KUBERNETES_SERVICE_HOST": HOST,
+        "KUBERNETES_SERVICE_PORT": str(API_PORT),
+    }
+    command = ["unshare", "--mount", "sh", "-c", enter, root, process["args"][0], *container["args"]]
+    daemon = here.start(command, environment | {"KUBECONFIG": "/none"})
+    here.scaled("web", 30)
+    assert daemon.get(container["livenessProbe"]["httpGet"]["path"]) == "ok\n"
+    daemon.stop()
