@@ -12,6 +12,7 @@ _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1f2933; background: #fff; max-width: 64rem; margin: 2rem auto; }
 body { padding: 0 1rem; overflow-wrap: anywhere; }
 h1 { font-size: 1.5rem; } h2 { font-size: 1.1rem; margin-top: 2rem; }
+table { display: block; overflow-x: auto; }
 table { border-collapse: collapse; margin: 1rem 0; font-variant-numeric: tabular-nums; }
 th, td { padding: .2rem 1.2rem .2rem 0; vertical-align: top; border-bottom: 1px solid #e4e7eb; }
 th { overflow-wrap: break-word; }

@@ -207,8 +207,10 @@ def side_by_side(results: Mapping[str, Simulation], start_ms: int, end_ms: int) 
 
 
 def _harm(result: Simulation) -> tuple[str, NDArray[Any]]:
-    name = "slow" if result._setup.judges_latency else "lost"
-    return f"{name} a second", result._rows[name] / (result._tick_ms / 1000)
+    rows = result._rows
+    if result._setup.judges_latency:
+        return "slow", slow_shares(rows)
+    return "lost", rows["lost"] / np.maximum(rows["lost"] + rows["served"], 1e-300)
 
 
 def zoomed(result: Simulation) -> str:
@@ -224,7 +226,7 @@ def zoomed(result: Simulation) -> str:
         zoom.Panel("work a second", capacities),
         zoom.Panel("utilization", [zoom.Line("", GREEN, setup.utilization(rows["saturation"]))], "share"),
         zoom.Panel("backlog", [zoom.Line("", PURPLE, rows["backlog"], filled=True)]),
-        zoom.Panel(label, [zoom.Line("", RED, harm, filled=True)]),
+        zoom.Panel(label, [zoom.Line("", RED, harm, filled=True)], "share"),
         zoom.Panel("what settled each decision; alerts are red", lanes, "lanes"),
     ]
     return zoom.pages(panels, result._tick_ms, result.trace.start_ms)
@@ -240,7 +242,7 @@ def zoomed_together(results: Mapping[str, Simulation]) -> str:
         busy.append(zoom.Line(name[:20], colour, result._setup.utilization(rows["saturation"])))
         harm.append(zoom.Line(name[:20], colour, _harm(result)[1][ticks]))
     panels = [zoom.Panel("ready capacity", ready), zoom.Panel("utilization", busy, "share")]
-    return zoom.pages([*panels, zoom.Panel(_harm(first)[0], harm)], first._tick_ms, first.trace.start_ms)
+    return zoom.pages([*panels, zoom.Panel(_harm(first)[0], harm, "share")], first._tick_ms, first.trace.start_ms)
 
 
 def cost_against_harm(

@@ -7,6 +7,7 @@ from typing import Any
 
 from .._check.report import findings_for
 from .._check.subject import Given
+from .._durations import to_ms
 from .._policy import Policy
 from .edits import Changes, show_path
 from .grid import Grid, Job, Runner, combinations, read_grid
@@ -69,6 +70,10 @@ class Search:
             return self._best()
         seen = 1 if self.goal.both_parts else self.goal.share
         targets, combined, singles = map(self._held, knobs(self.given, self.setup, seen, self.goal.most_utilization))
+        if not thorough and ("down", "window") in combined:
+            # A scan's series are averages over minutes, which hide the lulls that a short window would act on.
+            present_ms = self.given._outline["down_window_ms"]
+            combined["down", "window"] = [each for each in combined["down", "window"] if to_ms(each, "") > present_ms]
         first = {path: values for path, values in combined.items() if thorough or path == ("up", "limits")}
         attempt(first_round(targets, first), strict=True)
         best = self._best()

@@ -14,6 +14,8 @@ from .words import amount, percent
 _HOUR_MS = 3_600_000
 _PAGES_MS = tuple(hours * _HOUR_MS for hours in (1, 4, 24, 168, 720))
 _MOST_PAGES = 36
+# A share is drawn against at least this much, so that a trifle does not fill its panel.
+_LEAST_SHARE = 0.01
 # In the drawing's own units. A column is two wide.
 _COLUMNS, _LEFT, _HEIGHT, _LANE, _GAP = 432, 120, 90, 13, 32
 
@@ -95,7 +97,7 @@ def _drawing(panels: Sequence[Panel], edges: NDArray[np.int64], ticks: int, time
                 parts += [_text(_LEFT - 6, top - 1, line.label, "end", line.colour)]
             top += _GAP
             continue
-        most = max(values.max() for _, values in peaks) or 1
+        most = max(*(values.max() for _, values in peaks), _LEAST_SHARE if panel.kind == "share" else 0) or 1
         for line, values in peaks:
             parts.append(_steps(np.ceil(values / most * _HEIGHT - 0.01).astype(np.int64), left, top + _HEIGHT, line))
             parts.append(
