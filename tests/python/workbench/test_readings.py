@@ -2,6 +2,7 @@
 
 import pytest
 import trimtab
+from programs import ROOT
 from trimtab._promql import demand_unit, describe
 
 STEADY = trimtab.scenario("steady", rate=50)
@@ -71,3 +72,9 @@ def test_a_traces_query_is_corrected_or_refused():
         with pytest.raises(ValueError, match="rate"):
             demand_unit(query, None)
     assert describe("(" * 3000 + "x" + ")" * 3000) is None
+
+
+@pytest.mark.filterwarnings("ignore::trimtab.PolicyWarning")
+def test_an_alarm_on_a_percentile_of_cpu_grows_the_fleet():
+    result = trimtab.simulate(ROOT / "tests/python/cases/files/signal-guess.yaml", STEADY, capacity=10)
+    assert (list(result.signals.values()), result.summary["changes"] > 0) == (["utilization * 100"], True)
