@@ -179,7 +179,7 @@ def test_a_command_that_hangs_is_killed_with_its_children(daemon):
 BAD_PAGES = {
     "hung": (Page.hang, "no whole answer within"),
     "dripping": (lambda request: request.repeat(" ", 0.1), "no whole answer within"),
-    "endless": (lambda request: request.repeat("# more\n" * 10_000), "larger than"),
+    "endless": (lambda request: request.repeat(f"#{'.' * 60_000}\n"), "larger than"),
     "cut": (lambda request: request.answer("x 1", length=4), "broke off"),
     "closed": (lambda request: None, "no answer"),
     "foreign": (lambda request: request.wfile.write(b"+OK\r\n"), "no answer"),

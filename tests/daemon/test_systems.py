@@ -129,7 +129,7 @@ def test_haproxys_own_exporter_scales_the_servers_behind_it(daemon):
     lines = "".join(f"    server s{port} 127.0.0.1:{port}\n" for port in servers)
     daemon.put("haproxy.cfg", HAPROXY.format(exporter=exporter, web=web) + lines)
     series = 'haproxy_frontend_http_requests_total{proxy="web"}'
-    rules = [{"total": {"metric": "requests", "per_replica": 3}}]
+    rules = [{"total": {"metric": "requests", "per_replica": 1}}]
     ready = {"http": "http://127.0.0.1:{port}/"}
     workload = {
         "policy": policy(max=4, interval="1s", startup="1s", rules=rules, down={"window": "3s"}),
