@@ -41,10 +41,10 @@ def test_many_workloads_are_served_whole(daemon, site):
         metrics={"jobs": {"json": {"url": site.url("/jobs")}}},
         target={"publish": {}},
     )
-    daemon.start({f"w{number:03}": one for number in range(201)})
+    daemon.start({f"w{number:03}": one for number in range(501)})
     wait_until(lambda: fetch(daemon.port, "/readyz")[0] == 200)
-    assert [each["name"] for each in json.loads(daemon.get("/status"))["workloads"]] == [f"w{n:03}" for n in range(201)]
-    assert daemon.get("/metrics").count("\ntrimtab_desired_replicas{") == 201
+    assert [each["name"] for each in json.loads(daemon.get("/status"))["workloads"]] == [f"w{n:03}" for n in range(501)]
+    assert daemon.get("/metrics").count("\ntrimtab_desired_replicas{") == 501
     output_of("promtool", "check", "metrics", stdin=daemon.get("/metrics"))
 
 

@@ -27,8 +27,8 @@ const MOST_CONNECTIONS: usize = 256;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 const MOST_BUFFERED: usize = 64 << 10;
-/// How many workloads are written out before the decisions have their turn.
-const BATCH: usize = 100;
+/// How many workloads are written out before the decisions have their turn. On a busy machine, each pause is long.
+const BATCH: usize = 500;
 
 const TEXT: &str = "text/plain; charset=utf-8";
 const JSON: &str = "application/json";
