@@ -33,4 +33,4 @@ test-kubernetes: daemon image lint-manifests python-test
 	$(ISOLATED) $(VENV)/bin/python -m pytest -q tests/kubernetes
 
 bench-kubernetes: daemon python-test
-	PYTHONPATH=tests $(ISOLATED) $(VENV)/bin/python benches/autoscalers.py
+	PYTHONPATH=tests $(ISOLATED) $(VENV)/bin/python benches/kubernetes/compare.py

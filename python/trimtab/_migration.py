@@ -118,7 +118,7 @@ def _of_scaled_object(spec: Fields) -> Iterator[Origin]:
         elif kind == "prometheus":
             yield _prometheus(trigger)
         else:
-            for _ in scalers_for(kind, metadata) or [None]:
+            for _ in range(len(scalers_for(kind, metadata)) or 1):
                 yield Origin(trigger.path, None, [f"trimtabd does not read a {kind} trigger"])
     if modifiers.get("formula"):
         yield Origin(modifiers.at("formula"), None, ["trimtabd evaluates no formula, though one PromQL query may"])

@@ -4,7 +4,7 @@ import io
 import json
 
 
-def to_yaml(document: object) -> str:
+def as_yaml(document: object) -> str:
     from ruamel.yaml import YAML
 
     yaml, text = YAML(typ="safe", pure=True), io.StringIO()

@@ -18,7 +18,8 @@ from .._workbench.options import number
 from .._workbench.run import PolicyLike, as_policy
 from .._workbench.service import Service
 from .._workbench.words import Table, aligned, amount, percent, span
-from .._workbench.writing import as_comments, as_json, as_yaml, is_json
+from .._workbench.writing import as_comments, as_json, is_json
+from .._yaml_text import as_yaml
 from .backtest import Backtest
 from .capacity import fit_curve, last_change
 from .cluster import Server, Workload, check_names

@@ -10,7 +10,7 @@ from .. import _native
 from .._files import write_whole
 from .._migration import to_autoscaler
 from .._policy import Policy, PolicyWarning
-from .._yaml_text import to_yaml
+from .._yaml_text import as_yaml
 from .arguments import Commands, add_policy_options, policy_from
 
 _FORMATS_BY_SUFFIX = {".c": "c", ".h": "c", ".json": "json"}
@@ -43,7 +43,7 @@ def run(options: argparse.Namespace) -> None:
         manifest, notes = to_autoscaler(policy)
         for note in notes:
             warnings.warn(note, PolicyWarning, stacklevel=1)
-        content = to_yaml(manifest).encode()
+        content = as_yaml(manifest).encode()
     else:
         content = policy.to_bytes()
     if output is None:

@@ -8,11 +8,12 @@ from .._autoscaler import autoscaler
 from .._durations import format_ms
 from .._importers.candidate import object_name
 from .._policy import Policy
+from .._yaml_text import as_yaml
 from .edits import value_at
 from .run import Setup, parts
 from .search import Goal, Summary
 from .signals import wire
-from .writing import as_comments, as_yaml
+from .writing import as_comments
 
 # A smaller saving is not worth a new autoscaler.
 _WORTHWHILE = 0.97

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from .._documents import read_bytes, read_documents
 from .._files import write_whole
 from .._policy import Policy
+from .._yaml_text import as_yaml
 from . import page, verdict
 from .edits import show_path, value_at
 from .grid import Grid, Runner
@@ -23,7 +24,7 @@ from .run import PolicyLike, Setup, as_policy, parts
 from .search import Goal, Search, Summary
 from .signals import wire
 from .words import Table, aligned, figures_table, fleet_line, percent, trace_line
-from .writing import as_json, as_yaml, differences, edited_text, is_json, merge_patch
+from .writing import as_json, differences, edited_text, is_json, merge_patch
 
 if TYPE_CHECKING:
     import pandas as pd

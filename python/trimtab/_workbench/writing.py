@@ -1,6 +1,5 @@
 """A changed document as a new file, as a patch, or as the user's own text with only the changes made."""
 
-import io
 import json
 import os
 import re
@@ -12,6 +11,7 @@ from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
 from ruamel.yaml.error import YAMLError
 
 from .._documents import parse_documents
+from .._yaml_text import as_yaml
 from .edits import Path
 
 
@@ -21,16 +21,6 @@ def is_json(path: str | os.PathLike[str]) -> bool:
 
 def as_json(document: Any) -> str:
     return json.dumps(document, indent=2, default=str) + "\n"
-
-
-def as_yaml(document: Any) -> str:
-    yaml, text = YAML(typ="safe", pure=True), io.StringIO()
-    yaml.default_flow_style = yaml.sort_base_mapping_type_on_output = False  # type: ignore[assignment]
-    yaml.indent(sequence=4, offset=2)
-    # Kubernetes reads YAML 1.1, in which a label such as `on` must be quoted to stay text.
-    yaml.version, yaml.width = (1, 1), 10_000
-    yaml.dump(json.loads(as_json(document)), text)
-    return text.getvalue().removeprefix("%YAML 1.1\n---\n")
 
 
 def as_comments(text: str) -> str:
