@@ -35,7 +35,12 @@ class Service:
         workload = {"replicas": 2, "template": {"spec": {"containers": containers}}}
         return [
             {"apiVersion": "autoscaling/v2", "kind": "HorizontalPodAutoscaler", "metadata": metadata, "spec": spec},
-            {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata | {"uid": "1f0e", "resourceVersion": "7"}, "spec": workload},
+            {
+                "apiVersion": "apps/v1",
+                "kind": "Deployment",
+                "metadata": metadata | {"uid": "1f0e", "resourceVersion": "7"},
+                "spec": workload,
+            },
         ]
 
     def series(self, days, seed):

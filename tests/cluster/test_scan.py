@@ -33,11 +33,20 @@ def test_services_are_ranked_by_money_and_by_risk(url, tmp_path, capsys):
     (tmp_path / "cluster.json").write_text(json.dumps(dump(SERVICES)))
     arguments = [tmp_path / "cluster.json", url, "--price=0.04", f"--query=rate={RATE}", "-o", tmp_path / "out"]
     assert main(["scan", *map(str, arguments), *FLAGS]) == 0
-    _, money, risk, unjudged = ([line.split() for line in part.splitlines()[1:]] for part in capsys.readouterr().out.split("\n\n"))
-    assert [(row[0], row[3]) for row in money] == [("shop/web-api", "cpu"), ("shop/web", "requests"), ("shop/lean", "cpu")]
+    _, money, risk, unjudged = (
+        [line.split() for line in part.splitlines()[1:]] for part in capsys.readouterr().out.split("\n\n")
+    )
+    assert [(row[0], row[3]) for row in money] == [
+        ("shop/web-api", "cpu"),
+        ("shop/web", "requests"),
+        ("shop/lean", "cpu"),
+    ]
     assert float(money[0][1]) == pytest.approx(4 * float(money[1][1]), rel=0.2)
     assert risk[0][0] == "shop/starved"
-    assert {row[0]: " ".join(row[1:])[:16] for row in unjudged} == {"shop/ghost": "replicas: max(ku", "shop/starved": "its CPU was full"}
+    assert {row[0]: " ".join(row[1:])[:16] for row in unjudged} == {
+        "shop/ghost": "replicas: max(ku",
+        "shop/starved": "its CPU was full",
+    }
 
     patch = YAML(typ="safe").load(tmp_path / "out" / "shop_web-api.hpa.patch.yaml")
     assert patch["metadata"] == {"name": "web-api", "namespace": "shop"}
