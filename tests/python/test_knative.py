@@ -1,4 +1,4 @@
-"""Knative's behaviour from readings to counts. `core/src/propose/knative/tests.rs` has the cases for given averages."""
+"""Knative's behaviour from readings to counts. `core/src/rules/knative/tests.rs` has the cases for given averages."""
 
 import json
 import math
