@@ -257,7 +257,9 @@ fn eviction_requirements() {
             .map(|request| verdict(&[(setting, value)], requesting(request), Pod::new(0, 4)).action == Action::Evict)
     };
     assert_eq!(evicts(Setting::RequireCpu, 1.0), [true, false]);
-    assert_eq!(evicts(Setting::RequireEither, 2.0), [false, true]);
+    assert_eq!(evicts(Setting::RequireCpu, 2.0), [false, true]);
+    // Memory has no recommendation, which VPA takes for a target of 0.
+    assert_eq!(evicts(Setting::RequireEither, 2.0), [true, true]);
     assert_eq!(evicts(Setting::RequireMemory, 1.0), [false, false]);
 }
 
