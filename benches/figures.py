@@ -84,6 +84,11 @@ def host() -> Iterator[Figure]:
         yield Figure(f"auto: {case}, mean", round(sum(calls) / len(calls)), "instructions")
         yield Figure(f"auto: {case}, worst", max(calls), "instructions", 20_000)
 
+    calls = callgrind("measured", "slo", each_call=True)
+    yield Figure("slo: step, mean", round(sum(calls) / len(calls)), "instructions")
+    yield Figure("slo: step, worst", max(calls), "instructions", 30_000)
+    yield Figure("slo: controller's RAM", reported(BENCH / "slo")["bytes"], "bytes", 16 * KIB)
+
 
 def cortex_m4() -> Iterator[Figure]:
     qemu = ROOT / "tools" / "qemu-m4"
@@ -121,7 +126,8 @@ def flash() -> Iterator[Figure]:
     everyday = "init|init_stored|step|snapshot|restore|log_segment|log_step|log_event"
     full = flash_of("libtrimtab.a", everyday)
     yield Figure("flash: every rule and format", full, "bytes")
-    yield Figure("flash: every rule and format, terse", flash_of("libtrimtab-terse.a", everyday), "bytes", 120 * KIB)
+    terse = flash_of("libtrimtab-terse.a", everyday)
+    yield Figure("flash: every format, and every rule but slo, terse", terse, "bytes", 120 * KIB)
     for part, functions in [
         ("explain", "explain"),
         ("the meter", "meter_.*"),

@@ -314,6 +314,10 @@ class Meter {
         double seconds;
         return trimtab_meter_latency(raw_, share, &seconds) ? std::nullopt : std::optional(Seconds(seconds));
     }
+    std::optional<double> slower_than(Seconds threshold) const noexcept {
+        double share;
+        return trimtab_meter_slower_than(raw_, threshold.count(), &share) ? std::nullopt : std::optional(share);
+    }
     Status publish(const trimtab_decision &decision) noexcept {
         return Status([&](auto) { return trimtab_meter_publish(raw_, decision.admit, decision.concurrency_limit); });
     }

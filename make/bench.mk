@@ -7,7 +7,7 @@ ON_M4 := benches/m4.c examples/firmware/c/startup.c
 
 bench: $(VENV)/has-bench
 bench bench-guard bench-record: $(M4)/libtrimtab-hpa-terse.a
-bench bench-guard bench-record: python $(addprefix $(BENCH)/,step meter auto step.elf step-hpa.elf any.elf)
+bench bench-guard bench-record: python $(addprefix $(BENCH)/,step meter auto slo step.elf step-hpa.elf any.elf)
 	$(VENV)/bin/python benches/figures.py $(patsubst bench-%,--%,$(filter-out bench,$@))
 
 $(BENCH)/%: benches/%.c include/trimtab.h $(LIB)/libtrimtab.a

@@ -14,7 +14,8 @@ lib-m4: $(M4)/libtrimtab.a
 # Without features, a library holds the pipeline and the `hpa` rule. Cargo writes each to the same file, in turn.
 $(M4)/libtrimtab.a: override M4_FEATURES := $(M4_FEATURES)
 $(M4)/libtrimtab-hpa.a: override M4_FEATURES :=
-$(M4)/libtrimtab-terse.a: override M4_FEATURES := full terse
+$(M4)/libtrimtab-terse.a: override M4_FEATURES := terse forecast meter stored vertical \
+    $(addprefix trimtab/,auto aws concurrency native peers schedule step)
 $(M4)/libtrimtab-hpa-terse.a: override M4_FEATURES := terse
 $(M4)/libtrimtab-hpa.a: | $(M4)/libtrimtab.a
 $(M4)/libtrimtab-terse.a: | $(M4)/libtrimtab-hpa.a

@@ -24,6 +24,8 @@ class Host:
     slices: int = 1  # model steps in each interval
     sheds: bool = False  # obeys `admit` and `concurrency_limit`
     late: int = 0  # steps before a count is carried out
+    capacity: Callable[[float], float] = lambda _: CAPACITY  # of one replica, at each time
+    threshold: float = 1  # a longer wait is slow
     distort: Callable[[float, Metrics], Metrics] = lambda _, metrics: metrics
 
 
@@ -33,6 +35,7 @@ class Run:
     decisions: list[trimtab.Decision] = field(default_factory=list)
     offered: float = 0
     lost: float = 0
+    slow: list[float] = field(default_factory=list)  # the share in each interval
 
     @property
     def loss(self) -> float:
@@ -52,24 +55,26 @@ def close_loop(document: dict, host: Host, demand: Callable[[float], float], sec
     serves_from, orders = [-math.inf] * host.initial, deque[int]()
     queue, admit, limit, dt = 0.0, 1.0, math.inf, host.interval / host.slices
     for step in range(round(seconds / host.interval)):
-        arrived = let_in = in_flight = finished = 0.0
+        arrived = let_in = in_flight = finished = slow = busy = 0.0
         for part in range(host.slices):
             t = step * host.interval + part * dt
             ready = sum(since <= t for since in serves_from)
-            work, ability = demand(t) * dt, ready * CAPACITY * dt
+            work, ability = demand(t) * dt, ready * host.capacity(t) * dt
             room = max(0.0, limit - queue - ready * CAPACITY * host.duration) + ability
             taken = min(work * admit, room if limit else 0.0)
             served = min(queue + taken, ability)
             coming = max(ready, 1) if host.max_wait > host.startup else ready
             kept = min(queue + taken - served, coming * CAPACITY * host.max_wait)
             run.lost += work - served - (kept - queue)
+            slow += work if kept * dt > ability * host.threshold else max(0.0, work - served - (kept - queue))
+            busy += served / ability / host.slices if ready else 0.0
             queue, arrived, let_in = kept, arrived + work, let_in + taken
             finished += served
-            in_flight += (queue + served / dt * host.duration) / host.slices
+            in_flight += (queue + served / dt * host.duration * (CAPACITY / host.capacity(t))) / host.slices
         run.offered += arrived
         t = (step + 1) * host.interval
-        rates = {"arrivals": arrived / host.interval, "finished": finished / host.interval}
-        readings = host.distort(t, rates | {"depth": queue, "in_flight": in_flight})
+        rates = {"arrivals": arrived / host.interval, "finished": finished / host.interval, "late": slow / host.interval}
+        readings = host.distort(t, rates | {"depth": queue, "in_flight": in_flight, "busy": busy})
         decision = controller.step(
             t_ms=round(t * 1000),
             replicas=len(serves_from),
@@ -78,6 +83,7 @@ def close_loop(document: dict, host: Host, demand: Callable[[float], float], sec
             metrics={name: readings[name] for name in policy.metrics},
         )
         run.times.append(t)
+        run.slow.append(slow / arrived if arrived else 0.0)
         run.decisions.append(decision)
         if host.sheds:
             admit, limit = (
@@ -94,3 +100,8 @@ def close_loop(document: dict, host: Host, demand: Callable[[float], float], sec
 def auto(max_wait: float = 10, loss: float = 0.001, metrics: dict | None = None, **keys: object) -> dict:
     metrics = metrics or {"rate": "arrivals", "backlog": "depth"}
     return {"rules": [{"auto": {**metrics, "capacity": CAPACITY, "max_wait": max_wait, "loss": loss}}], **keys}
+
+
+def slo(budget: float = 0.01, gauges: dict | None = None, **keys: object) -> dict:
+    gauges = gauges or {"utilization": "busy", "in_flight": "in_flight"}
+    return {"rules": [{"slo": {"rate": "arrivals", "slow": "late", **gauges, "budget": budget}}], **keys}

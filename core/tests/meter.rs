@@ -228,3 +228,19 @@ fn racing_threads_pass_the_limit_by_at_most_one_each() {
     });
     assert!((LIMIT..=LIMIT + 3).contains(&peak.into_inner()));
 }
+
+#[test]
+fn the_share_slower_than_a_threshold_is_near_the_true_one() {
+    let (slots, mut collector) = ([Slot::new()], Collector::new());
+    collector.collect(&slots, 0);
+    assert_eq!(collector.slower_than(0.3), Some(0.0));
+    for duration_ms in 1..=1000 {
+        slots[0].start(0);
+        slots[0].end(0, duration_ms * 1000);
+    }
+    collector.collect(&slots, 2_000_000);
+    for seconds in [0.0, 0.05, 0.3, 0.777] {
+        assert!((collector.slower_than(seconds).unwrap() - (1.0 - seconds)).abs() < 0.002, "{seconds}");
+    }
+    assert_eq!([f64::INFINITY, -1.0, f64::NAN].map(|seconds| collector.slower_than(seconds)), [Some(0.0), None, None]);
+}

@@ -1,7 +1,8 @@
 /* Loads a zone's policy, and finds a reading for each of its metrics. */
 #include "zone.h"
 
-#define SOURCES "arrivals, served, failed, rejected, in_flight, concurrency, latency_mean, latency_pNN or reported"
+#define SOURCES \
+    "arrivals, served, failed, rejected, slow_NNms, in_flight, concurrency, latency_mean, latency_pNN or reported"
 
 static const struct {
     const char *name;
@@ -27,6 +28,14 @@ static ngx_flag_t set_source(metric_t *metric, ngx_str_t name) {
             metric->offset = sources[index].offset;
             return 1;
         }
+    }
+    if (take_prefix(&name, "slow_")) {
+        ngx_int_t threshold_ms = ngx_parse_time(&name, 0);
+        metric->source = FROM_THRESHOLD;
+        metric->at_zero = SHOWS_DEMAND;
+        metric->threshold_s = threshold_ms / 1e3;
+        /* nginx reads a bare number as seconds, where most people would mean milliseconds. */
+        return threshold_ms > 0 && name.data[name.len - 1] == 's';
     }
     ngx_int_t thousandths = take_prefix(&name, "latency_p") ? ngx_atofp(name.data, name.len, 3) : NGX_ERROR;
     metric->source = FROM_PERCENTILE;
@@ -143,8 +152,10 @@ static double measured(const zone_t *zone, const metric_t *metric) {
         ngx_memcpy(&value, (const u_char *)traffic + metric->offset, sizeof value);
     else if (metric->source == FROM_IN_FLIGHT)
         value = traffic->in_flight;
-    else
+    else if (metric->source == FROM_PERCENTILE)
         trimtab_meter_latency(zone->shared->meter, metric->share, &value);
+    else if (trimtab_meter_slower_than(zone->shared->meter, metric->threshold_s, &value) == TRIMTAB_OK)
+        value = value * traffic->served_rate + traffic->failed_rate + traffic->rejected_rate;
     return metric->at_zero == SHOWS_WAITING ? ngx_max(value, zone->shared->status.fleet.waiting) : value;
 }
 

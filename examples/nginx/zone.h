@@ -16,7 +16,7 @@
 #define MOST_STORED_BYTES (1024 * 1024)
 #define NO_SLOT UINT32_MAX
 
-typedef enum { FROM_TRAFFIC, FROM_IN_FLIGHT, FROM_PERCENTILE, FROM_REPORT } source_t;
+typedef enum { FROM_TRAFFIC, FROM_IN_FLIGHT, FROM_PERCENTILE, FROM_THRESHOLD, FROM_REPORT } source_t;
 
 /* What a source reads while requests arrive and no backend is ready. */
 typedef enum { SHOWS_DEMAND, SHOWS_WAITING, SHOWS_NOTHING } at_zero_t;
@@ -27,6 +27,7 @@ typedef struct {
     at_zero_t at_zero;
     size_t offset; /* in trimtab_traffic */
     double share;
+    double threshold_s;
 } metric_t;
 
 /* The latest reading of a reported metric. The key tells it from one that an earlier policy had in its place. */

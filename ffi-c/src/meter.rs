@@ -298,7 +298,8 @@ pub unsafe extern "C" fn trimtab_meter_publish(
 /// Gives the traffic since the call before. The first call only starts the clock and returns `TRIMTAB_ABSENT`, as
 /// does one when no time has passed.
 ///
-/// Workers go on counting meanwhile, but only one caller at a time may use this and `trimtab_meter_latency`.
+/// Workers go on counting meanwhile, but only one caller at a time may use this and the functions that read
+/// its durations.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn trimtab_meter_collect(
     meter: *mut trimtab_meter,
@@ -347,6 +348,23 @@ pub unsafe extern "C" fn trimtab_meter_latency(
             return Err(TRIMTAB_UNKNOWN_VALUE.into());
         }
         seconds.write((*meter.cast::<Header>()).collector.latency(share).ok_or(TRIMTAB_ABSENT)?);
+        Ok(())
+    })
+}
+
+/// Gives the share of the latest collection's served requests that took longer than `seconds`, or 0 if none was served.
+///
+/// The `slo` rule's `slow` is this share of `served_rate`, plus `failed_rate` and `rejected_rate`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn trimtab_meter_slower_than(
+    meter: *const trimtab_meter,
+    seconds: f64,
+    share: *mut f64,
+) -> trimtab_status {
+    // SAFETY: the caller's pointers are null or valid, and nobody is collecting.
+    quietly(|| unsafe {
+        let (_, share) = (open(meter)?, pointer::out(share)?);
+        share.write((*meter.cast::<Header>()).collector.slower_than(seconds).ok_or(TRIMTAB_UNKNOWN_VALUE)?);
         Ok(())
     })
 }

@@ -45,6 +45,10 @@ static void traffic_is_counted(void) {
     CHECK(traffic.seconds == 2 && traffic.arrival_rate == 101 && traffic.served_rate == 75);
     CHECK(traffic.rejected_rate == 25.5 && traffic.mean_duration == 0.008 && NEAR(traffic.concurrency, 1.1, 0.01));
     CHECK(trimtab_meter_latency(meter, 0.99, &seconds) == TRIMTAB_OK && NEAR(seconds, 0.008, 0.001));
+    double share;
+    CHECK(trimtab_meter_slower_than(meter, 0.0001, &share) == TRIMTAB_OK && share == 1);
+    CHECK(trimtab_meter_slower_than(meter, 0.01, &share) == TRIMTAB_OK && share == 0);
+    CHECK(trimtab_meter_slower_than(meter, -1, &share) == TRIMTAB_UNKNOWN_VALUE);
 
     CHECK(trimtab_meter_collect(meter, 2 * SECOND, &traffic) == TRIMTAB_ABSENT);
     CHECK(trimtab_meter_collect(meter, 3 * SECOND, &traffic) == TRIMTAB_OK);

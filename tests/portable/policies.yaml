@@ -31,6 +31,15 @@ startup: 3s
 rules:
   - auto: {rate: arrivals, capacity: 10, max_wait: 500ms, loss: 0.0001}
 ---
+name: model-server
+min: 0
+max: 200
+interval: 30s
+startup: 5m
+averaged: 1m
+rules:
+  - slo: {rate: arrivals, slow: late, in_flight: active, budget: 0.001}
+---
 name: functions
 min: 0
 max: 3000

@@ -80,6 +80,7 @@ def test_a_bad_policy_fails_the_check_with_the_reason(nginx, damage, reason):
         (ZONE, "report_timeout=soon", '"report_timeout=soon" is not a time'),
         (ZONE, "report_timeout=0", "is not a time above 0"),
         (ZONE, "metric=arivals:served", "not a metric of the policy"),
+        (ZONE, "metric=arrivals:slow_300", 'does not measure "slow_300"'),
         (ZONE, "metric=arrivals:latency_p101", 'does not measure "latency_p101"'),
         (ZONE, "; trimtab_zone app policy=policy.bin", "is already a zone"),
         (ZONE, f"{ZONE}; trimtab_zone other policy=policy.bin {ZONE}", "already uses this state file or log"),
@@ -175,6 +176,27 @@ def test_a_bad_report_changes_nothing(jobs):
     status = jobs.after_decisions()
     assert (status["replicas"], status["ready"], status["desired"]) == (2, 2, 2)
     assert decided(jobs, 2, 2, "nan")["reason"] == "signal_missing"
+
+
+def test_slow_counts_late_and_failed_requests(nginx):
+    names = ["served", "failed", "slow_50ms", "slow_3600s"]
+    nginx.set_policy(POLICY | {"rules": [{"total": {"metric": name, "per_replica": 1e6}} for name in names]})
+    nginx.edit("empty_gif;", f"proxy_pass http://unix:{nginx.folder}/slow.sock; proxy_read_timeout 1h;")
+    backend = nginx.enter_context(socket.create_server(str(nginx.folder / "slow.sock"), family=socket.AF_UNIX))
+    backend.settimeout(PATIENCE_S)
+    nginx.start()
+    nginx.report("replicas=1&ready=1")
+    for status in (b"204 No Content", b"500 Broken"):
+        nginx.enter_context(socket.create_connection(("127.0.0.1", nginx.port))).sendall(b"GET / HTTP/1.0\r\n\r\n")
+        with backend.accept()[0] as waiting:
+            waiting.recv(4096)
+            nginx.after_decisions(3)
+            waiting.sendall(b"HTTP/1.0 " + status + b"\r\nContent-Length: 0\r\n\r\n")
+    nginx.status(lambda status: (status["served_total"], status["failed_total"]) == (1, 1))
+    nginx.after_decisions(2)
+    served, failed, late, very_late = trimtab.read_log(nginx.folder / "decisions.log")[names].sum()
+    assert min(served, failed) > 0
+    assert (late, very_late) == pytest.approx((served + failed, failed))
 
 
 def test_requests_outlive_a_reload_but_not_their_worker(nginx):

@@ -137,6 +137,16 @@ impl Collector {
         Some(duration_us / US_PER_SECOND)
     }
 
+    /// The share of the latest tick's served requests that took longer than `seconds`, or 0 if none was served. `None`
+    /// if `seconds` is negative or NaN.
+    ///
+    /// The `slo` rule's `slow` is this share of [`Traffic::served_rate`], plus the failed and the rejected rates.
+    pub fn slower_than(&self, seconds: f64) -> Option<f64> {
+        let served: u64 = self.latest_durations.iter().map(|&count| u64::from(count)).sum();
+        (seconds >= 0.0)
+            .then(|| histogram::above(&self.latest_durations, seconds * US_PER_SECOND) / served.max(1) as f64)
+    }
+
     fn concurrency(&mut self, slots: &[Slot], now_us: u64, in_flight: u32) -> Option<f64> {
         let steps = slots.iter().try_fold(0u32, |sum, slot| Some(sum.wrapping_add(slot.busy_steps(now_us)?)))?;
         let before = core::mem::replace(&mut self.busy, Busy { read_us: now_us, steps, in_flight });

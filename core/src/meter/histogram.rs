@@ -38,6 +38,15 @@ pub(super) fn quantile(counts: &[u32; BUCKETS], share: f64) -> Option<f64> {
     None
 }
 
+/// How many of the counted durations exceed `limit_us`, taking those in a bucket as evenly spread.
+pub(super) fn above(counts: &[u32; BUCKETS], limit_us: f64) -> f64 {
+    let beyond = |(bucket, &count): (usize, &u32)| {
+        let (shortest, longest) = range(bucket);
+        f64::from(count) * ((longest as f64 - limit_us) / (longest - shortest + 1) as f64).clamp(0.0, 1.0)
+    };
+    counts.iter().enumerate().map(beyond).fold(0.0, |sum, count| sum + count)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

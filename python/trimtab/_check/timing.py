@@ -72,7 +72,7 @@ def _pace_ms(direction: Mapping[str, Any]) -> int:
 def shrinks_faster(subject: Subject) -> Problems:
     policy = subject.policy
     least = max(policy.min, 1)
-    if not subject.metrics or subject.rules("auto", "knative") or least >= policy.max:
+    if not subject.metrics or subject.rules("auto", "slo", "knative") or least >= policy.max:
         return
     grown, growing_ms = _probe(subject, least, 0, _OVERLOAD)
     frozen = subject.native.get("up", {}).get("select") == "disabled"

@@ -14,6 +14,7 @@ WAKERS = {
     "queue": {"queue": {"rate": "jobs", "capacity": 1}},
     "concurrency": {"concurrency": {"metric": "jobs", "per_replica": 1, "window": "15s"}},
     "auto": {"auto": {"rate": "jobs", "capacity": 1, "max_wait": "10s", "loss": 0.01}},
+    "slo": {"slo": {"rate": "jobs", "slow": "jobs", "in_flight": "jobs", "budget": 0.01}},
 }
 
 

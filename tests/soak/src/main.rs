@@ -79,7 +79,7 @@ impl Host<'_> {
 }
 
 fn learns(rule: &str) -> bool {
-    ["auto", "forecast"].contains(&rule)
+    ["auto", "forecast", "slo"].contains(&rule)
 }
 
 /// Mixes a decision into `digest`, with its times taken from the step's own.

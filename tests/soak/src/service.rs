@@ -48,8 +48,10 @@ impl Service {
 
     pub fn sensor(metric: &str) -> fn(&Self) -> f64 {
         match metric {
-            "arrivals" | "jobs" | "queue" => |it| it.rate,
+            "arrivals" | "jobs" | "queue" | "requests" => |it| it.rate,
             "concurrency" | "in_flight" => |it| it.rate * 0.7,
+            "active" => |it| it.rate * 0.7 + it.backlog,
+            "late" => |it| if it.backlog > it.rate { it.rate } else { 0.0 },
             "depth" => |it| it.backlog,
             "cpu" => Self::busy,
             "memory" => |it| 0.5 + 0.4 * it.busy(),

@@ -2,8 +2,10 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use super::Moment;
 use super::constants::{
-    BUDGET_MEMORY, INCIDENT_MEMORY, LEAST_AIM, LEAST_ALLOWANCE, MOST_AIM, MOST_INCIDENT, SETPOINT, TRIM_GAIN,
+    BUDGET_MEMORY, FIRST_AIM, INCIDENT_MEMORY, LEAST_AIM, LEAST_ALLOWANCE, MOST_AIM, MOST_INCIDENT, SETPOINT, TRIM_AGE,
+    TRIM_GAIN,
 };
 use crate::estimate::Timing;
 use crate::estimate::arithmetic::{DAY, TINY, at_least, at_most, follow, within};
@@ -14,7 +16,7 @@ pub(super) struct Budget {
     /// The week's mean requests a second, and slow ones.
     rate: f64,
     slow: f64,
-    /// The aim, as a share of the budget, less [`SETPOINT`].
+    /// The aim, as a share of the budget, less [`FIRST_AIM`].
     trim: f64,
     /// The slow requests of the incident now fading, in seconds of mean demand.
     incident: f64,
@@ -27,7 +29,7 @@ impl Budget {
 
     /// The slow share that plans aim for, where `floor` is slow in any fleet.
     pub fn aim(&self, budget: f64, floor: f64) -> f64 {
-        let aim = budget * within(SETPOINT + self.trim, LEAST_AIM, MOST_AIM);
+        let aim = budget * within(FIRST_AIM + self.trim, LEAST_AIM, MOST_AIM);
         at_least(aim, floor + LEAST_ALLOWANCE * aim)
     }
 
@@ -46,9 +48,11 @@ impl Budget {
     }
 
     /// Both amounts are in seconds of mean demand.
-    pub fn steer(&mut self, budget: f64, requests: f64, slow: f64) {
-        let (earned, spent) = (SETPOINT * requests / DAY, at_most(slow / (budget * DAY), 1.0));
-        let aim = (SETPOINT + self.trim) * (1.0 + TRIM_GAIN * earned) / (1.0 + TRIM_GAIN * spent);
-        self.trim = within(aim, LEAST_AIM, MOST_AIM) - SETPOINT;
+    pub fn steer(&mut self, moment: &Moment, requests: f64, slow: f64) {
+        let (earned, spent) = (SETPOINT * requests / DAY, at_most(slow / (moment.budget * DAY), 1.0));
+        // What is slow while the records are young says little of the plans that they will lead to.
+        let gain = TRIM_GAIN * at_most(moment.time.age / TRIM_AGE, 1.0);
+        let aim = (FIRST_AIM + self.trim) * (1.0 + gain * earned) / (1.0 + gain * spent);
+        self.trim = within(aim, LEAST_AIM, MOST_AIM) - FIRST_AIM;
     }
 }

@@ -6,8 +6,8 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Moment;
 use super::constants::{
-    COST_JUMP, COST_MEMORY, ENOUGH_REQUESTS, FIRST_TRUST, IDLE_MEMORY, IDLE_PRIOR, LIMIT_PRICE, LONGEST_COST_MEMORY,
-    MOST_TRUST, SATURATED, TRUST_TIME,
+    COST_JUMP, COST_MEMORY, ENOUGH_REQUESTS, FALSE_START, FIRST_TRUST, IDLE_MEMORY, IDLE_PRIOR, IMPLAUSIBLE_LOAD,
+    LIMIT_PRICE, LONGEST_COST_MEMORY, MOST_TRUST, QUEUE_TIME, QUEUEING, SATURATED, TRUST_TIME, WARY_TRUST,
 };
 use crate::estimate::arithmetic::{TINY, at_least, at_most, follow, within};
 use crate::model::cell::Flag;
@@ -19,6 +19,8 @@ pub(super) struct Capacity {
     usual: Usage,
     /// Seconds of readings in `usual`.
     watched: f64,
+    /// For how long requests in flight have seemed to be queueing.
+    queueing_for: f64,
     /// A regression of the gauge on the load, whose intercept is what an idle replica reads.
     idle_moment: f64,
     idle_variance: f64,
@@ -32,6 +34,10 @@ pub(super) struct Capacity {
     full: f64,
     /// Seconds until `full` may rise above `proven` again.
     limited_for: f64,
+    /// Whether a limit has ever shown.
+    wary: Flag,
+    /// The lowest cost of late, which no queue has inflated.
+    cheapest: f64,
     /// Whether any reading has been served well. Until then, all else is a guess from an overloaded fleet.
     founded: Flag,
 }
@@ -93,14 +99,27 @@ impl Capacity {
         self.usual.in_flight / at_least(self.usual.rate, TINY)
     }
 
-    /// Requests were slow at this share of the supposed capacity, and more replicas cured them.
-    pub fn lower(&mut self, moment: &Moment, load: f64) {
-        self.proven = at_most(self.proven, self.idle() + self.range() * within(load, 1.0 / MOST_TRUST, 1.0));
+    /// Whether a reading is so unlike those before it that they cannot both be true.
+    pub fn contradicts(&self, moment: &Moment) -> bool {
+        let Some(gauge) = moment.gauge.filter(|&gauge| gauge * moment.reading * self.usual.rate > 0.0) else {
+            return false;
+        };
+        let ratio = gauge * moment.serving / moment.reading / self.usual.cost(0.0);
+        !(1.0 / FALSE_START..FALSE_START).contains(&ratio)
+    }
+
+    /// A replica was overloaded at this share of the supposed capacity. If that `lasted`, it outweighs what was proven.
+    pub fn lower(&mut self, moment: &Moment, load: f64, lasted: bool) {
+        let reached = self.idle() + self.range() * within(load, 1.0 / MOST_TRUST, 1.0);
+        if reached < self.proven && (lasted || !moment.has_utilization) {
+            self.proven = if lasted { reached } else { self.proven.midpoint(reached) };
+        }
         self.limit(moment);
     }
 
     fn limit(&mut self, moment: &Moment) {
         self.full = at_least(self.proven, self.full / MOST_TRUST);
+        self.wary = Flag::new(true);
         self.limited_for = LIMIT_PRICE * moment.time.horizon / moment.budget;
     }
 
@@ -110,12 +129,18 @@ impl Capacity {
     pub fn learn(&mut self, moment: &Moment, gauge: f64, load: f64, strained: bool, expected: bool) {
         let time = &moment.time;
         let in_flight = moment.in_flight.unwrap_or(self.duration() * moment.rate);
+        let gauge = if self.founded.get() { at_most(gauge, IMPLAUSIBLE_LOAD * self.full) } else { gauge };
         let now = Usage { rate: moment.accepted, replicas: moment.serving, gauge: gauge * moment.serving, in_flight };
         if !self.founded.get() {
             if now.rate > 0.0 && gauge > 0.0 {
-                (self.recent, self.usual, self.lowest) = (now, now, gauge);
+                // Replicas that have only just come did not share the overload.
+                let before = if strained && self.recent.replicas > 0.0 { self.recent.replicas } else { now.replicas };
+                let replicas = at_most(now.replicas, before);
+                self.usual = Usage { replicas, gauge: gauge * replicas, ..now };
+                (self.recent, self.lowest, self.cheapest) = (now, gauge, now.cost(0.0));
                 // An overloaded fleet's gauge is its limit, or else says nothing of it.
-                self.proven = if strained && self.proven > 0.0 { self.proven } else { gauge };
+                let stands = if strained { self.proven > 0.0 } else { moment.has_utilization && self.proven > gauge };
+                self.proven = if stands { self.proven } else { gauge };
                 self.full = if strained { self.proven } else { self.bounded(moment, FIRST_TRUST * gauge) };
                 self.founded = Flag::new(!strained);
             }
@@ -133,20 +158,27 @@ impl Capacity {
             (true, true) => dearer,
             (true, false) => dearer && !expected,
         };
-        if usable && now.rate > 0.0 {
-            let in_flight = if strained { self.duration() * now.rate } else { in_flight };
+        if usable && now.rate > 0.0 && load < IMPLAUSIBLE_LOAD {
+            let usual = self.duration() * now.rate;
+            let in_flight =
+                if strained { usual } else { at_most(in_flight, IMPLAUSIBLE_LOAD * usual + moment.serving) };
             self.measure(moment, &Usage { in_flight, ..now }, strained);
         }
     }
 
     /// Utilization above 1 is believed only once it has been seen.
     fn bounded(&self, moment: &Moment, full: f64) -> f64 {
-        let most = at_most(MOST_TRUST * self.proven, if moment.has_utilization { 1.0 } else { f64::MAX });
+        let trust = if self.wary.get() { WARY_TRUST } else { MOST_TRUST };
+        let most = at_most(trust * self.proven, if moment.has_utilization { 1.0 } else { f64::MAX });
         at_least(at_most(full, most), self.proven)
     }
 
     fn prove(&mut self, moment: &Moment, gauge: f64, load: f64, strained: bool, expected: bool) {
-        let claim = at_most(gauge, self.idle() + load * self.range());
+        let cost = self.usual.cost(self.idle());
+        follow(&mut self.cheapest, cost, moment.time.elapsed, IDLE_MEMORY);
+        self.cheapest = at_most(self.cheapest, cost);
+        let cost = if moment.has_utilization { cost } else { self.cheapest };
+        let claim = at_most(gauge, self.idle() + cost * moment.accepted / moment.serving);
         // Utilization cannot pass the limit, so it counts even if requests were slow. Requests in flight can.
         let shown = match moment.has_utilization {
             true => self.claimed,
@@ -154,7 +186,7 @@ impl Capacity {
             false => at_most(claim, self.claimed),
         };
         self.proven = at_least(self.proven, shown);
-        self.claimed = if strained && !(moment.has_utilization && expected) { 0.0 } else { claim };
+        self.claimed = if strained && !moment.has_utilization { 0.0 } else { claim };
         self.limited_for = at_least(self.limited_for - moment.time.elapsed, 0.0);
         if strained && expected && load > SATURATED {
             self.proven = at_least(self.proven, self.claimed);
@@ -172,9 +204,13 @@ impl Capacity {
         let long = at_least(at_most(COST_MEMORY * time.horizon, LONGEST_COST_MEMORY), 2.0 * enough(&self.usual));
         self.watched = at_least(self.watched, 0.0) + time.elapsed;
         self.recent.follow(now, time.elapsed, at_most(short, self.watched));
-        self.usual.follow(now, time.elapsed, at_most(long, self.watched));
-
         let change = self.recent.cost(self.idle()) / at_least(self.usual.cost(self.idle()), TINY);
+        let queueing = !moment.has_utilization && change > QUEUEING && self.watched > short;
+        self.queueing_for = if queueing { self.queueing_for + time.elapsed } else { 0.0 };
+        if queueing && self.queueing_for < QUEUE_TIME * time.horizon {
+            return;
+        }
+        self.usual.follow(now, time.elapsed, at_most(long, self.watched));
         if !(1.0 / COST_JUMP..COST_JUMP).contains(&change) {
             (self.usual, self.watched) = (self.recent, short);
         } else if moment.has_utilization && !strained {

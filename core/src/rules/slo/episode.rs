@@ -21,13 +21,16 @@ pub(super) struct Episode {
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(super) struct Open {
+    /// For how long readings have been slow, not counting the time that their mean takes to fade.
     seconds: f64,
     /// For how long the replicas on trial have served, with requests still slow.
     tried: f64,
     futile: Flag,
     /// The highest slow share of late.
     worst: f64,
-    /// The cost of a request, the capacity to spare and the load when it began.
+    /// Whether most requests were slow at some reading.
+    overloaded: Flag,
+    /// The cost of a request when it began, the least capacity to spare, and the highest load.
     pub cost: f64,
     pub spare: f64,
     pub load: f64,
@@ -35,16 +38,37 @@ pub(super) struct Open {
     pub slow: f64,
 }
 
+/// One reading during an episode.
+pub(super) struct Seen {
+    pub cost: f64,
+    pub spare: f64,
+    pub load: f64,
+    /// The slow requests, in seconds of mean demand and as a share.
+    pub slow: f64,
+    pub share: f64,
+    /// Whether the fleet has all that was asked for.
+    pub supplied: bool,
+}
+
 impl Open {
-    /// Whether it was an overload that lasted until replicas were added.
-    pub fn was_overload(&self, moment: &Moment) -> bool {
-        self.worst > OVERLOADED && self.seconds > PATIENCE * moment.time.horizon
+    pub fn was_overload(&self) -> bool {
+        self.overloaded.get()
+    }
+
+    /// Whether it went on until replicas were added.
+    pub fn lasted(&self, moment: &Moment) -> bool {
+        self.seconds > PATIENCE * moment.time.horizon
     }
 }
 
 impl Episode {
     pub fn share(&self) -> f64 {
         within(self.slow / at_least(self.rate, TINY), 0.0, 1.0)
+    }
+
+    /// Whether so few requests a second are `slow` that the worst is over.
+    pub fn has_eased(&self, slow: f64) -> bool {
+        slow < self.slow / 2.0
     }
 
     pub fn is_open(&self) -> bool {
@@ -93,21 +117,24 @@ impl Episode {
         self.slow > UNEXPLAINED * (explained + moment.budget * self.rate) && self.rate * time.horizon >= 1.0
     }
 
-    /// Sets aside `slow` requests. `supplied` is whether the fleet has all that was asked for.
-    pub fn extend(&mut self, moment: &Moment, start: (f64, f64, f64), slow: f64, still_slow: bool, supplied: bool) {
+    /// Adds a reading to the episode, which it may begin.
+    pub fn extend(&mut self, moment: &Moment, seen: &Seen) {
         let time = &moment.time;
         if !self.is_open() {
-            self.open = Open { cost: start.0, spare: start.1, load: start.2, ..Open::zeroed() };
+            self.open = Open { cost: seen.cost, spare: seen.spare, ..Open::zeroed() };
         }
         let (share, trying) = (self.share(), self.is_trying(moment));
         let open = &mut self.open;
-        open.seconds += time.elapsed;
-        open.slow += slow;
+        let still_slow = seen.share > share / 2.0;
+        open.seconds += if still_slow { time.elapsed } else { TINY };
+        open.slow += seen.slow;
+        (open.spare, open.load) = (at_most(open.spare, seen.spare), at_least(open.load, seen.load));
+        open.overloaded = Flag::new(open.overloaded.get() || seen.share > OVERLOADED);
         if open.futile.get() {
             follow(&mut open.worst, share, time.elapsed, TRIAL_TIME * time.horizon);
         }
         open.worst = at_least(open.worst, share);
-        if trying && supplied && still_slow {
+        if trying && seen.supplied && still_slow {
             open.tried += time.elapsed;
         }
         open.futile = Flag::new(open.tried > TRIAL_TIME * time.horizon);

@@ -17,15 +17,17 @@ pub(crate) mod rule;
 use bytemuck::{Pod, Zeroable};
 
 use crate::estimate::arithmetic::{DAY, TINY, at_least, at_most, round_up, scrub, within};
+use crate::estimate::constants::SETTLING;
 use crate::estimate::{Clock, Damping, Demand, Need, Timing};
 use budget::Budget;
 use capacity::Capacity;
 use constants::{
     COST_JUMP, CURVE_SHIFT, DRAIN_TIME, MARGIN, MEMORY, MOST_DRAIN, MOST_REPLICAS, OUTLIER_DEMAND, PRIOR_EVIDENCE,
-    PRIOR_HEADROOM, RECOVERY, ROUNDING, SATURATED, STRAINED, TOLERANCE, UNCONFIRMED_DEMAND, UNEXPLAINED, UNIT_MEMORY,
+    PRIOR_HEADROOM, RECOVERY, SATURATED, SLEEP_AFTER, STRAINED, TOLERANCE, UNCONFIRMED_DEMAND, UNEXPLAINED,
+    UNIT_MEMORY,
 };
 use curve::{Curve, Shares, spare_unit};
-use episode::Episode;
+use episode::{Episode, Seen};
 use plans::{Outlook, Plans, Trial};
 
 /// Readings saturate here, so that no product of a few of them overflows.
@@ -93,6 +95,8 @@ pub(crate) struct Learned {
     tightest: f64,
     /// The requested count at the last step.
     requested: f64,
+    /// Seconds since the last request.
+    quiet_for: f64,
 }
 
 /// One step's inputs.
@@ -141,29 +145,45 @@ struct Sizing {
     wanted: f64,
 }
 
+impl Sizing {
+    /// Until requests have been served well, the fleet that was found is the only guide. It grows if they are slow.
+    fn at_first(moment: &Moment, cost: f64) -> Self {
+        let unused = cost <= 0.0 && moment.reading <= 0.0 && moment.time.age > SLEEP_AFTER * moment.time.horizon;
+        let need = at_least(at_most(moment.reading * cost, MOST_REPLICAS), at_most(moment.reading, 1.0));
+        let count = if unused { 0.0 } else { at_least(moment.requested, round_up(need)) };
+        Self { count, expected: count, wanted: count }
+    }
+}
+
 pub(crate) fn step(learned: &mut Learned, tick: &Tick) -> Advice {
-    let moment = Moment::new(learned, tick);
+    let mut moment = Moment::new(learned, tick);
+    if moment.time.age < SETTLING && learned.capacity.contradicts(&moment) {
+        bytemuck::write_zeroes(learned);
+        moment = Moment::new(learned, tick);
+    }
     let shares = learned.curve.shares();
     let measured = learned.capacity.cost();
     let cost = learned.episode.cost(&moment, measured);
     learned.clock.advance(&moment.time);
-    let sizing = if cost > 0.0 && learned.unit > 0.0 {
+    let founded = learned.capacity.is_founded();
+    let has_plans = (founded || learned.episode.is_futile()) && cost > 0.0 && learned.unit > 0.0;
+    let sizing = if has_plans {
         learned.size(&moment, tick, cost, &shares)
     } else {
-        // Until a request has been seen served, the fleet that was found is the only guide.
-        let idle = moment.reading <= 0.0 && !learned.clock.is_settling(&moment.time);
-        let count = if idle { 0.0 } else { at_least(moment.requested, at_most(round_up(moment.reading), 1.0)) };
-        Sizing { count, expected: count, wanted: count }
+        let eased = tick.slow.is_some_and(|slow| learned.episode.has_eased(slow));
+        Sizing::at_first(&moment, if eased { at_most(cost, measured) } else { cost })
     };
     if let Some(slow) = tick.slow {
         let share = within(slow / at_least(moment.rate, TINY), 0.0, 1.0);
         learned.learn(&moment, tick, (slow, share), &sizing, &shares);
     }
     let cost = learned.capacity.cost();
-    if cost > 0.0 {
-        moment.time.average(&mut learned.unit, cost, if measured > 0.0 { UNIT_MEMORY } else { 0.0 });
+    moment.time.average(&mut learned.unit, cost, if has_plans { UNIT_MEMORY } else { 0.0 });
+    moment.time.average(&mut learned.mean_rate, moment.rate, if has_plans { MEMORY } else { 0.0 });
+    if !founded && learned.capacity.is_founded() && moment.time.age > moment.time.elapsed {
+        // The silence or the overload that came before is no guide to the traffic.
+        learned.clock = Clock::zeroed();
     }
-    moment.time.average(&mut learned.mean_rate, moment.rate, MEMORY);
     scrub(learned);
 
     let losing = learned.episode.share() > moment.budget;
@@ -195,13 +215,16 @@ impl Learned {
         let experience = 1.0 + self.plans.requests() / PRIOR_EVIDENCE;
         let prior = PRIOR_HEADROOM * prediction.demand / (experience * experience);
         let present = at_most(moment.reading * cost, MOST_REPLICAS);
-        let wanted = at_least((planned + prior) * stretch, present) + self.drain(moment, cost);
+        let busy = tick.min > 0 || moment.reading > 0.0 || moment.in_flight.is_some_and(|requests| requests > 0.0);
+        self.quiet_for = if busy { 0.0 } else { self.quiet_for + time.elapsed };
+        let planned = if self.quiet_for > SLEEP_AFTER * time.horizon { 0.0 } else { planned + prior };
+        let wanted = at_least(planned * stretch, present) + self.drain(moment, cost);
 
         let need = Need {
-            wanted: at_most(wanted + ROUNDING, MOST_REPLICAS),
+            wanted: at_most(wanted, MOST_REPLICAS),
             sustained: self.demand.forecast.sustained() * stretch,
             present,
-            busy: tick.min > 0 || moment.reading > 0.0 || moment.in_flight.is_some_and(|requests| requests > 0.0),
+            busy,
             could_flap: tick.could_flap,
         };
         if core::mem::replace(&mut self.requested, moment.requested) != moment.requested {
@@ -239,7 +262,7 @@ impl Learned {
         let slow = requests * shares.at((fleet - demand) / spare_unit(demand, self.mean_rate * self.unit));
         let allowed = moment.budget * at_least(self.plans.requests(), DAY);
         let weight = self.budget.weight(&moment.time, at_least(slow - requests * shares.floor(), 0.0), allowed);
-        let trial = Trial { demand, requests: requests * weight, least: f64::from(tick.min) / stretch, shares };
+        let trial = Trial { demand, requests: requests * weight, least: tick.min, stretch, shares };
         self.plans.learn(&moment.time, outlook, &trial);
     }
 
@@ -264,16 +287,15 @@ impl Learned {
         let founded = self.capacity.is_founded();
         let expected = if founded { at_least(shares.at(blamed), if load > 1.0 { share } else { 0.0 }) } else { 0.0 };
         if self.episode.observe(moment, share, expected) {
-            let supplied = f64::from(tick.ready) + 1.0 >= SATURATED * sizing.wanted && load < 1.0 + TINY;
-            let still_slow = share > self.episode.share() / 2.0;
-            self.episode.extend(moment, (cost, blamed, load), slow, still_slow, supplied);
+            let supplied = f64::from(tick.ready) + 1.0 >= SATURATED * sizing.wanted;
+            self.episode.extend(moment, &Seen { cost, spare: blamed, load, slow, share, supplied });
         } else if founded {
             self.close_episode(moment, cost);
             self.curve.add(spare, requests, 0.0);
             self.curve.add(blamed, 0.0, slow);
             // Headroom would not have saved requests that were slow while the fleet could not grow.
             if tick.ready < tick.max {
-                self.budget.steer(moment.budget, requests, slow);
+                self.budget.steer(moment, requests, slow);
             }
         }
         if let Some(gauge) = moment.gauge {
@@ -289,13 +311,11 @@ impl Learned {
     /// Slowness that passed by itself, or once replicas came, was for want of them after all.
     fn close_episode(&mut self, moment: &Moment, cost: f64) {
         let Some(ended) = self.episode.close() else { return };
+        self.budget.steer(moment, 0.0, ended.slow);
         if cost > ended.cost * COST_JUMP {
             // A deploy explains it, and the new cost already allows for that.
-            return;
-        }
-        self.budget.steer(moment.budget, 0.0, ended.slow);
-        if ended.was_overload(moment) {
-            self.capacity.lower(moment, ended.load);
+        } else if ended.was_overload() {
+            self.capacity.lower(moment, ended.load, ended.lasted(moment));
         } else {
             self.curve.add(ended.spare, ended.slow, ended.slow);
         }

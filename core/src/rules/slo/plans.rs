@@ -53,7 +53,9 @@ pub(super) struct Trial<'a> {
     /// In seconds of mean demand.
     pub requests: f64,
     /// The smallest fleet that the policy allows.
-    pub least: f64,
+    pub least: u32,
+    /// The replicas for each unit of demand.
+    pub stretch: f64,
     pub shares: &'a Shares,
 }
 
@@ -65,7 +67,7 @@ impl Outlook {
         match index {
             0 => (expected, error),
             1 => (expected, (expected + mean) / 2.0),
-            2 => (expected, mean),
+            2 => (expected, libm::sqrt(error * (expected + mean / ERRORS_PER_DEMAND))),
             3 => (short, error),
             4 => (short, (short + mean) / 2.0),
             5 => (long, mean),
@@ -131,15 +133,17 @@ impl Plans {
         let [newest, .., oldest] = &self.outlooks;
         let earlier = self.outlooks.iter().find(|earlier| earlier.made_at <= due).unwrap_or(oldest);
         let kept = 1.0 - at_most(time.elapsed / MEMORY, 1.0);
-        let per_unit = 1.0 / spare_unit(trial.demand, outlook.mean);
+        let demand = trial.demand * trial.stretch;
+        let per_unit = 1.0 / spare_unit(demand, outlook.mean * trial.stretch);
         self.requests = self.requests() * kept + trial.requests;
         for (index, record) in self.records.iter_mut().enumerate() {
             let (base, scale) = earlier.plan(index);
             time.average(&mut record.base, base, MEMORY);
             time.average(&mut record.scale, scale, MEMORY);
-            let mut headroom = LEAST_FACTOR * scale;
+            let (base, mut headroom) = (base * trial.stretch + 0.5, LEAST_FACTOR * scale * trial.stretch);
             for slow in &mut record.slow {
-                let spare = (at_least(base + headroom, trial.least) - trial.demand) * per_unit;
+                let count = f64::from(((base + headroom) as u32).max(trial.least));
+                let spare = (count - demand) * per_unit;
                 *slow = *slow * kept + trial.requests * trial.shares.at(spare);
                 headroom *= FACTOR_RATIO;
             }

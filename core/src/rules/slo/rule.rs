@@ -105,6 +105,8 @@ impl Proposer for Slo {
             Some(Findings { capacity: advice.capacity, headroom: advice.headroom, budget_used: advice.budget_used });
         desk.ballot.keep_awake_if(count > 0);
         desk.ballot.report_work(rate.value, f64::INFINITY);
+        // Requests that could still be in time are never shed, so all that counts is whether any replica is ready.
+        desk.ballot.report_load(if rate.value > 0.0 { 1.0 } else { 0.0 });
         for (raised, alert) in [(advice.futile, Alert::FutileGrowth), (advice.over_budget, Alert::OverBudget)] {
             if raised {
                 desk.ballot.raise(alert);
