@@ -1242,12 +1242,18 @@ trimtab_status trimtab_meter_publish(struct trimtab_meter *meter, double admit, 
 // Gives the traffic since the call before. The first call only starts the clock and returns `TRIMTAB_ABSENT`, as
 // does one when no time has passed.
 //
-// Workers go on counting meanwhile, but only one caller at a time may use this and `trimtab_meter_latency`.
+// Workers go on counting meanwhile, but only one caller at a time may use this and the functions that read
+// its durations.
 trimtab_status trimtab_meter_collect(struct trimtab_meter *meter, uint64_t now_us, struct trimtab_traffic *traffic);
 
 // Gives the duration that `share` of the requests last collected kept within: 0.99 gives the 99th percentile.
 // Returns `TRIMTAB_ABSENT` if none was served.
 trimtab_status trimtab_meter_latency(const struct trimtab_meter *meter, double share, double *seconds);
+
+// Gives the share of the latest collection's served requests that took longer than `seconds`, or 0 if none was served.
+//
+// The `slo` rule's `slow` is this share of `served_rate`, plus `failed_rate` and `rejected_rate`.
+trimtab_status trimtab_meter_slower_than(const struct trimtab_meter *meter, double seconds, double *share);
 
 // `trimtab_storage_size` for a policy that `trimtab export` stored.
 trimtab_status trimtab_storage_size_stored(const void *policy,

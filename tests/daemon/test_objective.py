@@ -48,6 +48,8 @@ def test_it_holds_an_objective_through_a_step_in_load(daemon):
     rule = dict(zip(("rate", "slow", "utilization", "in_flight"), METRICS, strict=True), budget=BUDGET)
     policy = {"min": 2, "max": 40, "interval": "500ms", "startup": "1s", "rules": [{"slo": rule}]}
     metrics = {name: {"command": ["cat", name]} for name in METRICS}
+    for name in METRICS:
+        daemon.put(name, 0)
     daemon.start({"web": daemon.workload("web", count=2, policy=policy, metrics=metrics)})
     workers, sent, began = Workers(), 0, time.monotonic()
     since, sent_before, done_before = 0, 0, 0

@@ -75,6 +75,7 @@ impl Capacity {
         self.founded.get()
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     fn idle(&self) -> f64 {
         let most = at_least(at_most(self.lowest, self.proven / 2.0), 0.0);
         within(self.idle_moment / (at_least(self.idle_variance, 0.0) + IDLE_PRIOR), 0.0, most)
@@ -90,6 +91,7 @@ impl Capacity {
     }
 
     /// The replica-seconds that a request takes, or 0 if none has been seen.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn cost(&self) -> f64 {
         if self.full > 0.0 { self.usual.cost(self.idle()) / self.range() } else { 0.0 }
     }
@@ -100,6 +102,7 @@ impl Capacity {
     }
 
     /// Whether a reading is so unlike those before it that they cannot both be true.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn contradicts(&self, moment: &Moment) -> bool {
         let Some(gauge) = moment.gauge.filter(|&gauge| gauge * moment.reading * self.usual.rate > 0.0) else {
             return false;

@@ -111,7 +111,7 @@ pub const TOLERANCE: f64 = 0.7;
 // The budget.
 
 /// The slow share to aim for. Share of the budget; fitted.
-pub const SETPOINT: f64 = 0.9;
+pub const SETPOINT: f64 = 0.95;
 /// The first aim. It is above the budget, as a blend misses less than its plans do. Share of the budget; fitted.
 pub const FIRST_AIM: f64 = 1.4;
 /// How far a day's budget, overspent or saved, moves the aim. Ratio; fitted.

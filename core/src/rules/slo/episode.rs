@@ -90,6 +90,7 @@ impl Episode {
     }
 
     /// The cost of a request to size for, given the `measured` one, which a sick dependency can inflate without end.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn cost(&self, moment: &Moment, measured: f64) -> f64 {
         if !self.is_open() || self.open.cost <= 0.0 {
             return measured;

@@ -116,6 +116,7 @@ struct Moment {
 }
 
 impl Moment {
+    #[cfg_attr(target_os = "none", inline(never))]
     fn new(learned: &Learned, tick: &Tick) -> Self {
         let time = learned.clock.timing(tick.now_ms, tick.gap_ms, tick.interval_ms, tick.delay_ms);
         let reading = at_most(tick.rate, LARGEST_READING);
@@ -183,6 +184,9 @@ pub(crate) fn step(learned: &mut Learned, tick: &Tick) -> Advice {
     if !founded && learned.capacity.is_founded() && moment.time.age > moment.time.elapsed {
         // The silence or the overload that came before is no guide to the traffic.
         learned.clock = Clock::zeroed();
+        if !learned.episode.is_futile() {
+            learned.episode = Episode::zeroed();
+        }
     }
     scrub(learned);
 
@@ -241,6 +245,7 @@ impl Learned {
     }
 
     /// The replicas that would work off the requests in flight beyond what a full fleet holds.
+    #[cfg_attr(target_os = "none", inline(never))]
     fn drain(&self, moment: &Moment, cost: f64) -> f64 {
         let Some(in_flight) = moment.in_flight.filter(|_| !self.episode.is_open()) else { return 0.0 };
         let work = in_flight * cost - moment.serving * self.capacity.duration();

@@ -98,6 +98,7 @@ impl Plans {
     }
 
     /// Takes in `present` demand.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub fn outlook(&mut self, time: &Timing, present: f64, expected: f64, error: f64, mean: f64) -> Outlook {
         for (peak, memory) in self.peaks.iter_mut().zip([SHORT_PEAK, LONG_PEAK]) {
             follow(peak, 0.0, time.elapsed, at_least(memory * time.horizon, time.elapsed));

@@ -44,27 +44,16 @@ impl Details for Findings {
     }
 }
 
-impl Proposer for Slo {
-    type Details = Findings;
+struct Readings {
+    tick: Tick,
+    /// A signal other than the rate is missing.
+    blind: Option<Blind>,
+    partial: bool,
+}
 
-    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
-        build.keep::<Learned>(1);
-        let slo = Self {
-            rate: Signal::required(rule, key::rate, build)?,
-            slow: Signal::required(rule, key::slow, build)?.metric,
-            utilization: rule.metric(key::slo_utilization),
-            in_flight: rule.metric(key::in_flight),
-            budget: rule.required(key::budget, Section::number)?,
-        };
-        let has_gauge = slo.utilization.is_some() || slo.in_flight.is_some();
-        rule.ensure(has_gauge, key::slo_utilization, "is required unless there is in_flight")?;
-        rule.ensure(slo.budget > 0.0 && slo.budget < 1.0, key::budget, "must be above 0 and below 1")?;
-        slo.rate.pair_with_fleet(build);
-        build.demands.wakes = true;
-        Ok(slo)
-    }
-
-    fn propose(&self, context: &Context, desk: &mut Desk, details: &mut Option<Self::Details>) -> Result<Ask, Blind> {
+impl Slo {
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn read(&self, context: &Context) -> Result<Readings, Blind> {
         let rate = self.rate.total(context)?;
         let (mut blind, mut partial) = (None, rate.partial);
         let mut take = |read: Result<Sample, Blind>| {
@@ -96,25 +85,52 @@ impl Proposer for Slo {
             admitted: context.observation.admitted,
             could_flap: context.could_flap(),
         };
+        Ok(Readings { tick, blind, partial })
+    }
+}
+
+impl Proposer for Slo {
+    type Details = Findings;
+
+    fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
+        build.keep::<Learned>(1);
+        let slo = Self {
+            rate: Signal::required(rule, key::rate, build)?,
+            slow: Signal::required(rule, key::slow, build)?.metric,
+            utilization: rule.metric(key::slo_utilization),
+            in_flight: rule.metric(key::in_flight),
+            budget: rule.required(key::budget, Section::number)?,
+        };
+        let has_gauge = slo.utilization.is_some() || slo.in_flight.is_some();
+        rule.ensure(has_gauge, key::slo_utilization, "is required unless there is in_flight")?;
+        rule.ensure(slo.budget > 0.0 && slo.budget < 1.0, key::budget, "must be above 0 and below 1")?;
+        slo.rate.pair_with_fleet(build);
+        build.demands.wakes = true;
+        Ok(slo)
+    }
+
+    fn propose(&self, context: &Context, desk: &mut Desk, details: &mut Option<Self::Details>) -> Result<Ask, Blind> {
+        let read = self.read(context);
+        let Readings { tick, blind, partial } = read.as_ref().map_err(|blind| *blind)?;
         let Some(learned) = desk.state::<Learned>() else { return Ok(Ask::Silent) };
-        let advice = super::step(learned, &tick);
+        let advice = super::step(learned, tick);
         let count = advice.count.min(MAX_COUNT);
 
-        desk.show(rate.value, 0.0);
+        desk.show(tick.rate, 0.0);
         *details =
             Some(Findings { capacity: advice.capacity, headroom: advice.headroom, budget_used: advice.budget_used });
         desk.ballot.keep_awake_if(count > 0);
-        desk.ballot.report_work(rate.value, f64::INFINITY);
+        desk.ballot.report_work(tick.rate, f64::INFINITY);
         // Requests that could still be in time are never shed, so all that counts is whether any replica is ready.
-        desk.ballot.report_load(if rate.value > 0.0 { 1.0 } else { 0.0 });
+        desk.ballot.report_load(if tick.rate > 0.0 { 1.0 } else { 0.0 });
         for (raised, alert) in [(advice.futile, Alert::FutileGrowth), (advice.over_budget, Alert::OverBudget)] {
             if raised {
                 desk.ballot.raise(alert);
             }
         }
-        match blind {
+        match *blind {
             Some(blind) => Err(blind.but_at_least(count)),
-            None => Ok(context.ask_damped(count, partial)),
+            None => Ok(context.ask_damped(count, *partial)),
         }
     }
 
