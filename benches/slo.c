@@ -7,12 +7,9 @@
 enum { DAY = 86400, INTERVAL = 15, MEASURED_STEPS = 2000, METRICS = 4 };
 
 static const trimtab_setting SETTINGS[] = {
-    {TRIMTAB_SET_MAX, 1000, NULL},
-    {TRIMTAB_SET_SLO, 0, NULL},
-    {TRIMTAB_SET_RATE, 0, "requests"},
-    {TRIMTAB_SET_SLOW, 0, "late"},
-    {TRIMTAB_SET_SLO_UTILIZATION, 0, "cpu"},
-    {TRIMTAB_SET_IN_FLIGHT, 0, "active"},
+    {TRIMTAB_SET_MAX, 1000, NULL},           {TRIMTAB_SET_SLO, 0, NULL},
+    {TRIMTAB_SET_RATE, 0, "requests"},       {TRIMTAB_SET_SLOW, 0, "late"},
+    {TRIMTAB_SET_SLO_UTILIZATION, 0, "cpu"}, {TRIMTAB_SET_IN_FLIGHT, 0, "active"},
     {TRIMTAB_SET_BUDGET, 0.01, NULL},
 };
 static trimtab_controller *controller;
@@ -24,7 +21,9 @@ __attribute__((noinline)) trimtab_status measured(const trimtab_observation *obs
 }
 
 /* A sawtooth from 0 to 1. Periods that share no factor meet in every combination. */
-static double phase(int step, int period) { return (double)((step % period + period) % period) / period; }
+static double phase(int step, int period) {
+    return (double)((step % period + period) % period) / period;
+}
 
 int main(void) {
     static uint64_t memory[16384 / 8];

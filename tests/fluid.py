@@ -73,7 +73,11 @@ def close_loop(document: dict, host: Host, demand: Callable[[float], float], sec
             in_flight += (queue + served / dt * host.duration * (CAPACITY / host.capacity(t))) / host.slices
         run.offered += arrived
         t = (step + 1) * host.interval
-        rates = {"arrivals": arrived / host.interval, "finished": finished / host.interval, "late": slow / host.interval}
+        rates = {
+            "arrivals": arrived / host.interval,
+            "finished": finished / host.interval,
+            "late": slow / host.interval,
+        }
         readings = host.distort(t, rates | {"depth": queue, "in_flight": in_flight, "busy": busy})
         decision = controller.step(
             t_ms=round(t * 1000),

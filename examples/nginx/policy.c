@@ -1,7 +1,7 @@
 /* Loads a zone's policy, and finds a reading for each of its metrics. */
 #include "zone.h"
 
-#define SOURCES \
+#define SOURCES                                                                                                        \
     "arrivals, served, failed, rejected, slow_NNms, in_flight, concurrency, latency_mean, latency_pNN or reported"
 
 static const struct {

@@ -194,7 +194,8 @@ def test_slow_counts_late_and_failed_requests(nginx):
             waiting.sendall(b"HTTP/1.0 " + status + b"\r\nContent-Length: 0\r\n\r\n")
     nginx.status(lambda status: (status["served_total"], status["failed_total"]) == (1, 1))
     nginx.after_decisions(2)
-    served, failed, late, very_late = trimtab.read_log(nginx.folder / "decisions.log")[names].sum()
+    table = trimtab.read_log(nginx.folder / "decisions.log")
+    served, failed, late, very_late = (table[f"metric.{name}"].sum() for name in names)
     assert min(served, failed) > 0
     assert (late, very_late) == pytest.approx((served + failed, failed))
 

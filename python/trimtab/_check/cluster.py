@@ -59,7 +59,7 @@ def utilization_ceiling(subject: Subject, metric: Metric) -> float:
 @warning("missing-request")
 def missing_request(subject: Subject) -> Problems:
     for metric in subject.metrics:
-        for container in _containers(subject, metric) if "utilization" in metric.rule else ():
+        for container in _containers(subject, metric) if metric.kind == "hpa" and "utilization" in metric.rule else ():
             # A container with only a limit is given that as its request.
             if _amount(container, metric.name, "requests", "limits") is None:
                 yield (

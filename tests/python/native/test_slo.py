@@ -113,7 +113,10 @@ def test_on_its_first_day_it_shrinks_with_care(gauges):
 @pytest.mark.parametrize("quiet", [0, 30, 600])
 def test_a_fleet_found_idle_or_far_too_small_grows_to_fit(gauges, quiet):
     run = close_loop(slo(gauges=gauges), host(initial=3), lambda t: 30 * CAPACITY * (t >= quiet), 2 * HOUR)
-    assert max(between(run, run.slow, HOUR / 2, math.inf)) == 0
+    assert max(between(run, run.slow, HOUR / 2, 0.75 * HOUR)) == 0
+    # With only requests in flight, it later finds the limit by reaching it, for at most three horizons.
+    slow_s = 30 * sum(between(run, run.slow, HOUR / 2, math.inf))
+    assert slow_s <= (0 if "utilization" in gauges else 3 * 90)
     assert max(run.counts()) <= 2.5 * 30
 
 

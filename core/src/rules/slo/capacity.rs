@@ -142,9 +142,11 @@ impl Capacity {
                 self.usual = Usage { replicas, gauge: gauge * replicas, ..now };
                 (self.recent, self.lowest, self.cheapest) = (now, gauge, now.cost(0.0));
                 // An overloaded fleet's gauge is its limit, or else says nothing of it.
+                // After an overload the limit is near, and requests in flight may still include its queue.
+                let trust = if self.proven > 0.0 && !moment.has_utilization { 1.0 } else { FIRST_TRUST };
                 let stands = if strained { self.proven > 0.0 } else { moment.has_utilization && self.proven > gauge };
                 self.proven = if stands { self.proven } else { gauge };
-                self.full = if strained { self.proven } else { self.bounded(moment, FIRST_TRUST * gauge) };
+                self.full = if strained { self.proven } else { self.bounded(moment, trust * gauge) };
                 self.founded = Flag::new(!strained);
             }
             return;

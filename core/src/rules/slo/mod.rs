@@ -157,11 +157,7 @@ impl Sizing {
 }
 
 pub(crate) fn step(learned: &mut Learned, tick: &Tick) -> Advice {
-    let mut moment = Moment::new(learned, tick);
-    if moment.time.age < SETTLING && learned.capacity.contradicts(&moment) {
-        bytemuck::write_zeroes(learned);
-        moment = Moment::new(learned, tick);
-    }
+    let moment = Moment::new(learned, tick);
     let shares = learned.curve.shares();
     let measured = learned.capacity.cost();
     let cost = learned.episode.cost(&moment, measured);
@@ -174,7 +170,9 @@ pub(crate) fn step(learned: &mut Learned, tick: &Tick) -> Advice {
         let eased = tick.slow.is_some_and(|slow| learned.episode.has_eased(slow));
         Sizing::at_first(&moment, if eased { at_most(cost, measured) } else { cost })
     };
-    if let Some(slow) = tick.slow {
+    if moment.time.age < SETTLING && learned.capacity.contradicts(&moment) {
+        bytemuck::write_zeroes(learned);
+    } else if let Some(slow) = tick.slow {
         let share = within(slow / at_least(moment.rate, TINY), 0.0, 1.0);
         learned.learn(&moment, tick, (slow, share), &sizing, &shares);
     }
@@ -259,6 +257,7 @@ impl Learned {
         at_most(rate / at_least(self.mean_rate, TINY), OUTLIER_DEMAND) * moment.time.elapsed
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     fn judge_plans(&mut self, moment: &Moment, tick: &Tick, outlook: &Outlook, stretch: f64, shares: &Shares) {
         let fleet = moment.serving / stretch;
         let confirmed = tick.slow.is_some_and(|slow| slow > STRAINED * moment.rate);

@@ -125,7 +125,6 @@ impl Plans {
     }
 
     /// Judges what each plan asked for a horizon ago, and files this step's `outlook`.
-    #[cfg_attr(target_os = "none", inline(never))]
     pub fn learn(&mut self, time: &Timing, outlook: &Outlook, trial: &Trial) {
         if time.resumed {
             self.outlooks.fill(*outlook);

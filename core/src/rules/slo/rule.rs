@@ -52,8 +52,9 @@ struct Readings {
 }
 
 impl Slo {
+    /// `each` is the utilization and the fleet behind it. Reading that takes much stack, so the caller has done it.
     #[cfg_attr(target_os = "none", inline(never))]
-    fn read(&self, context: &Context) -> Result<Readings, Blind> {
+    fn read(&self, context: &Context, each: Option<Result<(Sample, f64), Blind>>) -> Result<Readings, Blind> {
         let rate = self.rate.total(context)?;
         let (mut blind, mut partial) = (None, rate.partial);
         let mut take = |read: Result<Sample, Blind>| {
@@ -64,8 +65,7 @@ impl Slo {
         };
         let slow = take(self.rate.of(self.slow).total(context));
         let in_flight = self.in_flight.and_then(|metric| take(self.rate.of(metric).total(context)));
-        let each = self.utilization.map(|metric| self.rate.of(metric).per_replica(context, Across::Mean));
-        let utilization = each.and_then(|each| take(each.map(|each| each.sample)));
+        let utilization = each.and_then(|each| take(each.map(|(sample, _)| sample)));
         let tick = Tick {
             now_ms: context.moment.now - EPOCH,
             gap_ms: context.moment.gap_ms,
@@ -73,7 +73,7 @@ impl Slo {
             delay_ms: context.startup_ms.saturating_add(self.rate.delay_ms()),
             requested: context.current,
             ready: context.observation.ready,
-            serving: each.and_then(Result::ok).map_or_else(|| self.rate.fleet(context, &rate), |each| each.fleet),
+            serving: each.and_then(Result::ok).map_or_else(|| self.rate.fleet(context, &rate), |(_, fleet)| fleet),
             min: context.plan.min,
             max: context.plan.max,
             budget: self.budget,
@@ -110,7 +110,8 @@ impl Proposer for Slo {
     }
 
     fn propose(&self, context: &Context, desk: &mut Desk, details: &mut Option<Self::Details>) -> Result<Ask, Blind> {
-        let read = self.read(context);
+        let each = self.utilization.map(|metric| self.rate.of(metric).per_replica(context, Across::Mean));
+        let read = self.read(context, each.map(|each| each.map(|each| (each.sample, each.fleet))));
         let Readings { tick, blind, partial } = read.as_ref().map_err(|blind| *blind)?;
         let Some(learned) = desk.state::<Learned>() else { return Ok(Ask::Silent) };
         let advice = super::step(learned, tick);
