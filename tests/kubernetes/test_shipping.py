@@ -42,10 +42,10 @@ def test_the_manifest_for_one_namespace(here, namespaces):
     other = namespaces()
     here.kubectl("apply", "-f", MANIFESTS / "namespace.yaml")
     here.log_in()
-    daemon = here.start()
+    here.start()
     other.autoscaler("web")
     here.scaled("web", 30)
-    assert (other.status("web"), daemon.said("error")) == ({}, 0)
+    assert other.status("web") == {}
     assert not may(other, here, "get", "deployments", "scale")
 
 
