@@ -91,6 +91,19 @@ def test_a_sick_dependency_raises_the_alert_and_leaves_no_mark(gauges, lingering
     assert sum(ill.counts(end)) <= 1.15 * sum(well.counts(end))
 
 
+@pytest.mark.parametrize("factor", [8, 15])
+@pytest.mark.parametrize("background", [0, 0.3], ids=["healthy", "sick"])
+def test_a_surge_beyond_any_before_is_answered_in_proportion(factor, background):
+    def sick(t, seen):
+        return seen | {"late": max(seen["late"], background * seen["arrivals"])} if t > DAY else seen
+
+    usual, it = wave(4), host(initial=8, startup=120, distort=sick)
+    surging = lambda t: usual(t) * (factor if t > DAY + HOUR else 1)  # noqa: E731
+    run = close_loop(slo(gauges=GAUGES["utilization"]), it, surging, DAY + 2 * HOUR)
+    need = 1.15 * 4 * factor
+    assert need <= max(run.counts(DAY)) <= 5 * need
+
+
 @each_gauge
 @pytest.mark.parametrize("tail", [0.03, 0.3])
 def test_a_threshold_below_the_services_own_tail_raises_the_alert(gauges, tail):

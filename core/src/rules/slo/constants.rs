@@ -95,6 +95,8 @@ pub const ERRORS_PER_DEMAND: f64 = 10.0;
 pub const SELECTIVITY: f64 = 32.0;
 /// The margin on a safety factor that rests on a single surge. It falls as the root of their number. Ratio; fitted.
 pub const MARGIN: f64 = 0.1;
+/// No plan asks for more than this multiple of the highest demand remembered. Ratio; fitted, against 2.
+pub const MOST_COVER: f64 = 3.0;
 /// The most that one incident weighs in the record. Share of the budget; fitted.
 pub const MOST_INCIDENT: f64 = 0.7;
 /// Slow requests closer together than this are one incident. Seconds; chosen.

@@ -48,6 +48,8 @@ pub(super) struct Seen {
     pub share: f64,
     /// Whether the fleet has all that was asked for.
     pub supplied: bool,
+    /// Whether demand has exceeded the fleet, so lately that its queue may remain.
+    pub surging: bool,
 }
 
 impl Open {
@@ -131,10 +133,13 @@ impl Episode {
         open.slow += seen.slow;
         (open.spare, open.load) = (at_most(open.spare, seen.spare), at_least(open.load, seen.load));
         open.overloaded = Flag::new(open.overloaded.get() || seen.share > OVERLOADED);
-        if open.futile.get() {
-            follow(&mut open.worst, share, time.elapsed, TRIAL_TIME * time.horizon);
+        // Once replicas have failed to help, what a surge adds is load's doing, and no reason to try more of them.
+        if !open.futile.get() || !seen.surging {
+            if open.futile.get() {
+                follow(&mut open.worst, share, time.elapsed, TRIAL_TIME * time.horizon);
+            }
+            open.worst = at_least(open.worst, share);
         }
-        open.worst = at_least(open.worst, share);
         if trying && seen.supplied && still_slow {
             open.tried += time.elapsed;
         }

@@ -16,15 +16,15 @@ pub(crate) mod rule;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::estimate::arithmetic::{DAY, TINY, at_least, at_most, round_up, scrub, within};
+use crate::estimate::arithmetic::{DAY, TINY, at_least, at_most, follow, round_up, scrub, within};
 use crate::estimate::constants::SETTLING;
 use crate::estimate::{Clock, Damping, Demand, Need, Timing};
 use budget::Budget;
 use capacity::Capacity;
 use constants::{
-    COST_JUMP, CURVE_SHIFT, DRAIN_TIME, MARGIN, MEMORY, MOST_DRAIN, MOST_REPLICAS, OUTLIER_DEMAND, PRIOR_EVIDENCE,
-    PRIOR_HEADROOM, RECOVERY, SATURATED, SLEEP_AFTER, STRAINED, TOLERANCE, UNCONFIRMED_DEMAND, UNEXPLAINED,
-    UNIT_MEMORY,
+    COST_JUMP, CURVE_SHIFT, DRAIN_TIME, MARGIN, MEMORY, MOST_COVER, MOST_DRAIN, MOST_REPLICAS, OUTLIER_DEMAND,
+    PRIOR_EVIDENCE, PRIOR_HEADROOM, RECOVERY, SATURATED, SLEEP_AFTER, STRAINED, TOLERANCE, UNCONFIRMED_DEMAND,
+    UNEXPLAINED, UNIT_MEMORY,
 };
 use curve::{Curve, Shares, spare_unit};
 use episode::{Episode, Seen};
@@ -97,6 +97,8 @@ pub(crate) struct Learned {
     requested: f64,
     /// Seconds since the last request.
     quiet_for: f64,
+    /// The highest requests a second, fading.
+    peak_rate: f64,
 }
 
 /// One step's inputs.
@@ -220,7 +222,11 @@ impl Learned {
         let busy = tick.min > 0 || moment.reading > 0.0 || moment.in_flight.is_some_and(|requests| requests > 0.0);
         self.quiet_for = if busy { 0.0 } else { self.quiet_for + time.elapsed };
         let planned = if self.quiet_for > SLEEP_AFTER * time.horizon { 0.0 } else { planned + prior };
-        let wanted = at_least(planned * stretch, present) + self.drain(moment, cost);
+        // The factor that would have met a surge from below is absurd when applied at the top of it.
+        follow(&mut self.peak_rate, 0.0, time.elapsed, MEMORY);
+        self.peak_rate = at_least(self.peak_rate, moment.rate);
+        let planned = at_most(planned * stretch, MOST_COVER * (self.peak_rate * cost + 1.0));
+        let wanted = at_least(planned, present) + self.drain(moment, cost);
 
         let need = Need {
             wanted: at_most(wanted, MOST_REPLICAS),
@@ -292,7 +298,8 @@ impl Learned {
         let expected = if founded { at_least(shares.at(blamed), if load > 1.0 { share } else { 0.0 }) } else { 0.0 };
         if self.episode.observe(moment, share, expected) {
             let supplied = f64::from(tick.ready) + 1.0 >= SATURATED * sizing.wanted;
-            self.episode.extend(moment, &Seen { cost, spare: blamed, load, slow, share, supplied });
+            let surging = self.tightest < 0.0;
+            self.episode.extend(moment, &Seen { cost, spare: blamed, load, slow, share, supplied, surging });
         } else if founded {
             self.close_episode(moment, cost);
             self.curve.add(spare, requests, 0.0);
