@@ -58,9 +58,9 @@ def host() -> Iterator[Figure]:
 
     yield Figure("x86-64: HPA step", round(step()), "instructions", 900)
     yield Figure("x86-64: native target step", round(step("target")), "instructions", 1000)
-    for rule, target in [("hpa", 110), ("knative", 130), ("concurrency", 130)]:
+    for rule, most in [("hpa", 110), ("knative", 130), ("concurrency", 130)]:
         longer = step(rule, 3600) / step(rule, 60)
-        yield Figure(f"x86-64: {rule} with a 1 h window against 60 s", round(100 * longer), "%", target)
+        yield Figure(f"x86-64: {rule} with a 1 h window against 60 s", round(100 * longer), "%", most)
     further = (step(pods=1000, steps=200) - step(pods=100, steps=200)) / 900
     yield Figure("x86-64: each further pod", round(further), "instructions", 40)
     yield Figure("x86-64: HPA controller's RAM", reported(BENCH / "step", "hpa", 1, 300, 0)["bytes"], "bytes", 2 * KIB)

@@ -29,7 +29,7 @@ NATIVE_GRID = {"total.per_replica": TARGETS, **DAMPING}
 RUNS = len(TARGETS) * len(WINDOWS) * len(FLOORS)
 
 
-@numba.njit
+@numba.njit  # type: ignore[untyped-decorator]
 def special_purpose(rates: np.ndarray, target: float, window: int, floor: int) -> tuple[float, float, int]:
     """Lost work, replica-seconds and changes, for this policy on this fleet alone."""
     counts = np.full(len(rates) + STARTUP_TICKS + 1, max(floor, int(np.ceil(rates[0] / CAPACITY))))

@@ -8,7 +8,7 @@ use serde_saphyr::Spanned;
 use crate::duration::HumanDuration;
 use crate::node::{Entry, Node, Value};
 
-/// Takes any self-describing format. Lines come only from serde-saphyr, and not under `flatten` or `untagged`.
+/// For serde-saphyr, and not under `flatten` or `untagged`. JSON goes through [`read`](crate::read).
 /// Set its `strict_booleans`, so that `no` is text as it is in a policy's own file.
 impl<'de> Deserialize<'de> for Node {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
