@@ -5,3 +5,5 @@ extern crate alloc;
 
 #[rustfmt::skip]
 mod v0_1_0;
+#[rustfmt::skip]
+mod v0_2_0;
