@@ -194,7 +194,8 @@ class Crate:
         members = [self.items[number] for number in about["items"]]
         if trait and trait["path"] not in UNSTABLE:
             types = [(member["name"], member["inner"].get("assoc_type")) for member in members]
-            bound = syntax.path(trait, [f"{name} = {syntax.type(each['type'])}" for name, each in types if each])
+            named = Syntax(self.paths, syntax.this, "'static")  # a bound may not elide a lifetime
+            bound = named.path(trait, [f"{name} = {syntax.type(each['type'])}" for name, each in types if each])
             parameters, where = syntax.generics(about["generics"], *[of_type] * about["is_synthetic"], by_value=True)
             yield f"fn NAME{parameters}(it: {syntax.this}) -> impl {bound}{where} {{ it }}"
         for member in [] if trait else members:

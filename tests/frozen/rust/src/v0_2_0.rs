@@ -247,8 +247,8 @@ fn f244(it: trimtab::OwnedPolicy) -> impl core::panic::RefUnwindSafe { it }
 fn f245(it: trimtab::OwnedPolicy) -> impl core::clone::Clone { it }
 fn f246(it: trimtab::OwnedPolicy) -> impl core::cmp::PartialEq { it }
 fn f247(it: trimtab::OwnedPolicy) -> impl core::cmp::Eq { it }
-fn f248(it: trimtab::OwnedPolicy) -> impl core::convert::From<trimtab::Policy<'_>> { it }
-fn f249(it: trimtab::OwnedPolicy) -> impl core::convert::From<&trimtab::Policy<'_>> { it }
+fn f248(it: trimtab::OwnedPolicy) -> impl core::convert::From<trimtab::Policy<'static>> { it }
+fn f249(it: trimtab::OwnedPolicy) -> impl core::convert::From<&'static trimtab::Policy<'static>> { it }
 fn f250(it: trimtab::OwnedPolicy) -> impl core::fmt::Debug { it }
 fn f251(it: trimtab::Phase) { match it { trimtab::Phase::Running {  } => { }, trimtab::Phase::Pending {  } => { }, trimtab::Phase::Succeeded {  } => { }, trimtab::Phase::Failed {  } => { }, trimtab::Phase::Unknown {  } => { }, _ => {} } }
 const _: () = assert!(trimtab::Phase::Running as i64 == 0);
@@ -296,8 +296,8 @@ fn f293<'a>(it: trimtab::Policy<'a>) -> impl core::marker::Unpin { it }
 fn f294<'a>(it: trimtab::Policy<'a>) -> impl core::clone::Clone { it }
 fn f295<'a>(it: trimtab::Policy<'a>) -> impl core::marker::Copy { it }
 fn f296(it: trimtab::Policy<'_>) -> impl core::fmt::Debug { it }
-fn f297(it: trimtab::OwnedPolicy) -> impl core::convert::From<trimtab::Policy<'_>> { it }
-fn f298(it: trimtab::OwnedPolicy) -> impl core::convert::From<&trimtab::Policy<'_>> { it }
+fn f297(it: trimtab::OwnedPolicy) -> impl core::convert::From<trimtab::Policy<'static>> { it }
+fn f298(it: trimtab::OwnedPolicy) -> impl core::convert::From<&'static trimtab::Policy<'static>> { it }
 fn f299(it: trimtab::Proposal) { match it { trimtab::Proposal { count: f0, basis: f1, reading: f2, missing_ms: f3, .. } => { let _: core::option::Option<u32> = f0; let _: trimtab::Basis = f1; let _: core::option::Option<f64> = f2; let _: i64 = f3; } } }
 fn f300<'this>(a0: &'this trimtab::Proposal) -> &'static str { <trimtab::Proposal>::rule(a0) }
 fn f301<'this>(a0: &'this trimtab::Proposal) -> core::option::Option<usize> { <trimtab::Proposal>::metric(a0) }
