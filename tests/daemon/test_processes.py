@@ -53,6 +53,15 @@ def test_a_worker_is_told_its_port_and_probed_there(daemon):
     wait_until(lambda: counts(daemon) == (1, 1))
 
 
+@pytest.fixture
+def quit_is_ignored():
+    """As it is for a script's background jobs, and for whatever they start."""
+    before = signal.signal(signal.SIGQUIT, signal.SIG_IGN)
+    yield
+    signal.signal(signal.SIGQUIT, before)
+
+
+@pytest.mark.usefixtures("quit_is_ignored")
 def test_the_newest_workers_are_stopped_and_may_finish(daemon):
     daemon.put("busy", "")
     daemon.start(workers(daemon, jobs=30, stop_signal="SIGQUIT", stop_timeout="1h"))

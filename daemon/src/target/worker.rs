@@ -168,7 +168,7 @@ async fn live(template: &Template, index: u32, orders: &mut Receiver<Orders>, he
         failed
     };
     let program = template.instance(&template.program, index);
-    let (mut child, group) = match program.start(|command| end_with_daemon(command, template.stop_signal)) {
+    let (mut child, group) = match program.start(|command| stop_on(command, template.stop_signal)) {
         Ok(started) => started,
         Err(fault) => return report(Some(fault)),
     };
@@ -227,19 +227,25 @@ async fn stop(template: &Template, mut child: Child, group: Group) {
     }
 }
 
-/// Has the kernel send `signal` if the daemon is killed, so that the next one does not run a second fleet.
-#[cfg(target_os = "linux")]
+/// Lets `signal` stop the worker. On Linux the kernel also sends it if the daemon is killed, so that the next daemon
+/// does not run a second fleet.
 #[expect(unsafe_code)]
-fn end_with_daemon(command: &mut Command, signal: Signal) {
-    use rustix::process::{getpid, getppid, set_parent_process_death_signal};
-    let daemon = getpid();
+fn stop_on(command: &mut Command, signal: Signal) {
+    #[cfg(target_os = "linux")]
+    let daemon = rustix::process::getpid();
     let ask = move || {
-        set_parent_process_death_signal(Some(signal))?;
-        if getppid() == Some(daemon) { Ok(()) } else { Err(rustix::io::Errno::SRCH.into()) }
+        // A shell's background jobs ignore SIGINT and SIGQUIT, `nohup` ignores SIGHUP, and children inherit that.
+        // SAFETY: the default action installs no handler.
+        unsafe { libc::signal(signal.as_raw(), libc::SIG_DFL) };
+        #[cfg(target_os = "linux")]
+        {
+            rustix::process::set_parent_process_death_signal(Some(signal))?;
+            if rustix::process::getppid() != Some(daemon) {
+                return Err(rustix::io::Errno::SRCH.into());
+            }
+        }
+        Ok(())
     };
-    // SAFETY: between fork and exec, the closure makes two system calls, and neither allocates nor locks.
+    // SAFETY: between fork and exec, the closure only makes system calls, and neither allocates nor locks.
     unsafe { command.pre_exec(ask) };
 }
-
-#[cfg(not(target_os = "linux"))]
-fn end_with_daemon(_: &mut Command, _: Signal) {}
