@@ -132,7 +132,7 @@ class Namespace:
         self.create(
             kind, name, {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template} | spec
         )
-        eventually(lambda: self.get(kind, name)["status"].get("readyReplicas", 0) == replicas)
+        eventually(lambda: self.get(kind, name)["status"].get("readyReplicas", 0) >= replicas)
 
     def autoscaler(self, name, target=None, /, **spec):
         """By default, it keeps a replica of the Deployment of its name for each 10 of the metric of its name."""

@@ -91,7 +91,10 @@ def test_a_sweep_keeps_no_series(policies):
     assert (peak(60) - peak(10)) / 50 < len(DAYS) * 4
 
 
-def test_ctrl_c_stops_a_sweep_within_its_runs(policies, monkeypatch):
+def test_ctrl_c_stops_a_sweep_within_its_runs(policies, monkeypatch, request):
+    # A script's background jobs start with SIGINT ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     advance, finished, once = Run.advance, [], threading.Lock()
 
     def interrupting(run, until, stop):
