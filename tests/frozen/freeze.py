@@ -39,11 +39,13 @@ def interface():
 
 
 def eventful_stretch(policy):
-    """A snapshot, and observations after it over which the count moves."""
+    """A snapshot, and observations after it over which the count moves and the controller asks for a change."""
     for seed in range(100):
         run = islice(unruly_run(policy, seed, STEPS_BEFORE + STEPS_LOGGED), STEPS_BEFORE, None)
         snapshots, observations = zip(*((controller.snapshot(), seen) for controller, seen in run), strict=True)
-        if len({seen["replicas"] for seen in observations}) > 3:
+        controller = trimtab.Controller.restore(policy, snapshots[0])
+        acts = any(controller.step(**seen).desired != seen["replicas"] for seen in observations)
+        if acts and len({seen["replicas"] for seen in observations}) > 3:
             return snapshots[0], observations
     raise ValueError(f"the count hardly moves under {policy}")
 
