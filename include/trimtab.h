@@ -24,10 +24,16 @@
 #ifdef __cplusplus
 #define TRIMTAB_SIZED(type) [] { type value{}; value.size = sizeof(type); return value; }()
 #define TRIMTAB_OBSERVATION_INIT \
-    [] { auto seen = TRIMTAB_SIZED(trimtab_observation); seen.reading_stride = sizeof(trimtab_reading); return seen; }()
+    [] { \
+        auto seen = TRIMTAB_SIZED(trimtab_observation); \
+        seen.reading_stride = sizeof(trimtab_reading); \
+        seen.ready = TRIMTAB_ALL_READY; \
+        return seen; \
+    }()
 #else
 #define TRIMTAB_SIZED(type) {.size = sizeof(type)}
-#define TRIMTAB_OBSERVATION_INIT {.size = sizeof(trimtab_observation), .reading_stride = sizeof(trimtab_reading)}
+#define TRIMTAB_OBSERVATION_INIT \
+    {.size = sizeof(trimtab_observation), .reading_stride = sizeof(trimtab_reading), .ready = TRIMTAB_ALL_READY}
 #endif
 #define TRIMTAB_DECISION_INIT TRIMTAB_SIZED(trimtab_decision)
 #define TRIMTAB_PROPOSAL_INIT TRIMTAB_SIZED(trimtab_proposal)
@@ -54,8 +60,9 @@
 // `adopt_startup` (0 or 1). Use the measured start-up time in place of `startup`, once there is one. This follows a
 // start-up time that drifts, but relies on the host's count of ready replicas.
 #define TRIMTAB_SET_ADOPT_STARTUP 54
-// `history` (text). After a gap of over ten intervals, `rewatch` (default) waits a whole down window; `expire` does
-// not. Waiting costs replicas; not waiting may shrink the fleet on one low reading.
+// `history` (text). With `rewatch` (default), only watched time uses up the down window, and a gap of over ten
+// intervals starts it again. With `expire`, all time counts. Waiting costs replicas; not waiting may shrink the fleet
+// on one low reading.
 #define TRIMTAB_SET_HISTORY 55
 // `name` (text). A name for the policy.
 #define TRIMTAB_SET_NAME 56
@@ -481,6 +488,8 @@
 #define TRIMTAB_REASON_PANIC 21
 // The loop of an imported policy that would act is not due yet.
 #define TRIMTAB_REASON_NOT_DUE 22
+// The ready replicas are full and others are not ready, so the load is not known and the fleet does not shrink.
+#define TRIMTAB_REASON_UNREADY 23
 
 // It has replicas.
 #define TRIMTAB_STATE_RUNNING 0
@@ -489,7 +498,7 @@
 // A person stopped it, and only a person will start it.
 #define TRIMTAB_STATE_PAUSED 2
 
-// The count is at its maximum or a cap, and the rules ask for more.
+// The count is at its maximum or a cap, and a rule or a floor asks for more.
 #define TRIMTAB_ALERT_AT_MAXIMUM 0
 // A signal is missing.
 #define TRIMTAB_ALERT_SIGNAL_MISSING 1
@@ -511,6 +520,8 @@
 #define TRIMTAB_ALERT_OVER_BUDGET 9
 // History outgrew its memory, and entries were merged towards keeping capacity.
 #define TRIMTAB_ALERT_HISTORY_MERGED 10
+// Within the last hour, what a rule had learned was discarded, as after an edit that it does not apply to.
+#define TRIMTAB_ALERT_LEARNING_DISCARDED 11
 
 // The rule has nothing to ask for, or was not consulted.
 #define TRIMTAB_BASIS_SILENT 0
@@ -538,6 +549,8 @@
 #define TRIMTAB_BASIS_CLOSED 11
 // The rule is in panic, and asks for the highest count since the burst began.
 #define TRIMTAB_BASIS_PANIC 12
+// The ready replicas are full and others are not ready, so the rule does not shrink.
+#define TRIMTAB_BASIS_UNREADY 13
 
 // Whether the count could be changed, and whether a window held it.
 #define TRIMTAB_CONDITION_ABLE_TO_SCALE 0
@@ -757,6 +770,9 @@
 // In an observation's `flags`: `pods` lists every replica, even if there are none.
 #define TRIMTAB_HAS_PODS 8
 
+// What `TRIMTAB_OBSERVATION_INIT` leaves in `ready`: all the requested replicas serve.
+#define TRIMTAB_ALL_READY 2147483648
+
 // As `downtime_ms`: the clock has kept its origin, and `now_ms` is not used.
 #define TRIMTAB_SAME_CLOCK -1
 
@@ -836,7 +852,7 @@ typedef struct trimtab_observation {
     int64_t t_ms;
     // The count now requested.
     uint32_t replicas;
-    // The count now serving.
+    // The count now serving, which may be 0. Left at `TRIMTAB_ALL_READY`, it is `replicas`.
     uint32_t ready;
     // One for each of the policy's metrics, in their order.
     const struct trimtab_reading *readings;

@@ -69,6 +69,9 @@ pub const TRIMTAB_HAS_ADMITTED: u32 = 4;
 /// In an observation's `flags`: `pods` lists every replica, even if there are none.
 pub const TRIMTAB_HAS_PODS: u32 = 8;
 
+/// What `TRIMTAB_OBSERVATION_INIT` leaves in `ready`: all the requested replicas serve.
+pub const TRIMTAB_ALL_READY: u32 = 0x8000_0000;
+
 /// The fleet and its metrics at one moment. Start from `TRIMTAB_OBSERVATION_INIT`.
 #[repr(C)]
 pub struct trimtab_observation {
@@ -80,7 +83,7 @@ pub struct trimtab_observation {
     pub t_ms: i64,
     /// The count now requested.
     pub replicas: u32,
-    /// The count now serving.
+    /// The count now serving, which may be 0. Left at `TRIMTAB_ALL_READY`, it is `replicas`.
     pub ready: u32,
     /// One for each of the policy's metrics, in their order.
     pub readings: *const trimtab_reading,
@@ -149,12 +152,22 @@ impl<'a> Checked<'a> {
     pub fn observation(&'a self) -> Observation<'a> {
         let mut observation = Observation::foreign(self.raw.t_ms, self.raw.replicas, self);
         let (raw, has) = (self.raw, |flag| self.raw.flags & flag != 0);
-        observation.ready = raw.ready;
+        observation.ready = if raw.ready < TRIMTAB_ALL_READY { raw.ready } else { unassigned_ready(raw) };
         observation.status_replicas = has(TRIMTAB_HAS_STATUS_REPLICAS).then_some(raw.status_replicas);
         observation.unix_ms = has(TRIMTAB_HAS_UNIX_MS).then_some(raw.unix_ms);
         observation.admitted = if has(TRIMTAB_HAS_ADMITTED) { raw.admitted } else { 1.0 };
         observation.pods = self.pods;
         observation
+    }
+}
+
+/// `ready` once began at 0, so a program may count up from where it begins. A negative count stays refused.
+#[cold]
+const fn unassigned_ready(raw: &trimtab_observation) -> u32 {
+    match raw.ready - TRIMTAB_ALL_READY {
+        0 => raw.replicas,
+        counted @ ..0x4000_0000 => counted,
+        _ => raw.ready,
     }
 }
 

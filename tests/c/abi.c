@@ -219,7 +219,30 @@ static void a_schedule_and_a_primed_forecast_follow_calendar_time(void) {
     CHECK(decision.proposed == 12 && decision.desired == 30 && decision.reason == TRIMTAB_REASON_FLOOR);
 }
 
+static void ready_defaults_to_replicas_and_may_still_be_zero(void) {
+    trimtab_reading reading = {.kind = TRIMTAB_READING_VALUE, .value = 120};
+    trimtab_observation seen = TRIMTAB_OBSERVATION_INIT;
+    seen.replicas = 4;
+    seen.readings = &reading;
+    seen.reading_count = 1;
+    /* As it was left, none, and one that was counted up to. */
+    const uint32_t readies[] = {seen.ready, 0, seen.ready + 1};
+    const double admitted[] = {1, 0, 0.25};
+    for (size_t each = 0; each < COUNT(readies); each++) {
+        trimtab_controller *controller = start(jobs, COUNT(jobs));
+        trimtab_decision decision = TRIMTAB_DECISION_INIT;
+        seen.ready = readies[each];
+        for (seen.t_ms = 0; seen.t_ms < 300000; seen.t_ms += 15000)
+            CHECK(trimtab_step(controller, &seen, &decision, NULL) == TRIMTAB_OK);
+        CHECK(decision.desired == 4 && decision.admit == admitted[each]);
+    }
+    trimtab_decision decision = TRIMTAB_DECISION_INIT;
+    seen.ready = UINT32_MAX;
+    CHECK(trimtab_step(start(jobs, COUNT(jobs)), &seen, &decision, NULL) == TRIMTAB_BAD_OBSERVATION);
+}
+
 int main(void) {
+    ready_defaults_to_replicas_and_may_still_be_zero();
     bad_memory_is_refused();
     bad_settings_are_named();
     a_refused_call_changes_nothing();

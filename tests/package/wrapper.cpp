@@ -34,6 +34,8 @@ static void refusals() {
     std::array<uint64_t, 8> small{};
     auto refused = Controller::init(small, policy);
     CHECK(!refused && refused.code() == TRIMTAB_TOO_SMALL && refused->get() == nullptr);
+    const trimtab_observation unset = TRIMTAB_OBSERVATION_INIT;
+    CHECK(unset.ready == TRIMTAB_ALL_READY && Observation(0s, 1, 0).ready == 0);
     CHECK(refused->step(Observation(0s, 1, 1)).code() == TRIMTAB_NULL && refused->explain(record).empty());
     CHECK(std::string_view(Controller::storage_size({policy.data(), 5}).message()) ==
           "rules[0].target.value: is required");

@@ -11,10 +11,16 @@
 #ifdef __cplusplus
 #define TRIMTAB_SIZED(type) [] { type value{}; value.size = sizeof(type); return value; }()
 #define TRIMTAB_OBSERVATION_INIT \
-    [] { auto seen = TRIMTAB_SIZED(trimtab_observation); seen.reading_stride = sizeof(trimtab_reading); return seen; }()
+    [] { \
+        auto seen = TRIMTAB_SIZED(trimtab_observation); \
+        seen.reading_stride = sizeof(trimtab_reading); \
+        seen.ready = TRIMTAB_ALL_READY; \
+        return seen; \
+    }()
 #else
 #define TRIMTAB_SIZED(type) {.size = sizeof(type)}
-#define TRIMTAB_OBSERVATION_INIT {.size = sizeof(trimtab_observation), .reading_stride = sizeof(trimtab_reading)}
+#define TRIMTAB_OBSERVATION_INIT \
+    {.size = sizeof(trimtab_observation), .reading_stride = sizeof(trimtab_reading), .ready = TRIMTAB_ALL_READY}
 #endif
 #define TRIMTAB_DECISION_INIT TRIMTAB_SIZED(trimtab_decision)
 #define TRIMTAB_PROPOSAL_INIT TRIMTAB_SIZED(trimtab_proposal)
