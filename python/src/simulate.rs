@@ -151,7 +151,7 @@ impl Run {
             ($($field:ident)+) => { $(totals.set_item(stringify!($field), summary.$field)?;)+ };
         }
         write!(offered served lost shed final_backlog peak_backlog peak_replicas replica_seconds changes seconds_at_max);
-        write!(slow);
+        write!(slow wakes seconds_at_zero);
         totals.set_item("utilization", self.simulation.utilization().unwrap_or(0.0))?;
         Ok(totals)
     }

@@ -111,6 +111,8 @@ impl<M: Memory, S: AsMut<[f64]>> Simulation<M, S> {
 
     /// Advances one tick for each of `rates`, in work a second. The controller steps at the end of each of its
     /// intervals, and `watch` sees every tick with the decision that ended it, if there was one.
+    ///
+    /// Any amount of work wakes a fleet. To see what a cold start costs, give the first request whole, in one tick.
     pub fn run(
         &mut self,
         rates: impl IntoIterator<Item = f64>,
@@ -149,7 +151,7 @@ impl<M: Memory, S: AsMut<[f64]>> Simulation<M, S> {
             let readings = self.sensors.read(fleet, &tick, self.elapsed_ms, sensed);
             observation.admitted = readings.admitted;
             let decision = self.controller.step(&observation.with_foreign(&readings))?;
-            self.summary.changes += u64::from(decision.desired != tick.requested);
+            self.summary.add_decision(tick.requested, decision.desired);
             self.replicas.request(fleet, &decision, self.elapsed_ms);
             if fleet.shed {
                 self.admit = decision.admit;

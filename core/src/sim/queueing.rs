@@ -79,6 +79,8 @@ pub(super) struct Latency {
     backlog: f64,
     age_s: f64,
     wait_s: f64,
+    /// What is left of the work that found no replica and no queue. It came within one tick, whatever followed it.
+    first: f64,
 }
 
 impl Latency {
@@ -98,6 +100,7 @@ impl Latency {
             backlog: 0.0,
             age_s: 0.0,
             wait_s: 0.0,
+            first: 0.0,
             settings,
             service_s,
             threshold_s,
@@ -127,6 +130,8 @@ impl Latency {
         }
         let oldest = self.backlog + admitted - tick.backlog;
         self.age_s = if tick.backlog > 0.0 { self.tick_s - self.arrival_s(oldest, admitted) } else { 0.0 };
+        let is_cold = tick.ready == 0 && self.backlog == 0.0;
+        self.first = if is_cold { tick.backlog } else { least(self.first - oldest.max(0.0), tick.backlog).max(0.0) };
         self.backlog = tick.backlog;
         outcome
     }
@@ -187,8 +192,10 @@ impl Latency {
 
     /// When the work at `place` in the line arrived, from the start of the tick.
     fn arrival_s(&self, place: f64, admitted: f64) -> f64 {
+        let first_s = if self.first > 0.0 { least(self.tick_s, self.age_s) } else { 0.0 };
         match place - self.backlog {
-            ahead if ahead < 0.0 => self.age_s * ahead / self.backlog,
+            _ if place < self.first && self.first > 0.0 => first_s * place / self.first - self.age_s,
+            ahead if ahead < 0.0 => (self.age_s - first_s) * ahead / (self.backlog - self.first),
             behind if behind < admitted => self.tick_s * behind / admitted,
             _ => self.tick_s,
         }

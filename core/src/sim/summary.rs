@@ -72,9 +72,20 @@ pub struct Summary {
     pub seconds_at_max: f64,
     /// Work that was lost, or served later than the threshold. It is 0 without [`Queueing`](super::Queueing).
     pub slow: f64,
+    /// Decisions that took the count up from zero.
+    pub wakes: u64,
+    /// The time for which no replica was requested.
+    pub seconds_at_zero: f64,
 }
 
 impl Summary {
+    pub(super) fn add_decision(&mut self, requested: u32, desired: u32) {
+        if desired != requested {
+            self.changes = self.changes.saturating_add(1);
+            self.wakes = self.wakes.saturating_add(u64::from(requested == 0));
+        }
+    }
+
     pub(super) fn add(&mut self, tick: &Tick, tick_s: f64, max: u32) {
         self.offered += tick.offered;
         self.served += tick.served;
@@ -88,6 +99,9 @@ impl Summary {
         self.replica_seconds += tick.paid * tick_s;
         if tick.requested >= max {
             self.seconds_at_max += tick_s;
+        }
+        if tick.requested == 0 {
+            self.seconds_at_zero += tick_s;
         }
     }
 }

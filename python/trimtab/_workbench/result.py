@@ -17,7 +17,7 @@ from . import page
 from .run import PolicyLike, Run, Setup, as_policy, offset_ms
 from .signals import wire
 from .spells import ALERTS, REASONS, Spell, causes, harm, slow_shares, spell_at, worst_spell
-from .words import Table, aligned, amount, fleet_line, is_left_waiting, percent, span, trace_line, unserved
+from .words import Table, aligned, amount, fleet_line, has_slept, is_left_waiting, percent, span, trace_line, unserved
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +57,7 @@ class Simulation:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        if "utilization" not in self._summary:  # as 0.1.0 pickled it
+        if "wakes" not in self._summary:  # as 0.1.0 and 0.2.0 pickled it
             run = self._start()
             run.advance(run.ticks)
             self._summary = run.summary() | self._summary
@@ -69,7 +69,7 @@ class Simulation:
 
     @property
     def _demand(self) -> NDArray[np.float64]:
-        return np.frombuffer(self._setup.rates(self._tick_ms), "<f8")
+        return np.frombuffer(self._setup.rates(self._tick_ms, self._policy), "<f8")
 
     @property
     def policy(self) -> Policy:
@@ -227,6 +227,11 @@ class Simulation:
         limit = f"{'waited' if options.get('wait_only') else 'took'} over {format_ms(options['threshold'])}"
         return f"{amount(summary['slow'])} ({percent(summary['slow_share'])}) {limit} or were lost"
 
+    def _at_zero(self) -> str:
+        seconds, wakes = self._summary["seconds_at_zero"], self._summary["wakes"]
+        share = min(seconds * 1000 / self.trace.duration_ms, 1)
+        return f"{span(seconds)} ({percent(share)}), {wakes:,} {'wake' if wakes == 1 else 'wakes'}"
+
     def _facts(self) -> Table:
         summary, policy = self._summary, self._policy
         shed = f", of which {amount(summary['shed'])} shed" if summary["shed"] else ""
@@ -252,6 +257,7 @@ class Simulation:
                 "at maximum",
                 f"{span(summary['seconds_at_max'])} ({percent(min(summary['seconds_at_max'] / seconds, 1))})",
             ],
+            *([["at zero", self._at_zero()]] if has_slept(summary) else []),
             *([["worst spell", f"behind {self._told(spell)}"]] if spell else []),
         ]
 

@@ -69,13 +69,18 @@ def offset_ms(time: Any, trace: Trace, name: str) -> int:
     return offset
 
 
+def _sleeps(policy: Policy) -> bool:
+    """Whether the count can go to zero."""
+    return policy.min == 0 or policy.to_dict().get("idle", {}).get("replicas") == 0
+
+
 @dataclass
 class Setup:
     trace: Trace
     # With durations in milliseconds.
     options: dict[str, Any]
     notes: list[str] = field(default_factory=list)
-    _rates: dict[int, bytes] = field(default_factory=dict)
+    _rates: dict[tuple[int, bool], bytes] = field(default_factory=dict)
     service: Service | None = None
 
     @classmethod
@@ -166,23 +171,42 @@ class Setup:
             yield "the trace is shorter than the policy's interval"
         if self.trace.start_ms is None and any("schedule" in rule for rule in policy.to_dict()["rules"]):
             yield "the trace has no calendar time, which a schedule needs"
+        if _sleeps(policy) and self._is_too_coarse_to_idle(policy):
+            yield "some bins spread rare requests evenly, which hides wakes and cold starts; use shorter bins"
         if "max_wait" not in self.options and not self.judges_latency:
             yield f"work waits for as long as it takes; set {spelled('max_wait')} to count late work as lost"
 
-    def rates(self, tick_ms: int) -> bytes:
+    def _is_too_coarse_to_idle(self, policy: Policy) -> bool:
+        """Whether the requests of some bin may be further apart than the idle time."""
+        stated = policy.to_dict().get("idle", {}).get("after")
+        after_ms = policy._outline["down_window_ms"] if stated is None else to_ms(stated, "idle.after")
+        rate = self.trace.rate
+        return bool(((rate > 0) & (rate * max(after_ms, policy.interval_ms) < 999)).any())
+
+    def rates(self, tick_ms: int, policy: Policy) -> bytes:
         """Work a second in each tick. A last tick that the trace does not fill is padded with no demand."""
-        rates = self._rates.get(tick_ms)
+        sleeps = _sleeps(policy)
+        rates = self._rates.get((tick_ms, sleeps))
         if rates is None:
             rate, bin_ms = self.trace.rate, self.trace.bin_ms
+            # The first request after an empty bin comes whole. Spread over its bin, a sliver of it would wake the
+            # fleet, and the rest would miss the cold start.
+            bins = np.flatnonzero((rate[1:] > 0) & (rate[:-1] == 0) & (sleeps and bin_ms > tick_ms)) + 1
+            firsts = np.minimum(rate[bins], 1000 / bin_ms)
+            if len(bins):
+                rate = rate.copy()
+                rate[bins] -= firsts
             if bin_ms % tick_ms == 0:
                 resampled = np.repeat(rate, bin_ms // tick_ms)
             else:
                 edges = np.arange(-(-self.trace.duration_ms // tick_ms) + 1) * (tick_ms / bin_ms)
                 arrived = np.interp(edges, np.arange(len(rate) + 1), np.concatenate(([0.0], np.cumsum(rate))))
                 resampled = np.maximum(np.diff(arrived), 0) * (bin_ms / tick_ms)
+            resampled[-(-bins * bin_ms // tick_ms)] += firsts * (bin_ms / tick_ms)
             rates = resampled.astype("<f8", copy=False).tobytes()
-            # Only the latest is kept, so that a sweep over intervals does not pile them up.
-            self._rates = {tick_ms: rates}
+            # Only the latest tick's are kept, so that a sweep over intervals does not pile them up.
+            kept = {key: value for key, value in self._rates.items() if key[0] == tick_ms}
+            self._rates = kept | {(tick_ms, sleeps): rates}
         return rates
 
 
@@ -192,7 +216,7 @@ class Run:
     def __init__(self, setup: Setup, wiring: Wiring) -> None:
         policy, options = wiring.policy, setup.options
         self.tick_ms = setup.tick_ms(policy)
-        rates = setup.rates(self.tick_ms)
+        rates = setup.rates(self.tick_ms, policy)
         self.ticks, self.done = len(rates) // 8, 0
         fleet = native_fleet(options) | {"tick_ms": self.tick_ms, "start_unix_ms": setup.trace.start_ms}
         self._judges_latency = setup.judges_latency

@@ -46,8 +46,15 @@ def figures_table(summaries: Mapping[str, Mapping[str, float]]) -> Table:
         figures.insert(3, ("never served", lambda summary: percent(unserved(summary))))
     if all("slow_share" in summary for summary in summaries.values()):
         figures.insert(1, ("slow", lambda summary: percent(summary["slow_share"])))
+    if any(map(has_slept, summaries.values())):
+        figures.append(("at zero", lambda summary: span(summary["seconds_at_zero"])))
+        figures.append(("wakes", lambda summary: f"{summary['wakes']:,}"))
     rows = ([name, *(show(summary) for _, show in figures)] for name, summary in summaries.items())
     return [["", *(title for title, _ in figures)], *rows]
+
+
+def has_slept(summary: Mapping[str, float]) -> bool:
+    return summary.get("seconds_at_zero", 0) > 0
 
 
 def unserved(summary: Mapping[str, float]) -> float:

@@ -231,3 +231,45 @@ def test_heavy_packages_load_only_when_used():
     heavy = {"numpy", "pandas", "matplotlib", "pyarrow", "tqdm", "dask", "polars"}
     code = f"import sys, trimtab, trimtab._cli; print(*{heavy} & sys.modules.keys())"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def sleeper(interval="1s", **top):
+    rules = [{"total": {"metric": "rate", "per_replica": 10}}]
+    return {"min": 0, "max": 5, "interval": interval, "startup": "3s", "idle": {"after": "5m"}, "rules": rules, **top}
+
+
+def rare_requests(bin_s, each=1):
+    """That many requests at a time, twelve times, half an hour apart."""
+    counts = np.zeros(6 * 3600 // bin_s)
+    counts[900 // bin_s :: 1800 // bin_s] = each
+    return trimtab.Trace(counts / bin_s, bin_ms=1000 * bin_s)
+
+
+OBJECTIVE = {"capacity": 20, "threshold": "500ms", "service_time": "50ms"}
+
+
+@pytest.mark.parametrize("bin_s", [1, 60, 100, 300])
+@pytest.mark.parametrize("interval", ["1s", "15s"])
+def test_a_request_that_wakes_the_fleet_is_slow_whatever_the_bins(bin_s, interval):
+    summary = trimtab.simulate(sleeper(interval), rare_requests(bin_s), **OBJECTIVE).summary
+    assert (summary["offered"], summary["slow_share"]) == pytest.approx((12, 1))
+    assert summary["wakes"] == 12
+    assert summary["seconds_at_zero"] == pytest.approx(12 * 1500, rel=0.02)
+
+
+def test_only_the_requests_that_meet_a_cold_start_are_slow_or_lost():
+    busier = trimtab.simulate(sleeper(), rare_requests(60, each=10), **OBJECTIVE).summary
+    assert busier["slow_share"] == pytest.approx((1 + 9 * 3.5 / 60) / 10, abs=0.01)
+    assert trimtab.simulate(sleeper(), rare_requests(60), max_wait="1s", **OBJECTIVE).summary["loss"] == pytest.approx(
+        1
+    )
+    awake = trimtab.simulate(sleeper(min=1, idle=None), rare_requests(60), **OBJECTIVE)
+    assert (awake.summary["slow_share"] < 0.001, awake.summary["wakes"], "at zero" in str(awake)) == (True, 0, False)
+
+
+def test_wakes_and_the_time_at_zero_are_shown_and_so_are_bins_that_hide_them():
+    result = trimtab.simulate(sleeper(), rare_requests(60), **OBJECTIVE)
+    assert ("5h (83.3%), 12 wakes" in str(result), "hides wakes" in str(result)) == (True, False)
+    heading, row, *_ = str(trimtab.compare([sleeper()], rare_requests(60), **OBJECTIVE)).splitlines()
+    assert (heading.split()[-3:], row.split()[-2:]) == (["at", "zero", "wakes"], ["5h", "12"])
+    assert "hides wakes" in str(trimtab.simulate(sleeper(), rare_requests(1800), **OBJECTIVE))

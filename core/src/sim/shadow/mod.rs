@@ -129,8 +129,8 @@ impl Shadow {
     /// Has the modelled fleet follow the decision on the latest observation.
     pub fn apply(&mut self, decision: &Decision) {
         let (model, desired) = (&mut self.model, decision.desired.min(MAX_COUNT));
+        model.summary.add_decision(model.replicas.requested, desired);
         if desired != model.replicas.requested {
-            model.summary.changes = model.summary.changes.saturating_add(1);
             model.replicas.resize(&model.fleet, desired, self.clock.at.now);
         }
         // Only a person ends a pause, and does so on the real fleet.

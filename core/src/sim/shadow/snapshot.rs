@@ -57,6 +57,8 @@ impl Shadow {
                 [self.seconds, self.real_replica_seconds].into_iter().for_each(|total| writer.f64(total));
                 amounts(&mut summary).into_iter().for_each(|total| writer.f64(*total));
                 writer.f64(self.saturated_seconds);
+                writer.f64(summary.seconds_at_zero);
+                writer.i64(summary.wakes as i64);
             });
         });
     }
@@ -83,6 +85,7 @@ impl Shadow {
         let (seconds, real_replica_seconds) = (totals.f64(), totals.f64());
         amounts(&mut summary).into_iter().for_each(|total| *total = totals.f64());
         let saturated_seconds = totals.f64();
+        (summary.seconds_at_zero, summary.wakes) = (totals.f64(), totals.i64() as u64);
         let cohorts = || {
             let mut fields = starting;
             core::iter::from_fn(move || (!fields.is_empty()).then(|| (fields.i64(), fields.u32())))
@@ -93,7 +96,9 @@ impl Shadow {
         let sound = (now == 0 || (EPOCH..=END_OF_TIME).contains(&now))
             && requested.max(real_replicas) <= MAX_COUNT
             && cohorts().all(|(requested_at, _)| (0..=now).contains(&requested_at))
-            && [backlog, seconds, real_replica_seconds, saturated_seconds].into_iter().all(is_amount)
+            && [backlog, seconds, real_replica_seconds, saturated_seconds, summary.seconds_at_zero]
+                .into_iter()
+                .all(is_amount)
             && amounts(&mut summary).into_iter().all(|total| is_amount(*total));
         if !sound {
             return Err(IMPOSSIBLE);
