@@ -90,6 +90,10 @@ def window(start, end):
     return native({"schedule": {"from": start, "until": end, "min": 5, "zone": "Europe/Berlin"}})
 
 
+def floor(**keys):
+    return native({"schedule": {"from": "0 8 * * *", "until": "0 18 * * *", **keys}})
+
+
 def percent_up(select, *kinds):
     policies = [{"type": kind, "value": 100, "periodSeconds": 15} for kind in kinds]
     return {"scaleUp": {"selectPolicy": select, "policies": policies}}
@@ -150,6 +154,9 @@ CASES = [
     ("cron-stays-open", cron("30 6 * * 1-5", "10 22 * * *"), cron("30 6 * * 1-5", "10 22 * * 1-5")),
     ("cron-stays-open", cron("0 6 * * 1", "0 22 * * *"), cron("0 17 * * 5", "0 2 * * 6")),
     ("cron-stays-open", window("0 6 * * *", "0 22 * * 1-5"), window("30 6 * * 1-5", "10 22 * * *")),
+    ("floor-above-max", floor(min=21), floor(min=20)),
+    ("floor-above-max", floor(multiple=11), floor(multiple=10)),
+    ("floor-above-max", cron("0 6 * * *", "0 9 * * *", "101"), cron("0 6 * * *", "0 9 * * *", "100")),
     ("idle-level-fight", keda(SQS, minReplicaCount=2, idleReplicaCount=1), keda(SQS, minReplicaCount=2)),
     ("ignored-field", hpa(behaviour={}), hpa(behavior={})),
     ("unusable", native(CPU, min=30), native(CPU)),

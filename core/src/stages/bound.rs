@@ -1,9 +1,9 @@
 //! The last word on the count: pauses, the minimum and maximum, floors and caps.
 
-use crate::model::{Ballot, Decision, Plan, Reason, State, flag};
+use crate::model::{Alert, Ballot, Decision, Plan, Reason, State, flag};
 
 /// Keeps the count within bounds. `lowest` is the minimum, or the idle level if the workload may idle now.
-pub(crate) fn bound(plan: &Plan, state: &State, ballot: &Ballot, lowest: u32, decision: &mut Decision) {
+pub(crate) fn bound(plan: &Plan, state: &State, ballot: &mut Ballot, lowest: u32, decision: &mut Decision) {
     let inside =
         ballot.min().max(ballot.floor()) < decision.desired && decision.desired < ballot.max().min(ballot.cap());
     if inside && !state.is(flag::PAUSED) {
@@ -24,6 +24,9 @@ pub(crate) fn bound(plan: &Plan, state: &State, ballot: &Ballot, lowest: u32, de
     decision.amend(decision.desired.max(ballot.floor()), Reason::Floor, None);
     decision.amend(decision.desired.min(ballot.cap().max(ballot.min())), Reason::Cap, None);
     decision.amend(decision.desired.min(ballot.max()), Reason::Maximum, None);
+    if decision.desired < ballot.floor() {
+        ballot.raise(Alert::AtMaximum);
+    }
     // A limit that ends on a bound changes nothing, now or later.
     let bound = match decision.reason {
         Reason::UpLimit if decision.desired == ballot.max() => Reason::Maximum,

@@ -1,5 +1,6 @@
 """Checks of calendar windows, by asking the core when they open and close."""
 
+import math
 import time
 from collections.abc import Mapping
 from datetime import datetime, timezone
@@ -67,4 +68,19 @@ def soft_floor(subject: Subject) -> Problems:
                 f"KEDA gives the count of {count} to its HPA as a metric, so within the tolerance of {tolerance:.0%} "
                 f"a fleet of {count - 1} stays {count - 1}.",
                 "Set scaleUp.tolerance to 0, or use a native policy, whose floors and caps are exact.",
+            )
+
+
+@warning("floor-above-max")
+def floor_above_max(subject: Subject) -> Problems:
+    least, most = subject.policy.min, subject.policy.max
+    floors = [("A cron trigger", rule["replicas"]) for rule in subject.rules("cron")]
+    for rule in subject.rules("schedule"):
+        multiplied = math.ceil(rule.get("multiple", 0) * max(least, 1) * (1 - 1e-9))
+        floors.append((f"The schedule from {rule['from']!r}", max(rule.get("min", 0), multiplied)))
+    for what, count in floors:
+        if count > most:
+            yield (
+                f"{what} asks for at least {count:,.0f} replicas, but the maximum of {most:,} overrides it.",
+                "Raise the maximum, or ask for fewer.",
             )

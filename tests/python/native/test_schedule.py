@@ -89,3 +89,20 @@ def test_calendar_time_is_carried_on_by_the_steady_clock():
     closed = host.step(unix_ms=unix_ms("2027-01-04 07:59:30"))
     assert "is closed for another 30 s" in closed.explain()
     assert host.counts(2) == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("windows", "count", "alerts"),
+    [
+        ([{"min": 30}], 20, ["at_maximum"]),
+        ([{"multiple": 5}], 20, ["at_maximum"]),
+        ([{"min": 15}, {"max": 10}], 10, ["at_maximum"]),
+        ([{"min": 20}], 20, []),
+    ],
+)
+def test_a_floor_that_is_clipped_raises_an_alert_while_it_is(windows, count, alerts):
+    host = Host(policy(JOBS, *({"schedule": {**DAYTIME, **window}} for window in windows), max=20), 5)
+    for hour in (9, 10):
+        decision = host.step([5], unix_ms=unix_ms(f"2027-01-08 {hour:02}:00"))
+        assert (decision.desired, list(decision.alerts)) == (count, alerts)
+    assert not host.step([5], unix_ms=unix_ms("2027-01-08 19:00")).alerts
