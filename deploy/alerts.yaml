@@ -35,7 +35,7 @@ groups:
           summary: "{{ $labels.workload }} has asked for replicas, and none has become ready."
       - alert: TrimtabPolicyAlert
         expr: |
-          trimtab_alert{alert=~"backlog_growing|flapping|futile_growth|hot_replica|over_budget|signal_stale"}
+          trimtab_alert{alert=~"backlog_growing|flapping|futile_growth|hot_replica|learning_discarded|over_budget|signal_stale"}
           and ignoring (alert, mode) trimtab_workload_info{mode="act"}
         for: 15m
         labels: {severity: warning}

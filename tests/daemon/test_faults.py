@@ -287,3 +287,21 @@ def test_a_reload_edits_adds_and_removes(daemon):
     log = daemon.replayed("kept")
     assert log.until_ms.iloc[-1] == log[log.proposed == 17].t_ms.iloc[-1] + 3_600_000
     assert (daemon.sets("kept"), daemon.sets("gone")) == ([17], [5])
+
+
+def test_a_renamed_metric_keeps_what_was_learned_and_a_loss_of_it_is_told(daemon):
+    def learner(metric, capacity):
+        rules = [{"auto": {"rate": metric, "capacity": capacity, "max_wait": "10s", "loss": 0.01}}]
+        workload = daemon.workload("w", policy=policy(rules=rules))
+        return {"w": workload | {"metrics": {metric: workload["metrics"]["jobs"]}}}
+
+    daemon.start(learner("jobs", 10))
+    daemon.decide("w", 3)
+    assert daemon.reload(learner("arrivals", 10))
+    daemon.decide("w", 3)
+    assert not daemon.said("learning_discarded")
+    assert daemon.reload(learner("arrivals", 20))
+    wait_until(lambda: daemon.said("alert learning_discarded"))
+    assert "learning_discarded" in daemon.decision("w")["alerts"]
+    daemon.stop()
+    daemon.replayed("w")

@@ -6,6 +6,7 @@ import re
 from functools import cache
 from pathlib import Path
 
+import decoder
 import pytest
 import trimtab
 from frozen.freeze import interface
@@ -27,6 +28,13 @@ def restored(stem, **options):
     return trimtab.Controller.restore(policy, stem.with_suffix(".snapshot").read_bytes(), **options)
 
 
+def assert_holds_all_of(snapshot, stored):
+    """Records may have gained fields at their end, which are 0, and there may be new optional records."""
+    [(_, new)], [(_, old)] = decoder.frames(snapshot), decoder.frames(stored)
+    new = [(tag, value) for tag, value in new if tag < 0x8000 or tag in dict(old)]
+    assert new == [(tag, value.ljust(len(grown), b"\0")) for (tag, value), (_, grown) in zip(old, new, strict=True)]
+
+
 def test_this_version_is_frozen():
     assert trimtab.__version__ in [release.name for release in RELEASES]
 
@@ -40,7 +48,15 @@ def test_a_policy_opens_whole_and_so_does_its_document(stem, run):
 
 @each_run
 def test_a_snapshot_opens_whole(stem, run):
-    assert restored(stem).snapshot() == stem.with_suffix(".snapshot").read_bytes()
+    assert_holds_all_of(restored(stem).snapshot(), stem.with_suffix(".snapshot").read_bytes())
+
+
+@each_release
+def test_learning_that_an_edit_discards_from_an_old_snapshot_is_reported(release):
+    document = trimtab.load(release / "auto.policy").to_dict()
+    document["rules"][0]["auto"]["capacity"] *= 2
+    edited = trimtab.Controller.restore(trimtab.Policy.from_dict(document), (release / "auto.snapshot").read_bytes())
+    assert "learning_discarded" in edited.step(t_ms=0, replicas=1).alerts
 
 
 @each_run
@@ -54,7 +70,8 @@ def test_a_log_opens_whole_and_replays(stem, run):
 @each_release
 def test_pickles_and_a_recommenders_snapshot_open(release):
     controller, recommender = pickle.loads((release / "objects.pickle").read_bytes())
-    assert (controller.policy.kind, controller.snapshot()) == ("hpa", (release / "hpa.snapshot").read_bytes())
+    assert controller.policy.kind == "hpa"
+    assert_holds_all_of(controller.snapshot(), (release / "hpa.snapshot").read_bytes())
     assert recommender.snapshot() == (release / "vertical.snapshot").read_bytes()
     assert recommender.recommend().cpu.target == 0.587
 

@@ -113,8 +113,8 @@ def test_a_cap_of_zero_refuses_everything():
 
 
 def test_leaving_panic_does_not_cancel_capacity_that_is_starting():
-    service = host(1)
-    decisions = [service.step([10_000], ready=min(1000, 1 + step * 4 // 3)) for step in range(800)]
+    service = host(100)
+    decisions = [service.step([10_000], ready=min(1000, 100 + step * 4 // 3)) for step in range(800)]
     assert {decision.desired for decision in decisions} == {1000}
     assert [decisions[0].reason, decisions[-1].reason] == ["panic", "steady"]
 
@@ -131,7 +131,46 @@ def test_a_slow_start_does_not_turn_a_batch_into_a_flood(form):
         counts.append(service.step({"busy": busy, "queued": jobs - running, "arrivals": 0}, ready=ready).desired)
         jobs = max(0, jobs - 200 * ready)
     assert (set(counts), jobs) == ({1}, 0)
-    assert host(0, {"min": 0}).step([2000]).desired == 200
+
+
+def untimed_queue(replicas, jobs, arrivals, seconds, **keys):
+    """Jobs of 0.1 s under a rule that is not told so. Gives the counts, and the jobs that are left."""
+    service = Host(policy(rule(**keys), min=0, interval="2s", startup="25s"), replicas)
+    requested = [replicas] * 13
+    for _ in range(seconds // 2):
+        ready = min(requested[-13:])
+        busy = min(jobs, 10 * ready) if keys else jobs
+        requested.append(service.step({"busy": busy, "queued": jobs - busy}, ready=ready).desired)
+        jobs = max(0, jobs + 2 * (arrivals - 100 * ready))
+    return requested[13:], jobs
+
+
+@pytest.mark.parametrize("keys", [{}, {"backlog": "queued"}, {"backlog": "queued", "latency": "seconds"}])
+def test_a_batch_of_unknown_duration_is_left_to_the_one_replica_that_clears_it(keys):
+    counts, jobs = untimed_queue(0, 2000, 0, 60, **keys)
+    assert (set(counts), jobs) == ({1}, 0)
+
+
+def test_a_queue_of_unknown_duration_grows_the_fleet_tenfold_at_most_in_each_start_up():
+    assert max(untimed_queue(1, 2000, 0, 60)[0]) == 10
+    counts, jobs = untimed_queue(0, 300, 150, 120)
+    assert (max(counts), jobs) == (10, 0)
+    counts, jobs = untimed_queue(0, 10_000, 5000, 300)
+    assert (max(counts) >= 50, jobs) == (True, 0)
+
+
+def test_requests_that_stay_in_flight_get_all_their_replicas():
+    service, requested = host(0, {"min": 0}), [0] * 5
+    for _ in range(100):
+        requested.append(service.step([2000], ready=min(requested[-5:])).desired)
+    assert requested[-1] == max(requested) == 200
+
+
+@pytest.mark.parametrize("reading", [None, [0] * 9 + [None]], ids=["missing", "partial"])
+def test_time_without_a_whole_reading_does_not_lower_the_average(reading):
+    service = settled(10)
+    service.counts(29, [reading])
+    assert service.step([0]).desired == 10
 
 
 def test_a_queue_that_arrivals_keep_filling_is_caught_up_with():

@@ -115,5 +115,6 @@ const fn because(reason: Reason) -> &'static str {
         Reason::Warming => "new replicas are still warming",
         Reason::Panic => "a burst is within the stable window",
         Reason::NotDue => "the loop that would act is not due",
+        Reason::Unready => "the ready replicas are full, and others are not ready",
     }
 }

@@ -65,7 +65,8 @@ settings! {
     /// Use the measured start-up time in place of `startup`, once there is one.
     /// This follows a start-up time that drifts, but relies on the host's count of ready replicas.
     54 adopt_startup "adopt_startup" Flag in TOP;
-    /// After a gap of over ten intervals, `rewatch` (default) waits a whole down window; `expire` does not.
+    /// With `rewatch` (default), only watched time uses up the down window, and a gap of over ten intervals starts it
+    /// again. With `expire`, all time counts.
     /// Waiting costs replicas; not waiting may shrink the fleet on one low reading.
     55 history "history" Choice("rewatch|expire") in TOP;
     /// A name for the policy.

@@ -5,7 +5,7 @@ use crate::named::named;
 named! {
     /// Something that a person should look at.
     Alert {
-        /// The count is at its maximum or a cap, and the rules ask for more.
+        /// The count is at its maximum or a cap, and a rule or a floor asks for more.
         AtMaximum = 0 "at_maximum",
         /// A signal is missing.
         SignalMissing = 1 "signal_missing",
@@ -27,6 +27,8 @@ named! {
         OverBudget = 9 "over_budget",
         /// History outgrew its memory, and entries were merged towards keeping capacity.
         HistoryMerged = 10 "history_merged",
+        /// Within the last hour, what a rule had learned was discarded, as after an edit that it does not apply to.
+        LearningDiscarded = 11 "learning_discarded",
     }
 }
 

@@ -17,6 +17,7 @@ pub(crate) struct Ballot {
     cap: u32,
     active: bool,
     watching: bool,
+    partial: bool,
     waiting: bool,
     idle_delay_ms: u32,
     load: f64,
@@ -38,6 +39,7 @@ impl Ballot {
             cap: u32::MAX,
             active: false,
             watching: false,
+            partial: false,
             waiting: false,
             idle_delay_ms: 0,
             load: 0.0,
@@ -79,6 +81,11 @@ impl Ballot {
         self.watching = true;
         self.waiting |= reading > 0.0;
         self.active |= reading > activation;
+    }
+
+    /// Reports whether some replicas are missing from a reading. They may have work, so the idle time does not run.
+    pub const fn report_partial(&mut self, partial: bool) {
+        self.partial |= partial;
     }
 
     pub const fn keep_awake_if(&mut self, busy: bool) {
@@ -144,6 +151,10 @@ impl Ballot {
     /// Whether a signal that exists without replicas was read.
     pub const fn is_watching(&self) -> bool {
         self.watching
+    }
+
+    pub const fn is_partial(&self) -> bool {
+        self.partial
     }
 
     /// Whether such a signal shows some work, however little.

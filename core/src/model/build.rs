@@ -21,8 +21,18 @@ pub(crate) struct Demands {
     pub moves_max: bool,
     /// Some schedule's floor is a multiple of the count.
     pub multiplies: bool,
+    /// For how long work may still be running once no signal shows it.
+    pub unseen_work_ms: u32,
     /// For how long the ready count must be remembered.
     pub fleet_span_ms: u32,
+}
+
+impl Demands {
+    /// Keeps the last replica for `seconds` after the last sign of work.
+    #[allow(dead_code, reason = "only some features' rules know how long work takes")]
+    pub fn let_work_finish(&mut self, seconds: f64) {
+        self.unseen_work_ms = self.unseen_work_ms.max((seconds * 1000.0) as u32);
+    }
 }
 
 /// Where in a controller's words a rule's table, state and cache are. They follow each other.

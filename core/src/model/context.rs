@@ -42,6 +42,22 @@ impl<'a> Context<'a> {
         self.moment.now - self.turned_down_at < FLAPPING_DEAD_TIMES * dead_time_ms
     }
 
+    /// Whether the policy says how long to stay awake without work, so that no rule may add to that.
+    pub fn is_idle_time_stated(&self) -> bool {
+        self.plan.idle.is_some_and(|idle| idle.stated)
+    }
+
+    /// Whether idling would stop the last replica, and with it any work that is running.
+    pub fn could_stop(&self) -> bool {
+        self.current > 0 && self.plan.idle.is_some_and(|idle| idle.replicas == 0)
+    }
+
+    /// Whether a `need` in replicas takes all that are ready, while others are not.
+    pub fn fills_the_ready(&self, need: f64) -> bool {
+        let ready = self.observation.ready;
+        ready < self.current && need > 0.0 && need * (1.0 + NOISE) >= f64::from(ready)
+    }
+
     /// The count for a `need` in replicas: the current one within tolerance, or else the need rounded up.
     pub fn settle(&self, need: f64) -> (u32, Basis) {
         self.settle_within(need, self.plan.down.tolerance, self.plan.up.tolerance)

@@ -53,6 +53,8 @@ named! {
         Panic = 21 "panic",
         /// The loop of an imported policy that would act is not due yet.
         NotDue = 22 "not_due",
+        /// The ready replicas are full and others are not ready, so the load is not known and the fleet does not shrink.
+        Unready = 23 "unready",
     }
 }
 
@@ -163,5 +165,7 @@ named! {
         Closed = 11 "closed",
         /// The rule is in panic, and asks for the highest count since the burst began.
         Panic = 12 "panic",
+        /// The ready replicas are full and others are not ready, so the rule does not shrink.
+        Unready = 13 "unready",
     }
 }

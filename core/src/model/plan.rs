@@ -49,6 +49,8 @@ pub(crate) struct Direction {
 pub(crate) struct Idle {
     pub replicas: u32,
     pub after_ms: u32,
+    /// Whether the policy states `idle.after`. A rule then keeps the workload awake only while it sees work.
+    pub stated: bool,
     /// A signal wakes the workload, not only the clock, so it idles only while that signal is read.
     pub watched: bool,
 }

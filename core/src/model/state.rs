@@ -24,6 +24,8 @@ pub(crate) struct Moment {
     pub now: i64,
     /// The time since the previous step, or 0 for the first.
     pub elapsed_ms: i64,
+    /// The part of that which a late step leaves unwatched, and so uses up neither the down window nor the idle time.
+    pub skipped_ms: i64,
     /// A longer time between steps, or outage of a signal, is time spent blind.
     pub gap_ms: i64,
     /// Whether this is the controller's first step.
@@ -36,6 +38,11 @@ impl Moment {
     /// The time of the previous step.
     pub const fn previous(&self) -> i64 {
         self.now - self.elapsed_ms
+    }
+
+    /// The time that this step's readings stand for.
+    pub const fn watched_ms(&self) -> i64 {
+        self.elapsed_ms - self.skipped_ms
     }
 }
 
@@ -101,6 +108,8 @@ pub(crate) struct Host {
     /// The latest gap of over ten intervals between steps, while such gaps keep coming, and when it ended.
     pub gap_ms: i64,
     pub gap_ended: i64,
+    /// While steps keep coming late, the time between them that is taken to be usual.
+    pub pace_ms: i64,
 }
 
 pub(crate) mod flag {
@@ -139,6 +148,15 @@ impl State {
     /// Calendar time, carried on from when the host last gave it.
     pub fn unix_ms(&self) -> Option<i64> {
         self.is(flag::CALENDAR).then(|| self.marks.calendar_offset.saturating_add(self.at.now))
+    }
+
+    /// Has the next decision, and those for a while after it, say that learning was discarded.
+    #[cfg(feature = "stored")]
+    pub fn note_discarded_learning(&mut self) {
+        self.last.alerts |= 1 << Alert::LearningDiscarded as u32;
+        if let Some(since) = self.alert_since.get_mut(Alert::LearningDiscarded as usize) {
+            *since = 0;
+        }
     }
 
     /// When `alert` began, on the host's clock, if the latest decision carries it.

@@ -45,7 +45,12 @@ impl Keda {
     /// Takes over the policy's idle level, of which the HPA knows nothing.
     pub(super) fn compile(top: &Section, plan: &mut Plan, demands: Demands) -> Option<Self> {
         let polling_ms = top.whole(key::keda_polling)?;
-        let zero = (plan.min == 0).then_some(Idle { replicas: 0, after_ms: plan.down.window_ms, watched: true });
+        let zero = (plan.min == 0).then_some(Idle {
+            replicas: 0,
+            after_ms: plan.down.window_ms,
+            stated: false,
+            watched: true,
+        });
         let flag = |key| top.flag(key).unwrap_or(false);
         Some(Self {
             polling_ms,

@@ -15,6 +15,9 @@ use crate::text::Text;
 /// A longer window has wider slots, so that its memory and the cost of a step are bounded.
 const MAX_SLOTS: u32 = 60;
 
+/// Requests of unknown duration count as at most this many times the ready replicas' slots.
+const MAX_UNTIMED_GROWTH: f64 = 10.0;
+
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Concurrency {
     /// Requests in flight if `measured`, or else arrivals a second.
@@ -54,7 +57,8 @@ struct Memory {
     queue: Queue,
 }
 
-/// The requests that were waiting at the previous step, and how long each then took.
+/// The requests that were waiting at the previous step, and how long each then took. If that was not known, it is 0
+/// and the running requests are included.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Queue {
@@ -73,6 +77,25 @@ struct Demand {
     partial: bool,
     /// A second signal is missing, so the rest is only a lower bound.
     blind: Option<Blind>,
+}
+
+impl Demand {
+    /// The most that requests of unknown duration count as, given that there were `earlier` at the previous step.
+    fn most_untimed(&self, context: &Context, table: &Table, earlier: f64, drain_s: f64) -> f64 {
+        if self.slots == 0.0 {
+            // It takes one replica to show how fast they are served.
+            return table.per_replica;
+        }
+        let present = self.running + self.waiting;
+        // The fall of a short queue is mostly noise.
+        let growth = if present < earlier && earlier > 2.0 * self.slots {
+            let clears_in_s = (present - self.slots) / (earlier - present) * context.moment.elapsed_ms as f64 / 1000.0;
+            finite(clears_in_s / drain_s).clamp(1.0, MAX_UNTIMED_GROWTH)
+        } else {
+            MAX_UNTIMED_GROWTH
+        };
+        (self.slots * growth).max(context.unshed(self.slots, self.slots))
+    }
 }
 
 /// In requests.
@@ -141,6 +164,8 @@ impl Proposer for Concurrency {
         let demand = Signal::required(rule, if measured { key::metric } else { key::rate }, build)?;
         if measured {
             demand.pair_with_fleet(build);
+        } else {
+            build.demands.let_work_finish(if table.timeout < f64::MAX { table.timeout } else { table.duration });
         }
         Ok(Self {
             demand,
@@ -169,18 +194,24 @@ impl Proposer for Concurrency {
         }
 
         let now = slot_at(context.moment.now, self.slot_ms);
-        slots.write(slots.last() + 1..=now, in_flight);
+        self.record(context, &table, &mut slots, in_flight, demand.partial);
         let (stable, recent) = (slots.mean_since(0), slots.mean_since(now + 1 - i64::from(self.panic_slots)));
         let answer = self.count(context, &table, memory, stable / table.per_replica, recent / table.per_replica);
 
         desk.show(stable, table.per_replica);
         *details = Some(Averages { stable, panic: recent, waiting: demand.waiting });
-        desk.ballot.keep_awake_if(stable > table.activation);
+        desk.ballot.keep_awake_if(stable > table.activation && !context.is_idle_time_stated());
+        desk.ballot.keep_awake_if(demand.running > 0.0 && context.could_stop());
         let each = table.limit.min(table.cap / f64::from(context.observation.ready.max(1)));
         desk.ballot.report_load(finite(in_flight / each));
         desk.ballot.limit_in_flight(each);
+        desk.ballot.report_partial(demand.partial);
         desk.ballot.report_backlog(demand.waiting);
-        Ok(context.ask(answer, demand.partial))
+        let need = (demand.running + demand.waiting) / table.per_replica;
+        // No more can be running than the ready replicas have slots for, wherever they are counted.
+        let full =
+            || if self.measured { context.fills_the_ready(need) } else { self.demand.fills_the_ready(context, need) };
+        Ok(context.hold_if_full(context.ask(answer, demand.partial), full))
     }
 
     fn timing(&self) -> Timing {
@@ -237,7 +268,11 @@ impl Concurrency {
     /// what it came to at the previous step.
     fn in_flight(&self, context: &Context, table: &Table, demand: &Demand, queue: &mut Queue, before: f64) -> f64 {
         let cleared_s = (queue.waiting - demand.waiting) * queue.duration;
-        (queue.waiting, queue.duration) = (demand.waiting, demand.duration.unwrap_or(0.0));
+        let earlier = queue.waiting;
+        *queue = match demand.duration {
+            Some(duration) => Queue { waiting: demand.waiting, duration },
+            None => Queue { waiting: finite(demand.running + demand.waiting), duration: 0.0 },
+        };
         let startup_s = f64::from(context.startup_ms.max(context.plan.interval_ms)) / 1000.0;
         let drain_s = if table.drain > 0.0 { table.drain } else { startup_s };
         let share = demand.duration.map_or(1.0, |duration| (duration / drain_s).min(1.0));
@@ -251,7 +286,27 @@ impl Concurrency {
             // While a queue drains, busy slots do not show that arrivals have risen, and shedding would magnify the error.
             arriving = if cleared_s > 0.0 { unshed.min(before.max(arriving)) } else { unshed };
         }
-        finite(arriving + demand.waiting * share)
+        let in_flight = finite(arriving + demand.waiting * share);
+        if demand.duration.is_some() {
+            in_flight
+        } else {
+            in_flight.min(demand.most_untimed(context, table, earlier, drain_s))
+        }
+    }
+
+    /// Writes `in_flight` into the window. Time that was not watched in full may raise the average, but not lower it.
+    fn record(&self, context: &Context, table: &Table, slots: &mut Slots, in_flight: f64, partial: bool) {
+        let moment = &context.moment;
+        let now = slot_at(moment.now, self.slot_ms);
+        let unwatched =
+            if partial { now } else { slot_at(moment.now - moment.watched_ms(), self.slot_ms).min(now - 1) };
+        if context.plan.rewatch && (partial || unwatched > slots.last()) {
+            let held = slots.mean_since(0).min(f64::from(context.current) * table.per_replica);
+            slots.write(slots.last() + 1..=unwatched, in_flight.max(held));
+        }
+        if !(context.plan.rewatch && partial) {
+            slots.write(slots.last() + 1..=now, in_flight);
+        }
     }
 
     /// The count for the `stable` and the `recent` need, both in replicas.

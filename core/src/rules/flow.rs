@@ -64,6 +64,11 @@ impl FlowSignals {
         self.backlog.is_some() && self.served.is_some()
     }
 
+    /// See [`Signal::fills_the_ready`].
+    pub fn fill_the_ready(&self, context: &Context, need: f64) -> bool {
+        [self.rate.or(self.served), self.backlog].iter().flatten().any(|signal| signal.fills_the_ready(context, need))
+    }
+
     /// The reading of the metric that the rule's proposal names.
     pub fn main_reading(&self, flow: &Flow) -> Option<f64> {
         let main = if self.rate.is_some() { flow.arrivals.filter(|_| !flow.inferred) } else { flow.backlog };

@@ -111,6 +111,16 @@ impl Context<'_> {
             other => other,
         }
     }
+
+    /// Keeps `ask` from shrinking a fleet whose ready replicas are `full`. Overload may be why the others are not
+    /// ready, and what the ready ones can take is then no measure of the load.
+    pub fn hold_if_full(&self, ask: Ask, full: impl Fn() -> bool) -> Ask {
+        match ask {
+            Ask::Count(count, _) if count < self.current && full() => Ask::Count(self.current, Basis::Unready),
+            Ask::Damped(count, _) if count < self.current && full() => Ask::Damped(self.current, Basis::Unready),
+            _ => ask,
+        }
+    }
 }
 
 /// One kind of rule.

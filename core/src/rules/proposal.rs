@@ -89,6 +89,7 @@ impl Proposal {
             Basis::Futile => " (growth is not helping)",
             Basis::Warming => " (replicas are warming)",
             Basis::Panic => " (in panic)",
+            Basis::Unready => " (the ready replicas are full)",
             _ => "",
         });
         self.explain_details(text);

@@ -78,10 +78,13 @@ impl Proposer for Queue {
         };
         rule.ensure(drain_ms > 0, key::drain, "must be above 0")?;
         (build.demands.wakes, build.demands.damped) = (true, true);
+        let capacity = rule.required(key::capacity, Section::number)?;
+        // A job leaves the backlog as it starts.
+        build.demands.let_work_finish(1.0 / capacity);
         Ok(Self {
             signals,
             stops_when_futile: rule.choice(key::futile, &[true, false]).unwrap_or(true),
-            capacity: rule.required(key::capacity, Section::number)?,
+            capacity,
             drain_s: f64::from(drain_ms) / 1000.0,
             activation: rule.number(key::activation).unwrap_or(0.0),
         })
@@ -104,6 +107,7 @@ impl Proposer for Queue {
         desk.show(self.signals.main_reading(&flow).unwrap_or(waiting), 0.0);
         *details = Some(Need { rate: arrivals, backlog: waiting, need });
         desk.ballot.report_work(arrivals.max(waiting), self.activation);
+        desk.ballot.keep_awake_if(value(flow.served) > self.activation && context.could_stop());
         desk.ballot.limit_in_flight(self.capacity * self.drain_s);
         desk.ballot.report_backlog(waiting);
 
@@ -116,10 +120,12 @@ impl Proposer for Queue {
         }
         desk.ballot.report_load(self.load(context, &flow, earlier_rate, count));
         let partial = [flow.arrivals, flow.backlog].iter().flatten().any(|sample| sample.partial);
+        desk.ballot.report_partial(partial);
+        let full = || self.signals.fill_the_ready(context, need);
         match flow.blind {
             // Half of the sum is still a lower bound, so it may grow the fleet.
             Some(blind) => Err(blind.but_at_least(count)),
-            None => Ok(context.ask((count, basis), partial)),
+            None => Ok(context.hold_if_full(context.ask((count, basis), partial), full)),
         }
     }
 }

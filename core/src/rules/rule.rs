@@ -54,6 +54,12 @@ impl Rule {
         Ok(())
     }
 
+    /// Whether the rule's state takes days to build up, and not one window.
+    #[cfg(feature = "stored")]
+    pub(crate) const fn learns(&self) -> bool {
+        matches!(self.opener, key::auto | key::slo | key::forecast)
+    }
+
     /// Forgets the latest proposal.
     pub(crate) const fn stand_down(&mut self) {
         (self.ask, self.details, self.blind) = (Ask::Silent, None, false);

@@ -113,6 +113,7 @@ impl Proposer for Step {
             desk.ballot.keep_awake_if(busy && !desk.only_up);
             (sample, reading)
         };
+        desk.ballot.report_partial(sample.partial && (self.across == Across::Sum || !desk.only_up));
         // A step starts from the replicas that the reading reflects, so those on their way count towards it.
         let (ring, ready) = (context.ready_counts, context.observation.ready);
         let serving = fleet::ready_at(ring, sample.at).unwrap_or(ready);

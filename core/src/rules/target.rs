@@ -65,7 +65,7 @@ impl Proposer for Target {
         }
         let read = self.signal.per_replica(context, self.across)?;
         if read.fleet == 0.0 {
-            return Ok(Ask::Silent);
+            return Ok(if read.sample.value >= self.value { Ask::Count(current, Basis::Unready) } else { Ask::Silent });
         }
         let reading = context.unshed(read.sample.value, self.limit);
         let load = read.fleet * reading;
@@ -73,6 +73,7 @@ impl Proposer for Target {
         desk.show(reading, self.value / read.fleet);
         desk.ballot.report_load(finite(load) / self.limit);
         if !desk.only_up {
+            desk.ballot.report_partial(read.sample.partial);
             desk.ballot.keep_awake_if(self.activation.map_or(need > IDLE_LOAD, |activation| reading > activation));
         }
         if read.each.is_some_and(|each| self.has_hot_replica(&each)) {
@@ -93,7 +94,7 @@ impl Proposer for Target {
         {
             count = carry.ease_down(context, self.gain, need, count);
         }
-        Ok(context.ask((count, basis), read.sample.partial))
+        Ok(context.hold_if_full(context.ask((count, basis), read.sample.partial), || reading >= self.value))
     }
 }
 

@@ -30,8 +30,11 @@ impl Proposer for Total {
         let sample = self.signal.total(context)?;
         desk.show(sample.value, self.per_replica);
         desk.ballot.report_work(sample.value, self.activation);
+        desk.ballot.report_partial(sample.partial);
         desk.ballot.report_load(sample.value / self.limit);
         desk.ballot.report_backlog(sample.value);
-        Ok(context.ask(context.settle(sample.value / self.per_replica), sample.partial))
+        let need = sample.value / self.per_replica;
+        let ask = context.ask(context.settle(need), sample.partial);
+        Ok(context.hold_if_full(ask, || self.signal.fills_the_ready(context, need)))
     }
 }

@@ -138,6 +138,13 @@ impl Signal {
         Ok(Sample { value: summary.sum, at, partial: summary.count < expected })
     }
 
+    /// Whether a [`total`](Self::total) that comes to `need` replicas fills the ready ones, and is a sum over replicas
+    /// that leaves some out.
+    pub fn fills_the_ready(&self, context: &Context, need: f64) -> bool {
+        let is_short = |each: &[f64]| each.iter().filter(|&&value| usable(value)).count() < context.current as usize;
+        context.fills_the_ready(need) && context.observation.reading(self.metric.into()).each.is_some_and(is_short)
+    }
+
     /// Reads a per-replica metric, leaving out warming replicas unless there are no others.
     // As a call, it adds 40 instructions to a step on x86-64.
     #[cfg_attr(not(target_os = "none"), inline(always))]

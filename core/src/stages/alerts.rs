@@ -2,6 +2,9 @@
 
 use crate::model::{Alert, Alerts, Ballot, Decision, FLAPPING_DEAD_TIMES, Plan, State};
 
+/// How long an alert for something that happened once stays up, so that monitoring sees it.
+const NOTICE_MS: i64 = 3_600_000;
+
 /// Starts `since` when `holds` becomes true, and gives the time for which it has held.
 fn held_for(since: &mut i64, holds: bool, now: i64) -> Option<i64> {
     *since = if !holds {
@@ -51,6 +54,12 @@ pub(super) fn finish(plan: &Plan, state: &mut State, ready: u32, ballot: &Ballot
     }
     if flapping {
         alerts.raise(Alert::Flapping);
+    }
+    if Alerts(state.last.alerts).contains(Alert::LearningDiscarded)
+        && let Some(since) = state.alert_since.get_mut(Alert::LearningDiscarded as usize)
+        && held_for(since, true, now) < Some(NOTICE_MS)
+    {
+        alerts.raise(Alert::LearningDiscarded);
     }
     if alerts.0 != state.last.alerts {
         for (bit, since) in state.alert_since.iter_mut().enumerate() {

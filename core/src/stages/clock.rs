@@ -5,6 +5,8 @@ use crate::model::{END_OF_TIME, EPOCH, Host, Moment, Observation, Plan, State, f
 /// The most time that one step can add, a little over a year.
 const LONGEST_STEP_MS: i64 = 1 << 35;
 
+/// A step that comes after more than this many intervals has missed a reading.
+const LATE_INTERVALS: i64 = 2;
 /// This many intervals without a step are an outage, and not a late timer.
 const GAP_INTERVALS: i64 = 10;
 /// The same for a host that is known to call seldom, as a multiple of its latest gap.
@@ -21,8 +23,9 @@ pub(crate) fn advance(plan: &Plan, state: &mut State, observation: &Observation)
         if first { 0 } else { observation.t_ms.saturating_sub(state.marks.host_ms).clamp(0, LONGEST_STEP_MS) }
     });
     let now = (previous + passed).min(END_OF_TIME);
-    let mut gap_ms = GAP_INTERVALS * i64::from(plan.interval_ms);
-    if passed > gap_ms || state.host.gap_ms > 0 {
+    let (mut gap_ms, mut skipped_ms) = (GAP_INTERVALS * i64::from(plan.interval_ms), 0);
+    if passed > LATE_INTERVALS * i64::from(plan.interval_ms) || (state.host.gap_ms | state.host.pace_ms) > 0 {
+        skipped_ms = skipped(plan, &mut state.host, now - previous, gap_ms);
         gap_ms = follow_slow_host(plan, &mut state.host, now, passed, gap_ms);
         unwatched |= plan.rewatch && passed > gap_ms;
     }
@@ -31,7 +34,20 @@ pub(crate) fn advance(plan: &Plan, state: &mut State, observation: &Observation)
         state.marks.calendar_offset = unix_ms.saturating_sub(now);
         state.set(flag::CALENDAR, true);
     }
-    Moment { now, elapsed_ms: now - previous, gap_ms, first, unwatched }
+    Moment { now, elapsed_ms: now - previous, skipped_ms, gap_ms, first, unwatched }
+}
+
+/// The time that a late step leaves unwatched. What is usual doubles while steps stay late, so that a host which
+/// always calls late is soon watching all the time. A gap of over `gap_ms` is left to [`follow_slow_host`].
+#[cold]
+fn skipped(plan: &Plan, host: &mut Host, passed: i64, gap_ms: i64) -> i64 {
+    let interval_ms = i64::from(plan.interval_ms);
+    let usual_ms = core::mem::take(&mut host.pace_ms).max(interval_ms);
+    if !plan.rewatch || passed <= LATE_INTERVALS * interval_ms || passed > gap_ms {
+        return 0;
+    }
+    host.pace_ms = passed.min(LATE_INTERVALS * usual_ms);
+    if passed > host.pace_ms { passed - usual_ms } else { 0 }
 }
 
 /// Gives the longest time between steps that is no outage.

@@ -60,6 +60,7 @@ fn take_largest(rules: &[Rule], faults: Faults, ballot: &Ballot, decision: &mut 
         Basis::Futile => Reason::FutileGrowth,
         Basis::Warming => Reason::Warming,
         Basis::Panic => Reason::Panic,
+        Basis::Unready => Reason::Unready,
         _ if count == current => Reason::Steady,
         _ => Reason::Proposal,
     };

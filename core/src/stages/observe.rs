@@ -22,6 +22,9 @@ pub(crate) fn observe(
         if !(moment.first && plan.windows_start_empty) {
             stabilize::restart(plan, history.highs, history.lows, moment.now, observation.replicas, ballot);
         }
+    } else if moment.skipped_ms > 0 {
+        state.at.active = (state.at.active + moment.skipped_ms).min(moment.now);
+        stabilize::pause(history.highs, moment.now, moment.skipped_ms);
     }
     moment
 }

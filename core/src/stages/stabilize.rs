@@ -17,6 +17,9 @@ pub(crate) fn stabilize(
 ) {
     let (now, proposal, current) = (state.at.now, decision.desired, decision.replicas);
     if !tally.stands {
+        if plan.rewatch && !moment.unwatched {
+            pause(history.highs, now, moment.watched_ms());
+        }
         if plan.rewatch && tally.faults.blind && now - state.at.sighted > moment.gap_ms {
             restart(plan, history.highs, history.lows, now, current, ballot);
         }
@@ -43,6 +46,12 @@ pub(crate) fn stabilize(
         }
         push_low(plan, history.lows, entry, ballot);
     }
+}
+
+/// Keeps `unwatched_ms` from using up the down window.
+#[cold]
+pub(super) fn pause(highs: &mut Ring, now: i64, unwatched_ms: i64) {
+    highs.iter_mut().for_each(|high| high.at = (high.at + unwatched_ms).min(now));
 }
 
 /// Holds `current` for a whole down window.

@@ -47,7 +47,8 @@ pub(crate) fn idle_or_wake(
     let Some(idle) = plan.idle else { return ballot.min() };
     let (now, current, awake) = (state.at.now, decision.replicas, ballot.min().max(1));
     let asleep = current <= idle.replicas;
-    if ballot.is_active() || (!asleep && (tally.faults.blind || (idle.watched && !ballot.is_watching()))) {
+    let may_miss_work = tally.faults.blind || ballot.is_partial() || (idle.watched && !ballot.is_watching());
+    if ballot.is_active() || (!asleep && may_miss_work) {
         state.at.active = now;
         return awake;
     }

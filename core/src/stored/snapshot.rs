@@ -27,6 +27,10 @@ const FLEET: u16 = 9;
 const RULE: u16 = 10;
 const HOST: u16 = OPTIONAL | 11;
 const RING_SIZES: u16 = OPTIONAL | 12;
+const OUTLINES: u16 = OPTIONAL | 13;
+
+/// In a snapshot without outlines, a state of this many bytes is taken for that of a rule that learns.
+const LEARNED_BYTES: usize = 1024;
 
 const IMPOSSIBLE: Error = Error::new(ErrorKind::Corrupt, "the snapshot holds a state that no controller can be in");
 
@@ -88,7 +92,8 @@ impl<M: Memory> Controller<M> {
     /// Replaces the controller's state with a snapshot's. Bytes that are refused change nothing.
     ///
     /// The policy may have been edited. A rule keeps its state if its kind and metrics are the same, along with
-    /// any setting that the state depends on.
+    /// any setting that the state depends on. A rule that learns also keeps it if only its metrics' names differ. If
+    /// anything learned is left over, decisions carry [`Alert::LearningDiscarded`](crate::Alert::LearningDiscarded).
     pub fn restore(&mut self, snapshot: &[u8], resume: Resume) -> Result<(), Error> {
         restore(self.memory.parts_mut(), snapshot, resume)
     }
@@ -151,6 +156,13 @@ pub(super) fn write(writer: &mut Writer, parts: &Parts, purpose: Purpose) {
                     .for_each(|&cell| writer.i64(cell as i64));
             });
         }
+        if parts.active_rules().iter().any(Rule::learns) {
+            writer.record(OUTLINES, &|writer| {
+                for (index, rule) in parts.active_rules().iter().enumerate() {
+                    writer.u32(outline(parts.source(), index, rule));
+                }
+            });
+        }
     });
 }
 
@@ -170,15 +182,59 @@ fn identity(source: &[u8], index: usize, rule: &Rule) -> u32 {
     })
 }
 
+/// Stands for all of a rule but its metrics' names. It is 0 only for a rule that does not learn.
+///
+/// Every other setting counts, since a new name with a new `per_replica` is likely to be another quantity.
+fn outline(source: &[u8], index: usize, rule: &Rule) -> u32 {
+    if !rule.learns() {
+        return 0;
+    }
+    let sum = Source::Records(source).rule_settings(index).fold(rule.opener.0.into(), |sum: u32, setting| {
+        let mut digest = CRC.digest();
+        digest.update(&setting.key.0.to_le_bytes());
+        if setting.key.kind() != Some(Kind::Metric) {
+            digest.update(&setting.number.to_le_bytes());
+            digest.update(setting.text);
+        }
+        sum.wrapping_add(digest.finalize())
+    });
+    sum.max(1)
+}
+
+/// A rule as a snapshot holds it.
+#[derive(Clone, Copy)]
+struct StoredRule<'a> {
+    identity: u32,
+    /// None if the snapshot has no outlines.
+    outline: Option<u32>,
+    outage: Outage,
+    cells: Fields<'a>,
+}
+
+impl<'a> StoredRule<'a> {
+    fn read(value: &'a [u8], outline: Option<u32>) -> Self {
+        let mut cells = Fields(value);
+        Self { identity: cells.u32(), outline, outage: Outage { failures: cells.u32(), lasted_ms: cells.i64() }, cells }
+    }
+
+    /// Each of a snapshot's rules, with a bit that stands for it.
+    fn all(records: Records<'a>) -> impl Iterator<Item = (u64, Self)> {
+        let mut outlines = records.flatten().find(|&(tag, _)| tag == OUTLINES).map(|(_, value)| Fields(value));
+        let values = records.flatten().filter(|&(tag, _)| tag == RULE).zip(0..u64::BITS);
+        values.map(move |((_, value), bit)| (1 << bit, Self::read(value, outlines.as_mut().map(Fields::u32))))
+    }
+
+    /// The first that `fits` and is not yet `taken`, so that rules that are alike take their states in order.
+    fn take(records: Records<'a>, taken: &mut u64, fits: &dyn Fn(&Self) -> bool) -> Option<Self> {
+        let (bit, stored) = Self::all(records).find(|(bit, stored)| *taken & bit == 0 && fits(stored))?;
+        *taken |= bit;
+        Some(stored)
+    }
+}
+
 fn entries(value: &[u8]) -> impl Iterator<Item = Entry> {
     let mut fields = Fields(value);
     core::iter::from_fn(move || (!fields.is_empty()).then(|| Entry { at: fields.i64(), value: fields.u32() as i32 }))
-}
-
-/// A rule's identity, its outage, and the fields that hold its state.
-fn rule_record(value: &[u8]) -> (u32, Outage, Fields<'_>) {
-    let mut fields = Fields(value);
-    (fields.u32(), Outage { failures: fields.u32(), lasted_ms: fields.i64() }, fields)
 }
 
 /// Reads the fixed state, and checks every record.
@@ -211,7 +267,7 @@ fn read_state(records: Records) -> Result<State, Error> {
                 sound &= entry.value >= 0 || tag == EVENTS;
             }),
             RULE => {
-                let (_, outage, mut cells) = rule_record(value);
+                let StoredRule { outage, mut cells, .. } = StoredRule::read(value, None);
                 sound &= outage.lasted_ms >= 0;
                 while !cells.is_empty() {
                     sound &= cells.f64().is_finite();
@@ -259,21 +315,40 @@ fn restore(parts: PartsMut, snapshot: &[u8], resume: Resume) -> Result<(), Error
             _ => {}
         }
     }
+    let rules = rules.get_mut(..core.policy.rule_count.into()).unwrap_or_default();
+    if restore_rules(records, rules, words, core.policy.source_bytes as usize) {
+        state.note_discarded_learning();
+    }
     core.state = state;
+    Ok(())
+}
 
-    // Rules that are alike take their states in order.
-    let mut taken = 0u64;
-    for (index, rule) in rules.iter_mut().take(core.policy.rule_count.into()).enumerate() {
-        let source = bytemuck::must_cast_slice(words).get(..core.policy.source_bytes as usize).unwrap_or_default();
-        let wanted = identity(source, index, rule);
-        let stored = records.flatten().filter(|&(tag, _)| tag == RULE).map(|(_, value)| rule_record(value));
-        let found = stored.zip(0..u64::BITS).find(|&((identity, ..), bit)| identity == wanted && taken >> bit & 1 == 0);
-        taken |= found.map_or(0, |(_, bit)| 1 << bit);
-        let (_, outage, mut cells) = found.map_or(rule_record(&[]), |(record, _)| record);
+/// Gives each rule its stored state, if there is one. Returns whether anything that was learned is left over.
+fn restore_rules(records: Records, rules: &mut [Rule], words: &mut [u64], source_bytes: usize) -> bool {
+    fn source(words: &[u64], bytes: usize) -> &[u8] {
+        bytemuck::must_cast_slice(words).get(..bytes).unwrap_or_default()
+    }
+    // A renamed rule may have only a state that no rule has by identity.
+    let (mut claimed, mut taken) = (0, 0);
+    for (index, rule) in rules.iter().enumerate() {
+        let identity = identity(source(words, source_bytes), index, rule);
+        StoredRule::take(records, &mut claimed, &|stored| stored.identity == identity);
+    }
+    for (index, rule) in rules.iter_mut().enumerate() {
+        let source = source(words, source_bytes);
+        let (identity, outline) = (identity(source, index, rule), outline(source, index, rule));
+        let found = StoredRule::take(records, &mut taken, &|stored| stored.identity == identity).or_else(|| {
+            StoredRule::take(records, &mut claimed, &|stored| outline != 0 && stored.outline == Some(outline))
+        });
+        let StoredRule { outage, mut cells, .. } = found.unwrap_or(StoredRule::read(&[], None));
         words.get_mut(rule.extent.state()).unwrap_or_default().fill_with(|| cells.i64() as u64);
         words.get_mut(rule.extent.cache()).unwrap_or_default().fill(0);
         rule.outage = outage;
         rule.stand_down();
     }
-    Ok(())
+    let some_rule_learns = rules.iter().any(Rule::learns);
+    StoredRule::all(records).any(|(bit, StoredRule { outline, cells: Fields(bytes), .. })| {
+        let learns = outline.map_or(some_rule_learns && bytes.len() >= LEARNED_BYTES, |outline| outline != 0);
+        claimed & bit == 0 && learns && bytes.iter().any(|&byte| byte != 0)
+    })
 }

@@ -72,11 +72,14 @@ def test_an_enormous_reading_saturates():
     assert follow([1e308], 1, max=2**31 - 1) == [2**31 - 1]
 
 
-@pytest.mark.parametrize(("gap_ms", "count"), [(150_000, 2), (150_001, 10)])
-def test_a_long_gap_is_time_spent_blind(gap_ms, count):
+@pytest.mark.parametrize(
+    ("gap_ms", "left_ms"), [(30_000, 30_000), (30_001, 45_000), (150_000, 45_000), (150_001, 60_000)]
+)
+def test_a_long_gap_is_time_spent_blind(gap_ms, left_ms):
     host = Host(policy(JOBS, down={"window": "60s"}), 10)
     host.step([10])
-    assert host.step([2], t_ms=gap_ms).desired == count
+    decision = host.step([2], t_ms=gap_ms)
+    assert (decision.desired, decision.until_ms) == (10, gap_ms + left_ms)
 
 
 def test_a_decision_says_when_its_stage_lets_go():

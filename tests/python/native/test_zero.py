@@ -51,3 +51,66 @@ def test_busy_replicas_are_not_stopped_by_an_empty_queue():
 def test_a_policy_that_nothing_could_wake_is_refused():
     with pytest.raises(ValueError, match=r"^min: needs a rule whose signal exists without replicas"):
         policy(CPU, min=0)
+
+
+AUTO = {"rate": "jobs", "capacity": 10, "max_wait": "10s", "loss": 0.01}
+WAKERS = {
+    "total": {"total": {"metric": "jobs", "per_replica": 10}},
+    "queue": {"queue": {"rate": "jobs", "capacity": 10}},
+    "step": {"step": {"metric": "jobs", "across": "sum", "up": {"bands": [{"above": 50, "replicas": 1}]}}},
+    "concurrency": {"concurrency": {"metric": "jobs", "per_replica": 10}},
+    "auto": {"auto": AUTO},
+    "auto worker": {"auto": {**AUTO, "backlog": "depth", "max_wait": "10m"}},
+}
+each_waker = pytest.mark.parametrize("rule", WAKERS.values(), ids=WAKERS)
+
+
+def seconds_until_zero(rule, **top):
+    host = Host(policy(rule, min=0, interval="2s", **top), 1)
+    host.counts(200, {"jobs": 5, "depth": 0})
+    return 2 * (host.counts(1000, {"jobs": 0, "depth": 0}).index(0) + 1), host
+
+
+@each_waker
+@pytest.mark.parametrize("after", [20, 900])
+def test_every_rule_obeys_a_stated_idle_time_and_wakes_again(rule, after):
+    seconds, host = seconds_until_zero(rule, idle={"after": after})
+    assert (seconds, host.replicas) == (after, 0)
+    assert host.step({"jobs": 0.01, "depth": 0}).desired >= 1
+
+
+@each_waker
+def test_neither_a_partial_reading_nor_a_late_step_uses_up_the_idle_time(rule):
+    host = Host(policy(rule, min=0, idle={"after": "60s"}), 2)
+    host.counts(30, {"jobs": [8, 8], "depth": 0}, replicas=2)
+    assert 0 not in host.counts(30, {"jobs": [0, None], "depth": 0}, replicas=2)
+    assert host.step({"jobs": 0, "depth": 0}, t_ms=host.t_ms + 120_000).desired > 0
+    assert host.counts(3, {"jobs": 0, "depth": 0}).index(0) == 2
+
+
+def test_a_request_in_flight_keeps_its_replica_even_below_the_activation_threshold():
+    rule = {"concurrency": {"metric": "busy", "per_replica": 10, "activation": 5}}
+    host = Host(policy(rule, min=0, idle={"after": "15s"}), 1)
+    assert host.counts(50, [1]) == [1] * 50
+    assert [host.step([busy]).desired for busy in (0, 1)] == [0, 0]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"concurrency": {"rate": "jobs", "per_replica": 1000, "duration": "100s"}},
+        {"queue": {"rate": "jobs", "capacity": 0.01}},
+        {"auto": {**AUTO, "capacity": 0.01}},
+    ],
+    ids=lambda rule: next(iter(rule)),
+)
+def test_work_that_no_signal_shows_is_given_the_time_that_it_takes(rule):
+    assert 100 <= seconds_until_zero(rule, idle={"after": "20s"})[0] <= 112
+
+
+@pytest.mark.parametrize("rule", [{"queue": {"capacity": 10, "drain": "1m"}}, {"auto": AUTO}], ids=["queue", "auto"])
+def test_replicas_that_are_still_serving_are_not_stopped(rule):
+    rule = {kind: {**body, "rate": "jobs", "backlog": "depth", "served": "done"} for kind, body in rule.items()}
+    host = Host(policy(rule, min=0, idle={"after": "15s"}), 1)
+    assert host.counts(50, {"jobs": 0, "depth": 0, "done": 3}) == [1] * 50
+    assert host.step({"jobs": 0, "depth": 0, "done": 0}).desired == 0

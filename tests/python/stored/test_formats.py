@@ -38,7 +38,8 @@ def test_a_snapshot_holds_the_clock_the_window_and_the_rules():
     assert (state["now"], state["grew"], state["shrank"], state["host_ms"]) == (EPOCH + 30_000, EPOCH, 0, 31_000)
     assert (state["flags"], state["calendar_offset"] + state["now"]) == (4, 5_030_000)
     assert (state["replicas"], state["ready"], state["desired"], state["starting_to"]) == (17, 6, 17, 17)
-    assert (state["down_window_ms"], state["highs"]) == (300_000, [(EPOCH, 17), (EPOCH + 15_000, 10)])
+    # The step without a reading has moved both on.
+    assert (state["down_window_ms"], state["highs"]) == (300_000, [(EPOCH + 15_000, 17), (EPOCH + 30_000, 10)])
     assert state["alerts"] == 1 << CODES["ALERT_SIGNAL_MISSING"]
     assert state["alert_since"][CODES["ALERT_SIGNAL_MISSING"]] == state["now"]
     identity = zlib.crc32(struct.pack("<HQ", CODES["SET_TOTAL"], 0))

@@ -23,7 +23,7 @@ from trimtab._native import LOGIC_REVISION
 
 JOBS = policy({"total": {"metric": "jobs", "per_replica": 30}}, down={"window": "60s"})
 DEMAND = [500, 480, 100, 90, None, 80, 70, 60]
-COUNTS = [17, 17, 17, 17, 17, 4, 3, 3]
+COUNTS = [17, 17, 17, 17, 17, 17, 4, 3]
 
 
 def drive(controller, demand=DEMAND, *, first=0, replicas=4):
@@ -240,7 +240,7 @@ def test_another_policy_answers_the_same_readings(replay, tmp_path):
     other.write_text("max: 20\ndown: {window: 0s, tolerance: 0}\nrules: [total: {metric: jobs, per_replica: 10}]")
     status, result = replay(logged(), "--policy", other, "--json")
     assert [step["other"]["desired"] for step in result["steps"]] == [20, 20, 10, 9, 17, 8, 7, 6]
-    assert (status, result["higher"], result["lower"]) == (0, 5, 2)
+    assert (status, result["higher"], result["lower"]) == (0, 4, 3)
     assert ["0", "2", "17", "20", "maximum"] in [
         row.split() for row in replay(logged(), "--policy", other)[1].split("\n")
     ]

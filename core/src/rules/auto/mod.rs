@@ -38,6 +38,10 @@ pub(crate) struct Tick {
     pub now_ms: i64,
     /// The longest time between steps that is no outage.
     pub gap_ms: i64,
+    /// The most time that the reading can stand for: it says nothing of earlier steps that had none.
+    pub watched_ms: i64,
+    /// Whether `rate` is only a lower bound.
+    pub partial: bool,
     pub interval_ms: u32,
     pub startup_ms: u32,
     pub requested: u32,
@@ -67,6 +71,8 @@ pub(crate) struct Advice {
     pub over_budget: bool,
     /// The demand that cannot wait, in replicas.
     pub load: f64,
+    /// The work that is waiting, as read or as modelled.
+    pub backlog: f64,
 }
 
 /// Everything the rule remembers. All zeros is a fresh start, and any finite values are safe.
@@ -86,6 +92,8 @@ pub(crate) struct Learned {
 /// One step's inputs in the rule's own units.
 struct Moment {
     time: Timing,
+    /// The same with only the time that was watched, which is what a fall in demand is weighed by.
+    watched: Timing,
     max_wait: f64,
     requested: f64,
     ready: f64,
@@ -114,7 +122,10 @@ impl Moment {
         };
         let reading = within(at_least(tick.rate.unwrap_or(0.0), least_rate) / goal.capacity, 0.0, MOST_REPLICAS);
         let usual = at_least(learned.budget.mean_demand(), at_least(ready, 1.0));
+        let may_be_low = tick.partial && reading < learned.demand.forecast.smoothed();
+        let watched = if may_be_low { 0.0 } else { at_most(time.elapsed, tick.watched_ms as f64 / 1e3) };
         Self {
+            watched: Timing { elapsed: if time.resumed { time.elapsed } else { watched }, ..time },
             time,
             max_wait,
             requested,
@@ -146,12 +157,13 @@ struct Sizing {
     /// The capacity wanted for the expected demand.
     wanted: f64,
     load: f64,
+    backlog: f64,
 }
 
 pub(crate) fn step(goal: &Goal, learned: &mut Learned, tick: &Tick) -> Advice {
     let moment = Moment::new(goal, learned, tick);
     let loss = within(goal.loss, TINY, 1.0);
-    let (count, Sizing { expected, wanted, load, .. }) = if tick.rate.is_some() {
+    let (count, Sizing { expected, wanted, load, backlog, .. }) = if tick.rate.is_some() {
         let sizing = learned.advance(&moment, loss, tick);
         (Some(sizing.count), sizing)
     } else {
@@ -166,6 +178,7 @@ pub(crate) fn step(goal: &Goal, learned: &mut Learned, tick: &Tick) -> Advice {
         budget_used: learned.budget.used(loss),
         over_budget: learned.budget.is_out_of_reach(&moment, loss, learned.queue.is_stuck()),
         load,
+        backlog: within(backlog * goal.capacity, 0.0, f64::MAX),
     }
 }
 
@@ -179,7 +192,7 @@ impl Learned {
         }
         let earlier_demand = (!time.resumed).then_some(self.demand.forecast.smoothed());
         // The queue smooths out whatever is shorter than `max_wait`.
-        let prediction = self.demand.predict(time, moment.demand, moment.max_wait, mean);
+        let prediction = self.demand.predict(&moment.watched, moment.demand, moment.max_wait, mean);
 
         let modelled = self.queue.modelled(moment);
         let backlog = moment.backlog.unwrap_or(modelled);
@@ -197,9 +210,9 @@ impl Learned {
         let waiting = if moment.is_plausible() { backlog } else { moment.backlog.unwrap_or(0.0) };
         let lost = self.queue.learn(moment, waiting);
         self.budget.learn(moment, loss, lost, waiting, count);
-        self.demand.learn(time, moment.demand, &prediction, mean);
+        self.demand.learn(&moment.watched, moment.demand, &prediction, mean);
         let load = self.load(moment, earlier_demand, backlog, count, tick.max);
-        Sizing { count, expected: prediction.demand, wanted, load }
+        Sizing { count, expected: prediction.demand, wanted, load, backlog }
     }
 
     /// The demand that cannot wait, given that `count` replicas are being asked for.
@@ -237,7 +250,7 @@ impl Learned {
             busy: tick.min > 0 || moment.demand > 0.0 || backlog > 0.0,
             could_flap: tick.could_flap,
         };
-        let count = self.damping.count(time, moment.requested, &need);
+        let count = self.damping.count(&moment.watched, moment.requested, &need);
         self.damping.tolerate(self.demand.typical_error(prediction, mean), headroom);
         (count, wanted)
     }

@@ -56,15 +56,22 @@ impl Proposer for Auto {
         };
         rule.ensure(auto.loss > 0.0 && auto.loss < 1.0, key::loss, "must be above 0 and below 1")?;
         build.demands.wakes = true;
+        if rule.top_of_policy().has(key::idle_after) {
+            // A job leaves the backlog as it starts.
+            build.demands.let_work_finish(1.0 / auto.capacity);
+        }
         Ok(auto)
     }
 
     fn propose(&self, context: &Context, desk: &mut Desk, details: &mut Option<Self::Details>) -> Result<Ask, Blind> {
         let Some((learned, cells)) = desk.state_and_cells::<Learned>() else { return Ok(Ask::Silent) };
         let flow = self.signals.read(context, cells);
+        let partial = [flow.arrivals, flow.backlog].iter().flatten().any(|sample| sample.partial);
         let tick = Tick {
             now_ms: context.moment.now - EPOCH,
             gap_ms: context.moment.gap_ms,
+            watched_ms: if context.plan.rewatch { context.moment.watched_ms() } else { i64::MAX },
+            partial,
             interval_ms: context.plan.interval_ms,
             startup_ms: context.startup_ms,
             requested: context.current,
@@ -81,7 +88,14 @@ impl Proposer for Auto {
         let advice = super::step(&goal, learned, &tick);
         let count = advice.count.unwrap_or(0).min(MAX_COUNT);
 
-        desk.ballot.keep_awake_if(count > 0);
+        if context.is_idle_time_stated() {
+            let waiting = tick.backlog.unwrap_or(advice.backlog);
+            let serving = flow.served.is_some_and(|served| served.value > 0.0) && context.could_stop();
+            desk.ballot.keep_awake_if(tick.rate.is_some_and(|rate| rate > 0.0) || waiting > 0.0 || serving);
+        } else {
+            desk.ballot.keep_awake_if(count > 0);
+        }
+        desk.ballot.report_partial(partial);
         desk.ballot.report_backlog(tick.backlog.unwrap_or(0.0));
         if advice.over_budget {
             desk.ballot.raise(Alert::OverBudget);
@@ -100,7 +114,8 @@ impl Proposer for Auto {
             return Err(blind.but_at_least(count));
         }
 
-        Ok(context.ask_damped(count, flow.arrivals.is_some_and(|sample| sample.partial)))
+        let full = || self.signals.fill_the_ready(context, tick.rate.unwrap_or(0.0) / self.capacity);
+        Ok(context.hold_if_full(context.ask_damped(count, partial), full))
     }
 
     fn fingerprint(&self) -> u64 {

@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 use crate::calendar::{self, Zone};
 use crate::keys::key;
 use crate::model::cell::{Flag, Whole};
-use crate::model::{Build, Context, EPOCH};
+use crate::model::{Alert, Build, Context, EPOCH};
 use crate::number::{ceil_count, finite};
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
 use crate::settings::{Refused, Section};
@@ -96,6 +96,7 @@ impl Proposer for Forecaster {
 
     fn propose(&self, context: &Context, desk: &mut Desk, details: &mut Option<Self::Details>) -> Result<Ask, Blind> {
         let Some((zone, learned)) = desk.table_and_state::<Zone, Learned>() else { return Ok(Ask::Silent) };
+        let loses_its_clock = context.unix_ms.is_some() && !learned.on_calendar.get() && learned.confidence() > 0.0;
         if !learned.set_clock(context) {
             desk.finding.metric = None;
             return Ok(without(Blind::missing(None), desk));
@@ -115,6 +116,9 @@ impl Proposer for Forecaster {
             learned.lifted_max = learned.lifted_max.max(finite(f64::from(count) * self.max_factor));
             let lifted = ceil_count(learned.lifted_max);
             desk.ballot.lift_max(lifted);
+        }
+        if loses_its_clock {
+            desk.ballot.raise(Alert::LearningDiscarded);
         }
         desk.ballot.keep_awake_if(count > 0);
         match sample {

@@ -118,6 +118,8 @@ impl Fleet {
         let tick = Tick {
             now_ms: (self.now * 1e3) as i64,
             gap_ms: (10.0 * self.interval * 1e3) as i64,
+            watched_ms: i64::MAX,
+            partial: false,
             interval_ms: (self.interval * 1e3) as u32,
             startup_ms: (self.startup * 1e3) as u32,
             requested: self.count(),

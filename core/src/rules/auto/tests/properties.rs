@@ -76,6 +76,8 @@ fn any_finite_state_and_reading_leave_only_finite_numbers() {
             let tick = Tick {
                 now_ms,
                 gap_ms: whole(&mut random).into(),
+                watched_ms: whole(&mut random).into(),
+                partial: random.bool(),
                 interval_ms: whole(&mut random),
                 startup_ms: whole(&mut random),
                 requested: whole(&mut random),
