@@ -28,6 +28,12 @@ pub(super) struct Flow {
     pub blind: Option<Blind>,
 }
 
+impl Flow {
+    pub fn is_partial(&self) -> bool {
+        self.arrivals.is_some_and(|sample| sample.partial) || self.backlog.is_some_and(|sample| sample.partial)
+    }
+}
+
 /// The backlog's last reading, and its growth a second up to that.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -66,7 +72,8 @@ impl FlowSignals {
 
     /// See [`Signal::fills_the_ready`].
     pub fn fill_the_ready(&self, context: &Context, need: f64) -> bool {
-        [self.rate.or(self.served), self.backlog].iter().flatten().any(|signal| signal.fills_the_ready(context, need))
+        let fills = |signal: &Signal| signal.fills_the_ready(context, need);
+        self.rate.as_ref().or(self.served.as_ref()).is_some_and(fills) || self.backlog.as_ref().is_some_and(fills)
     }
 
     /// The reading of the metric that the rule's proposal names.

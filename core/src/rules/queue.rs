@@ -119,7 +119,7 @@ impl Proposer for Queue {
             }
         }
         desk.ballot.report_load(self.load(context, &flow, earlier_rate, count));
-        let partial = [flow.arrivals, flow.backlog].iter().flatten().any(|sample| sample.partial);
+        let partial = flow.is_partial();
         desk.ballot.report_partial(partial);
         let full = || self.signals.fill_the_ready(context, need);
         match flow.blind {

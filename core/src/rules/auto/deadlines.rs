@@ -83,7 +83,7 @@ impl Deadlines {
             self.surplus = 0.0;
             return at_least(moment.requested, least);
         }
-        self.surplus += (moment.requested - at_least(comfortable, needed)) * moment.watched.elapsed;
+        self.surplus += (moment.requested - at_least(comfortable, needed)) * moment.watched;
         if self.surplus <= SHRINK_PRICE * moment.time.horizon * libm::sqrt(moment.requested) {
             return moment.requested;
         }

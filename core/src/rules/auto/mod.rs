@@ -71,8 +71,8 @@ pub(crate) struct Advice {
     pub over_budget: bool,
     /// The demand that cannot wait, in replicas.
     pub load: f64,
-    /// The work that is waiting, as read or as modelled.
-    pub backlog: f64,
+    /// Whether work is waiting, as read or as modelled.
+    pub is_waiting: bool,
 }
 
 /// Everything the rule remembers. All zeros is a fresh start, and any finite values are safe.
@@ -92,8 +92,8 @@ pub(crate) struct Learned {
 /// One step's inputs in the rule's own units.
 struct Moment {
     time: Timing,
-    /// The same with only the time that was watched, which is what a fall in demand is weighed by.
-    watched: Timing,
+    /// The part of the elapsed time that was watched, which is what a fall in demand is weighed by.
+    watched: f64,
     max_wait: f64,
     requested: f64,
     ready: f64,
@@ -108,6 +108,7 @@ struct Moment {
 }
 
 impl Moment {
+    #[cfg_attr(target_os = "none", inline(never))]
     fn new(goal: &Goal, learned: &Learned, tick: &Tick) -> Self {
         let (max_wait, ready) = (f64::from(goal.max_wait_ms) / 1e3, f64::from(tick.ready));
         let time = learned.clock.timing(tick.now_ms, tick.gap_ms, tick.interval_ms, tick.startup_ms);
@@ -125,7 +126,7 @@ impl Moment {
         let may_be_low = tick.partial && reading < learned.demand.forecast.smoothed();
         let watched = if may_be_low { 0.0 } else { at_most(time.elapsed, tick.watched_ms as f64 / 1e3) };
         Self {
-            watched: Timing { elapsed: if time.resumed { time.elapsed } else { watched }, ..time },
+            watched: if time.resumed { time.elapsed } else { watched },
             time,
             max_wait,
             requested,
@@ -137,6 +138,10 @@ impl Moment {
             admitted: tick.admitted,
             backlog,
         }
+    }
+
+    fn watched_time(&self) -> Timing {
+        Timing { elapsed: self.watched, ..self.time }
     }
 
     fn is_plausible(&self) -> bool {
@@ -157,13 +162,12 @@ struct Sizing {
     /// The capacity wanted for the expected demand.
     wanted: f64,
     load: f64,
-    backlog: f64,
 }
 
 pub(crate) fn step(goal: &Goal, learned: &mut Learned, tick: &Tick) -> Advice {
     let moment = Moment::new(goal, learned, tick);
     let loss = within(goal.loss, TINY, 1.0);
-    let (count, Sizing { expected, wanted, load, backlog, .. }) = if tick.rate.is_some() {
+    let (count, Sizing { expected, wanted, load, .. }) = if tick.rate.is_some() {
         let sizing = learned.advance(&moment, loss, tick);
         (Some(sizing.count), sizing)
     } else {
@@ -178,7 +182,7 @@ pub(crate) fn step(goal: &Goal, learned: &mut Learned, tick: &Tick) -> Advice {
         budget_used: learned.budget.used(loss),
         over_budget: learned.budget.is_out_of_reach(&moment, loss, learned.queue.is_stuck()),
         load,
-        backlog: within(backlog * goal.capacity, 0.0, f64::MAX),
+        is_waiting: moment.backlog.unwrap_or(learned.queue.backlog()) > 0.0,
     }
 }
 
@@ -192,7 +196,7 @@ impl Learned {
         }
         let earlier_demand = (!time.resumed).then_some(self.demand.forecast.smoothed());
         // The queue smooths out whatever is shorter than `max_wait`.
-        let prediction = self.demand.predict(&moment.watched, moment.demand, moment.max_wait, mean);
+        let prediction = self.demand.predict(&moment.watched_time(), moment.demand, moment.max_wait, mean);
 
         let modelled = self.queue.modelled(moment);
         let backlog = moment.backlog.unwrap_or(modelled);
@@ -210,9 +214,9 @@ impl Learned {
         let waiting = if moment.is_plausible() { backlog } else { moment.backlog.unwrap_or(0.0) };
         let lost = self.queue.learn(moment, waiting);
         self.budget.learn(moment, loss, lost, waiting, count);
-        self.demand.learn(&moment.watched, moment.demand, &prediction, mean);
+        self.demand.learn(&moment.watched_time(), moment.demand, &prediction, mean);
         let load = self.load(moment, earlier_demand, backlog, count, tick.max);
-        Sizing { count, expected: prediction.demand, wanted, load, backlog }
+        Sizing { count, expected: prediction.demand, wanted, load }
     }
 
     /// The demand that cannot wait, given that `count` replicas are being asked for.
@@ -250,7 +254,7 @@ impl Learned {
             busy: tick.min > 0 || moment.demand > 0.0 || backlog > 0.0,
             could_flap: tick.could_flap,
         };
-        let count = self.damping.count(&moment.watched, moment.requested, &need);
+        let count = self.damping.count(&moment.watched_time(), moment.requested, &need);
         self.damping.tolerate(self.demand.typical_error(prediction, mean), headroom);
         (count, wanted)
     }

@@ -49,6 +49,11 @@ impl Queue {
         at_least(self.ready, 0.0)
     }
 
+    /// The backlog at the last step, as read or as modelled.
+    pub fn backlog(&self) -> f64 {
+        self.backlog
+    }
+
     /// Arrivals before the present reading, until `learn` adds it.
     pub fn batches(&self) -> &[Batch] {
         &self.batches

@@ -66,7 +66,7 @@ impl Proposer for Auto {
     fn propose(&self, context: &Context, desk: &mut Desk, details: &mut Option<Self::Details>) -> Result<Ask, Blind> {
         let Some((learned, cells)) = desk.state_and_cells::<Learned>() else { return Ok(Ask::Silent) };
         let flow = self.signals.read(context, cells);
-        let partial = [flow.arrivals, flow.backlog].iter().flatten().any(|sample| sample.partial);
+        let partial = flow.is_partial();
         let tick = Tick {
             now_ms: context.moment.now - EPOCH,
             gap_ms: context.moment.gap_ms,
@@ -89,9 +89,8 @@ impl Proposer for Auto {
         let count = advice.count.unwrap_or(0).min(MAX_COUNT);
 
         if context.is_idle_time_stated() {
-            let waiting = tick.backlog.unwrap_or(advice.backlog);
             let serving = flow.served.is_some_and(|served| served.value > 0.0) && context.could_stop();
-            desk.ballot.keep_awake_if(tick.rate.is_some_and(|rate| rate > 0.0) || waiting > 0.0 || serving);
+            desk.ballot.keep_awake_if(tick.rate.is_some_and(|rate| rate > 0.0) || advice.is_waiting || serving);
         } else {
             desk.ballot.keep_awake_if(count > 0);
         }
