@@ -1,3 +1,6 @@
+import copy
+import random
+
 import pytest
 import trimtab
 from loop import Host, policy
@@ -215,3 +218,14 @@ def test_a_snapshot_keeps_the_windows_and_the_panic():
 def test_refusals(keys, message):
     with pytest.raises(ValueError, match=rf"^rules\[0\]\.concurrency{message}"):
         policy(rule(**keys))
+
+
+def test_without_a_duration_a_higher_reading_never_gives_fewer_replicas():
+    chance, service = random.Random(1), host(5, {"min": 0})
+    for _ in range(500):
+        seen = {"ready": chance.randint(0, service.replicas), "admitted": chance.choice([1, 1, 0.3])}
+        later = {"t_ms": service.t_ms + 2000, "replicas": service.replicas, **seen}
+        loads = sorted(chance.expovariate(1) * 10 ** chance.randint(0, 4) for _ in range(8))
+        counts = [copy.copy(service.controller).step(metrics=[load], **later).desired for load in loads]
+        assert counts == sorted(counts)
+        service.step([chance.choice(loads)], **seen)

@@ -48,7 +48,9 @@ impl Proposal {
         let release = (current - 1.0).min(current * (1.0 - plan.down.tolerance)).max(0.0);
         let grow = current * (1.0 + plan.up.tolerance);
         let reading_at = |replicas: f64| finite(replicas * self.per_replica);
-        let proportional = (self.per_replica > 0.0).then(|| (reading_at(release), reading_at(grow)));
+        // While the ready replicas are full, the count does not follow the reading down.
+        let proportional =
+            (self.per_replica > 0.0 && self.basis != Basis::Unready).then(|| (reading_at(release), reading_at(grow)));
         self.details.and_then(|details| details.thresholds()).or(proportional)
     }
 

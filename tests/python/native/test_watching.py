@@ -78,6 +78,7 @@ def test_overload_that_leaves_two_of_eight_ready_does_not_shrink_the_fleet():
     host = Host(trimtab.Policy.from_dict(case["workload"]["policy"]), case["replicas"])
     decisions = [host.step([1.0], ready=case["ready"]) for _ in range(case["turns"])]
     assert {(decision.desired, decision.reason) for decision in decisions} == {(8, "unready")}
+    assert "releases" not in decisions[-1].explain()
 
 
 def test_nor_does_it_with_the_pods_listed():
