@@ -10,6 +10,11 @@ import trimtab
 HOUR, DAY = 3_600, 86_400
 CAPACITY = 10.0
 Metrics = dict[str, float]
+GAUGES = {
+    "both": {"utilization": "busy", "in_flight": "in_flight"},
+    "utilization": {"utilization": "busy"},
+    "in_flight": {"in_flight": "in_flight"},
+}
 
 
 @dataclass
@@ -27,6 +32,8 @@ class Host:
     capacity: Callable[[float], float] = lambda _: CAPACITY  # of one replica, at each time
     threshold: float = 1  # a longer wait is slow
     distort: Callable[[float, Metrics], Metrics] = lambda _, metrics: metrics
+    controller: trimtab.Controller | None = None  # one with a past, which ended at `since`
+    since: float = 0
 
 
 @dataclass
@@ -51,7 +58,7 @@ class Run:
 
 def close_loop(document: dict, host: Host, demand: Callable[[float], float], seconds: float) -> Run:
     policy = trimtab.Policy.from_dict({"interval": host.interval, "startup": host.startup, "max": 2_000, **document})
-    controller, run = trimtab.Controller(policy), Run()
+    controller, run = host.controller or trimtab.Controller(policy), Run()
     serves_from, orders = [-math.inf] * host.initial, deque[int]()
     queue, admit, limit, dt = 0.0, 1.0, math.inf, host.interval / host.slices
     for step in range(round(seconds / host.interval)):
@@ -80,7 +87,7 @@ def close_loop(document: dict, host: Host, demand: Callable[[float], float], sec
         }
         readings = host.distort(t, rates | {"depth": queue, "in_flight": in_flight, "busy": busy})
         decision = controller.step(
-            t_ms=round(t * 1000),
+            t_ms=round((host.since + t) * 1000),
             replicas=len(serves_from),
             ready=sum(since <= t for since in serves_from),
             admitted=let_in / arrived if arrived else 1.0,
@@ -107,5 +114,5 @@ def auto(max_wait: float = 10, loss: float = 0.001, metrics: dict | None = None,
 
 
 def slo(budget: float = 0.01, gauges: dict | None = None, **keys: object) -> dict:
-    gauges = gauges or {"utilization": "busy", "in_flight": "in_flight"}
+    gauges = gauges or GAUGES["both"]
     return {"rules": [{"slo": {"rate": "arrivals", "slow": "late", **gauges, "budget": budget}}], **keys}

@@ -137,6 +137,11 @@ impl Fields<'_> {
         f64::from_le_bytes(self.take())
     }
 
+    /// Reads as many words as there are `cells`.
+    pub fn fill(mut self, cells: &mut [u64]) {
+        cells.fill_with(|| self.i64() as u64);
+    }
+
     pub const fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -152,22 +152,12 @@ impl<'a> Checked<'a> {
     pub fn observation(&'a self) -> Observation<'a> {
         let mut observation = Observation::foreign(self.raw.t_ms, self.raw.replicas, self);
         let (raw, has) = (self.raw, |flag| self.raw.flags & flag != 0);
-        observation.ready = if raw.ready < TRIMTAB_ALL_READY { raw.ready } else { unassigned_ready(raw) };
+        observation.ready = if raw.ready == TRIMTAB_ALL_READY { raw.replicas } else { raw.ready };
         observation.status_replicas = has(TRIMTAB_HAS_STATUS_REPLICAS).then_some(raw.status_replicas);
         observation.unix_ms = has(TRIMTAB_HAS_UNIX_MS).then_some(raw.unix_ms);
         observation.admitted = if has(TRIMTAB_HAS_ADMITTED) { raw.admitted } else { 1.0 };
         observation.pods = self.pods;
         observation
-    }
-}
-
-/// `ready` once began at 0, so a program may count up from where it begins. A negative count stays refused.
-#[cold]
-const fn unassigned_ready(raw: &trimtab_observation) -> u32 {
-    match raw.ready - TRIMTAB_ALL_READY {
-        0 => raw.replicas,
-        counted @ ..0x4000_0000 => counted,
-        _ => raw.ready,
     }
 }
 

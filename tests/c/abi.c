@@ -225,8 +225,7 @@ static void ready_defaults_to_replicas_and_may_still_be_zero(void) {
     seen.replicas = 4;
     seen.readings = &reading;
     seen.reading_count = 1;
-    /* As it was left, none, and one that was counted up to. */
-    const uint32_t readies[] = {seen.ready, 0, seen.ready + 1};
+    const uint32_t readies[] = {seen.ready, 0, 1};
     const double admitted[] = {1, 0, 0.25};
     for (size_t each = 0; each < COUNT(readies); each++) {
         trimtab_controller *controller = start(jobs, COUNT(jobs));

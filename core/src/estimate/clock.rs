@@ -53,6 +53,12 @@ impl Clock {
         }
     }
 
+    /// Makes the next reading the first after a gap.
+    #[cfg(feature = "slo")]
+    pub fn interrupt(&mut self) {
+        self.read_at = f64::from(i32::MIN);
+    }
+
     /// Whether readings began, or came back, too lately for the fleet to shrink on them.
     pub fn is_settling(&self, time: &Timing) -> bool {
         time.now - self.resumed_at < SETTLING

@@ -21,6 +21,8 @@ pub(crate) struct Demands {
     pub moves_max: bool,
     /// Some schedule's floor is a multiple of the count.
     pub multiplies: bool,
+    /// The least idle time that some rule wants, where the policy states none.
+    pub idle_after_ms: u32,
     /// For how long work may still be running once no signal shows it.
     pub unseen_work_ms: u32,
     /// For how long the ready count must be remembered.

@@ -115,8 +115,9 @@ impl Plan {
             key,
             "needs a rule whose signal exists without replicas, or nothing could wake the workload",
         )?;
+        let usual_ms = self.down.window_ms.max(demands.idle_after_ms);
         let least_ms = if replicas == 0 { demands.unseen_work_ms } else { 0 };
-        let (stated, after_ms) = (after_ms.is_some(), after_ms.unwrap_or(self.down.window_ms).max(least_ms));
+        let (stated, after_ms) = (after_ms.is_some(), after_ms.unwrap_or(usual_ms).max(least_ms));
         let idle = Idle { replicas, after_ms, stated, watched: demands.wakes };
         Ok((is_stated || !self.quirks.zero_is_a_count).then_some(idle))
     }

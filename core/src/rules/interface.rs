@@ -2,6 +2,8 @@
 
 use crate::model::{Ballot, Basis, Build, Context, Direction, Extent};
 use crate::number::finite;
+#[cfg(feature = "stored")]
+use crate::record::Fields;
 use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 use crate::text::Text;
@@ -136,6 +138,12 @@ pub(crate) trait Proposer: Sized {
     /// Stands for the settings that the rule's state depends on. A restore keeps the state only if it is the same.
     fn fingerprint(&self) -> u64 {
         0
+    }
+
+    /// Fills the rule's `state` from a snapshot's cells, which an earlier release may have laid out otherwise.
+    #[cfg(feature = "stored")]
+    fn restore(&self, stored: Fields, state: &mut [u64]) {
+        stored.fill(state);
     }
 
     fn timing(&self) -> Timing {

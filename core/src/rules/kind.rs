@@ -3,6 +3,8 @@
 use super::interface::{Ask, Desk, Details, Proposer, Timing};
 use crate::keys::{ABSENT_RULE, Key, key};
 use crate::model::{Build, Context};
+#[cfg(feature = "stored")]
+use crate::record::Fields;
 use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 use crate::text::Text;
@@ -62,6 +64,14 @@ macro_rules! kinds {
                 match self {
                     Self::Unused => Timing::default(),
                     $($(#[$feature])* Self::$variant(rule) => rule.timing(),)+
+                }
+            }
+
+            #[cfg(feature = "stored")]
+            pub fn restore(&self, stored: Fields, state: &mut [u64]) {
+                match self {
+                    Self::Unused => {}
+                    $($(#[$feature])* Self::$variant(rule) => rule.restore(stored, state),)+
                 }
             }
 

@@ -67,7 +67,7 @@ pub(crate) struct Signal {
     explicit_warmup: bool,
     pub max_age_ms: u32,
     pub lag_ms: u32,
-    averaged_ms: u32,
+    pub averaged_ms: u32,
     warmup_ms: u32,
 }
 

@@ -340,8 +340,8 @@ fn restore_rules(records: Records, rules: &mut [Rule], words: &mut [u64], source
         let found = StoredRule::take(records, &mut taken, &|stored| stored.identity == identity).or_else(|| {
             StoredRule::take(records, &mut claimed, &|stored| outline != 0 && stored.outline == Some(outline))
         });
-        let StoredRule { outage, mut cells, .. } = found.unwrap_or(StoredRule::read(&[], None));
-        words.get_mut(rule.extent.state()).unwrap_or_default().fill_with(|| cells.i64() as u64);
+        let StoredRule { outage, cells, .. } = found.unwrap_or(StoredRule::read(&[], None));
+        rule.kind.restore(cells, words.get_mut(rule.extent.state()).unwrap_or_default());
         words.get_mut(rule.extent.cache()).unwrap_or_default().fill(0);
         rule.outage = outage;
         rule.stand_down();

@@ -7,13 +7,8 @@ from statistics import fmean
 
 import pytest
 import trimtab
-from fluid import CAPACITY, DAY, HOUR, Host, close_loop, slo
+from fluid import CAPACITY, DAY, GAUGES, HOUR, Host, close_loop, slo
 
-GAUGES = {
-    "both": {"utilization": "busy", "in_flight": "in_flight"},
-    "utilization": {"utilization": "busy"},
-    "in_flight": {"in_flight": "in_flight"},
-}
 each_gauge = pytest.mark.parametrize("gauges", GAUGES.values(), ids=GAUGES)
 
 
@@ -38,7 +33,7 @@ def capacity_at(run, t):
 def test_it_learns_the_capacity_and_keeps_the_budget_with_little_to_spare(gauges):
     run = close_loop(slo(gauges=gauges), host(), wave(), 3 * DAY)
     assert run.details["capacity"] == pytest.approx(CAPACITY, rel=0.15)
-    assert fmean(run.slow) <= 0.0125
+    assert fmean(run.slow) <= 0.01
     assert fmean(run.counts(2 * DAY)) <= 1.25 * 20
 
 
@@ -47,7 +42,7 @@ def test_cpu_may_have_an_idle_level_and_be_full_at_any_reading(idle, full):
     cpu = host(distort=lambda _, seen: seen | {"busy": idle + (full - idle) * seen["busy"]})
     run = close_loop(slo(gauges=GAUGES["utilization"]), cpu, wave(), 3 * DAY)
     assert run.details["capacity"] == pytest.approx(CAPACITY, rel=0.15)
-    assert fmean(run.slow) <= 0.0125
+    assert fmean(run.slow) <= 0.01
     assert fmean(run.counts(2 * DAY)) <= 1.3 * 20
 
 
@@ -60,7 +55,7 @@ def test_readings_may_be_averaged_late_and_missing():
         return {name: None if chance.random() < 0.05 else fmean(each[name] for each in window) for name in seen}
 
     run = close_loop(slo(averaged="2m", lag="30s"), host(distort=scraped), wave(), 3 * DAY)
-    assert fmean(run.slow) <= 0.0125
+    assert fmean(run.slow) <= 0.01
     assert fmean(run.counts(2 * DAY)) <= 1.35 * 20
 
 
@@ -70,7 +65,7 @@ def test_it_follows_a_deploy_within_an_hour(gauges, factor):
     deployed = host(capacity=lambda t: CAPACITY * (factor if t > DAY else 1))
     run = close_loop(slo(gauges=gauges), deployed, wave(), DAY + 3 * HOUR)
     assert capacity_at(run, DAY + HOUR) == pytest.approx(factor * capacity_at(run, DAY), rel=0.2)
-    assert fmean(between(run, run.slow, DAY + HOUR, math.inf)) <= 0.03
+    assert fmean(between(run, run.slow, DAY + HOUR, math.inf)) <= 0.01
     assert fmean(run.counts(DAY + HOUR, DAY + 2 * HOUR)) <= 1.6 * 24 / factor
 
 
@@ -110,9 +105,7 @@ def test_a_threshold_below_the_services_own_tail_raises_the_alert(gauges, tail):
     strict = host(distort=lambda _, seen: seen | {"late": max(seen["late"], tail * seen["arrivals"])})
     run = close_loop(slo(gauges=gauges), strict, wave(), 2 * DAY)
     assert "futile_growth" in run.decisions[-1].alerts
-    # With no utilization and no good reading, the first fleet of 40 is all that is known of capacity.
-    is_blind = "utilization" not in gauges and tail > 0.1
-    assert fmean(run.counts(DAY)) <= (1.2 * 40 if is_blind else 40)
+    assert fmean(run.counts(DAY)) <= 40
     assert run.details["budget_used"] == pytest.approx(tail / 0.01, rel=0.3)
 
 
@@ -128,10 +121,7 @@ def test_on_its_first_day_it_shrinks_with_care(gauges):
 @pytest.mark.parametrize("quiet", [0, 30, 600])
 def test_a_fleet_found_idle_or_far_too_small_grows_to_fit(gauges, quiet):
     run = close_loop(slo(gauges=gauges), host(initial=3), lambda t: 30 * CAPACITY * (t >= quiet), 2 * HOUR)
-    assert max(between(run, run.slow, HOUR / 2, 0.75 * HOUR)) == 0
-    # With only requests in flight, it later finds the limit by reaching it, for at most three horizons.
-    slow_s = 30 * sum(between(run, run.slow, HOUR / 2, math.inf))
-    assert slow_s <= (0 if "utilization" in gauges else 3 * 90)
+    assert max(between(run, run.slow, HOUR / 2, math.inf)) == 0
     assert max(run.counts()) <= 2.5 * 30
 
 
@@ -141,7 +131,7 @@ def test_one_absurd_reading_is_forgotten_by_the_next_day(metric, at):
     wrong = host(distort=lambda t, seen: seen | {metric: 1e12} if t == at else seen)
     right, run = (close_loop(slo(max=100), it, wave(), 2 * DAY) for it in (host(), wrong))
     assert sum(run.counts(DAY)) <= 1.15 * sum(right.counts(DAY))
-    assert fmean(run.slow) <= 0.0125
+    assert fmean(run.slow) <= 0.01
 
 
 def test_budget_used_counts_what_was_shed_and_a_full_fleet_says_so():
@@ -155,10 +145,21 @@ def test_where_replicas_start_in_seconds_a_surge_is_answered_in_seconds():
     assert run.counts(900)[2] >= 0.95 * 40
 
 
-def test_it_sleeps_when_requests_stop_and_a_trickle_wakes_it_gently():
-    run = close_loop(slo(min=0), host(), lambda t: 200 if t < HOUR else 1 if t > 3 * HOUR else 0, 3 * HOUR + 60)
-    assert run.counts(2.5 * HOUR, 3 * HOUR) == [0] * 60
+@each_gauge
+@pytest.mark.parametrize(("idle", "after"), [({}, HOUR / 2), ({"idle": {"after": 20}}, 20)])
+def test_it_sleeps_when_requests_stop_and_a_trickle_wakes_it_gently(gauges, idle, after):
+    demand = lambda t: 200 if t < HOUR else 1 if t > 3 * HOUR else 0  # noqa: E731
+    run = close_loop(slo(gauges=gauges, min=0, **idle), host(interval=5), demand, 3 * HOUR + 60)
+    assert min(run.counts(0, HOUR + after - 5)) > 0
+    assert set(run.counts(HOUR + after - 5, 3 * HOUR)) == {0}
     assert 1 <= run.counts()[-1] <= 20
+
+
+@pytest.mark.parametrize("gauges", GAUGES.values(), ids=GAUGES)
+def test_it_does_not_sleep_with_a_request_in_flight(gauges):
+    long_request = host(distort=lambda t, seen: seen | {"in_flight": 1, "busy": 1} if 60 < t <= HOUR else seen)
+    run = close_loop(slo(gauges=gauges, min=0, max=1, idle={"after": 20}), long_request, lambda t: t < 60, 2 * HOUR)
+    assert (min(run.counts(0, HOUR)), run.counts()[-1]) == (1, 0)
 
 
 def test_a_host_that_calls_seldom_still_shrinks():

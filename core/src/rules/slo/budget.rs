@@ -1,25 +1,28 @@
-//! The requests that really were slow, and the correction that they make to the share that plans aim for.
+//! The requests that really were slow, and the correction that they make to the plans.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Moment;
-use super::constants::{
-    BUDGET_MEMORY, FIRST_AIM, INCIDENT_MEMORY, LEAST_AIM, LEAST_ALLOWANCE, MOST_AIM, MOST_INCIDENT, SETPOINT, TRIM_AGE,
-    TRIM_GAIN,
-};
+use super::constants::{DEBT_HEADROOM, INCIDENT_TIME, MAX_INCIDENT, MAX_TRIM, SETPOINT};
 use crate::estimate::Timing;
-use crate::estimate::arithmetic::{DAY, TINY, at_least, at_most, follow, within};
+use crate::estimate::arithmetic::{DAY, TINY, at_least, follow, within};
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(super) struct Budget {
     /// The week's mean requests a second, and slow ones.
-    rate: f64,
-    slow: f64,
-    /// The aim, as a share of the budget, less [`FIRST_AIM`].
-    trim: f64,
-    /// The slow requests of the incident now fading, in seconds of mean demand.
+    pub rate: f64,
+    pub slow: f64,
+    /// What has been spent beyond the setpoint, in days of the budget.
+    debt: f64,
     incident: f64,
+}
+
+/// How much of `slow` to count, so that one `incident` cannot size the fleet for days.
+pub(super) fn weigh(incident: &mut f64, time: &Timing, slow: f64, budget: f64) -> f64 {
+    follow(incident, 0.0, time.elapsed, INCIDENT_TIME);
+    let counted = within(MAX_INCIDENT * budget - at_least(*incident, 0.0), 0.0, slow);
+    *incident += counted;
+    if counted < slow { counted / slow } else { 1.0 }
 }
 
 impl Budget {
@@ -27,32 +30,26 @@ impl Budget {
         within(self.slow / at_least(self.rate, TINY), 0.0, 1.0) / budget
     }
 
-    /// The slow share that plans aim for, where `floor` is slow in any fleet.
-    pub fn aim(&self, budget: f64, floor: f64) -> f64 {
-        let aim = budget * within(FIRST_AIM + self.trim, LEAST_AIM, MOST_AIM);
-        at_least(aim, floor + LEAST_ALLOWANCE * aim)
+    /// The slow share that plans aim for, if load may make `allowance` slow.
+    pub fn aim(&self, allowance: f64) -> f64 {
+        SETPOINT * allowance * libm::exp(-within(self.debt, -MAX_TRIM, MAX_TRIM))
     }
 
-    pub fn count(&mut self, time: &Timing, rate: f64, slow: f64) {
-        follow(&mut self.rate, rate, time.elapsed, BUDGET_MEMORY);
-        follow(&mut self.slow, slow, time.elapsed, BUDGET_MEMORY);
+    /// The factor on the plans for slow requests that they do not foresee, such as those of cold replicas.
+    pub fn headroom(&self) -> f64 {
+        1.0 + DEBT_HEADROOM * within(self.debt - 0.5, 0.0, 3.0 * MAX_TRIM)
     }
 
-    /// How much of a reading with `slow` requests to learn from, so that one incident cannot size the fleet for days.
-    /// `allowed` is the budget over all that is remembered.
-    pub fn weight(&mut self, time: &Timing, slow: f64, allowed: f64) -> f64 {
-        follow(&mut self.incident, 0.0, time.elapsed, INCIDENT_MEMORY);
-        let counted = within(MOST_INCIDENT * allowed - self.incident, 0.0, slow);
-        self.incident += counted;
-        if counted < slow { counted / slow } else { 1.0 }
+    pub fn count(&mut self, time: &Timing, rate: f64, share: f64) {
+        follow(&mut self.rate, rate, time.elapsed, 7.0 * DAY);
+        follow(&mut self.slow, rate * share, time.elapsed, 7.0 * DAY);
     }
 
-    /// Both amounts are in seconds of mean demand.
-    pub fn steer(&mut self, moment: &Moment, requests: f64, slow: f64) {
-        let (earned, spent) = (SETPOINT * requests / DAY, at_most(slow / (moment.budget * DAY), 1.0));
-        // What is slow while the records are young says little of the plans that they will lead to.
-        let gain = TRIM_GAIN * at_most(moment.time.age / TRIM_AGE, 1.0);
-        let aim = (FIRST_AIM + self.trim) * (1.0 + gain * earned) / (1.0 + gain * spent);
-        self.trim = within(aim, LEAST_AIM, MOST_AIM) - FIRST_AIM;
+    /// `requests` are in seconds of mean demand, and load made them `spent` times as slow as it may.
+    pub fn steer(&mut self, time: &Timing, requests: f64, spent: f64) {
+        let days = requests / DAY;
+        let slow = days * spent * weigh(&mut self.incident, time, days * at_least(spent - 1.0, 0.0), 1.0);
+        let forgiven = days * (SETPOINT + at_least(self.debt - 0.5, 0.0));
+        self.debt = within(self.debt + slow - forgiven, -MAX_TRIM, 3.0 * MAX_TRIM);
     }
 }

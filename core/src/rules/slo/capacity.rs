@@ -1,229 +1,172 @@
-//! What a replica can serve: the cost of a request, over the load at which a replica is full.
-//!
-//! Both are in the units of the *gauge*, which is a replica's utilization, or else its requests in flight.
+//! Turns readings into demand. The cost of a request smooths the work that is seen, but cannot move it far.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::Moment;
-use super::constants::{
-    COST_JUMP, COST_MEMORY, ENOUGH_REQUESTS, FALSE_START, FIRST_TRUST, IDLE_MEMORY, IDLE_PRIOR, IMPLAUSIBLE_LOAD,
-    LIMIT_PRICE, LONGEST_COST_MEMORY, MOST_TRUST, QUEUE_TIME, QUEUEING, SATURATED, TRUST_TIME, WARY_TRUST,
-};
-use crate::estimate::arithmetic::{TINY, at_least, at_most, follow, within};
-use crate::model::cell::Flag;
+use super::Reading;
+use super::constants::{COST_MEMORY, EVIDENCE, LEEWAY, MAX_UNSEEN, NEARLY_FULL, NEARLY_IDLE, SAMPLES, STEP};
+use super::limit::Limit;
+use crate::estimate::arithmetic::{DAY, TINY, at_least, at_most, follow, within};
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(super) struct Capacity {
-    recent: Usage,
-    usual: Usage,
-    /// Seconds of readings in `usual`.
-    watched: f64,
-    /// For how long requests in flight have seemed to be queueing.
-    queueing_for: f64,
-    /// A regression of the gauge on the load, whose intercept is what an idle replica reads.
-    idle_moment: f64,
-    idle_variance: f64,
-    /// The lowest gauge of late, which the idle level cannot exceed.
+    pub limit: Limit,
+    /// The fleet's gauge for each request a second. For requests in flight, that is their duration.
+    pub cost: f64,
+    /// The readings behind `cost`, and the requests in flight that they counted.
+    readings: f64,
+    samples: f64,
+    /// The last reading's requests a second, and the part of the fleet's gauge that was surely for them.
+    pub rate: f64,
+    work: f64,
+    /// The lowest gauge of late that was served well.
     lowest: f64,
-    /// The highest gauge at which requests were served well.
-    proven: f64,
-    /// The last reading's claim to that. Slow requests show late, so only the next one confirms it.
-    claimed: f64,
-    /// The gauge at which a replica is taken to be full.
-    full: f64,
-    /// Seconds until `full` may rise above `proven` again.
-    limited_for: f64,
-    /// Whether a limit has ever shown.
-    wary: Flag,
-    /// The lowest cost of late, which no queue has inflated.
-    cheapest: f64,
-    /// Whether any reading has been served well. Until then, all else is a guess from an overloaded fleet.
-    founded: Flag,
+    /// Moving averages: a replica's requests a second, their share of its capacity, and the replicas that serve.
+    throughput: f64,
+    load: f64,
+    pub warm: f64,
 }
 
-/// Moving averages for the whole fleet.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-struct Usage {
-    rate: f64,
-    replicas: f64,
-    gauge: f64,
-    in_flight: f64,
-}
-
-impl Usage {
-    fn follow(&mut self, now: &Self, seconds: f64, memory: f64) {
-        follow(&mut self.rate, now.rate, seconds, memory);
-        follow(&mut self.replicas, now.replicas, seconds, memory);
-        follow(&mut self.gauge, now.gauge, seconds, memory);
-        follow(&mut self.in_flight, now.in_flight, seconds, memory);
-    }
-
-    fn cost(&self, idle: f64) -> f64 {
-        at_least(self.gauge - idle * self.replicas, TINY * self.gauge) / at_least(self.rate, TINY)
-    }
-
-    fn per_replica(&self) -> (f64, f64) {
-        let replicas = at_least(self.replicas, TINY);
-        (self.rate / replicas, self.gauge / replicas)
-    }
+/// What a reading shows of the replicas.
+pub(super) struct Fleet {
+    /// Utilization is at its limit.
+    pub full: bool,
+    /// The gauge is as high as it has ever been, so it may have stopped rising with demand.
+    pub may_be_full: bool,
+    /// It is as low as it has been of late, so it may be what a replica reads with no work.
+    pub may_be_idle: bool,
+    /// Some replicas are new, so they may be cold or working off a queue.
+    pub warming: bool,
+    /// The load on a replica: its utilization, or else its requests a second, since those in flight have no ceiling.
+    pub level: f64,
+    /// The least and the most of the fleet's gauge that can be for requests.
+    work: Option<(f64, f64)>,
 }
 
 impl Capacity {
-    pub fn is_founded(&self) -> bool {
-        self.founded.get()
+    /// Whether no reading has been served well yet.
+    pub fn is_unproven(&self) -> bool {
+        self.readings <= 0.0
     }
 
     #[cfg_attr(target_os = "none", inline(never))]
-    fn idle(&self) -> f64 {
-        let most = at_least(at_most(self.lowest, self.proven / 2.0), 0.0);
-        within(self.idle_moment / (at_least(self.idle_variance, 0.0) + IDLE_PRIOR), 0.0, most)
-    }
-
-    pub fn full(&self) -> f64 {
-        at_least(self.full, TINY)
-    }
-
-    /// The gauge of a full replica, above that of an idle one.
-    fn range(&self) -> f64 {
-        at_least(self.full - self.idle(), TINY)
-    }
-
-    /// The replica-seconds that a request takes, or 0 if none has been seen.
-    #[cfg_attr(target_os = "none", inline(never))]
-    pub fn cost(&self) -> f64 {
-        if self.full > 0.0 { self.usual.cost(self.idle()) / self.range() } else { 0.0 }
-    }
-
-    /// The seconds for which a request is in flight when it does not wait.
-    pub fn duration(&self) -> f64 {
-        self.usual.in_flight / at_least(self.usual.rate, TINY)
-    }
-
-    /// Whether a reading is so unlike those before it that they cannot both be true.
-    #[cfg_attr(target_os = "none", inline(never))]
-    pub fn contradicts(&self, moment: &Moment) -> bool {
-        let Some(gauge) = moment.gauge.filter(|&gauge| gauge * moment.reading * self.usual.rate > 0.0) else {
-            return false;
-        };
-        let ratio = gauge * moment.serving / moment.reading / self.usual.cost(0.0);
-        !(1.0 / FALSE_START..FALSE_START).contains(&ratio)
-    }
-
-    /// A replica was overloaded at this share of the supposed capacity. If that `lasted`, it outweighs what was proven.
-    pub fn lower(&mut self, moment: &Moment, load: f64, lasted: bool) {
-        let reached = self.idle() + self.range() * within(load, 1.0 / MOST_TRUST, 1.0);
-        if reached < self.proven && (lasted || !moment.has_utilization) {
-            self.proven = if lasted { reached } else { self.proven.midpoint(reached) };
-        }
-        self.limit(moment);
-    }
-
-    fn limit(&mut self, moment: &Moment) {
-        self.full = at_least(self.proven, self.full / MOST_TRUST);
-        self.wary = Flag::new(true);
-        self.limited_for = LIMIT_PRICE * moment.time.horizon / moment.budget;
-    }
-
-    /// `load` is demand as a share of capacity, `strained` whether requests were slow, and `expected` whether load
-    /// explains that.
-    #[cfg_attr(target_os = "none", inline(never))]
-    pub fn learn(&mut self, moment: &Moment, gauge: f64, load: f64, strained: bool, expected: bool) {
-        let time = &moment.time;
-        let in_flight = moment.in_flight.unwrap_or(self.duration() * moment.rate);
-        let gauge = if self.founded.get() { at_most(gauge, IMPLAUSIBLE_LOAD * self.full) } else { gauge };
-        let now = Usage { rate: moment.accepted, replicas: moment.serving, gauge: gauge * moment.serving, in_flight };
-        if !self.founded.get() {
-            if now.rate > 0.0 && gauge > 0.0 {
-                // Replicas that have only just come did not share the overload.
-                let before = if strained && self.recent.replicas > 0.0 { self.recent.replicas } else { now.replicas };
-                let replicas = at_most(now.replicas, before);
-                self.usual = Usage { replicas, gauge: gauge * replicas, ..now };
-                (self.recent, self.lowest, self.cheapest) = (now, gauge, now.cost(0.0));
-                // An overloaded fleet's gauge is its limit, or else says nothing of it.
-                // After an overload the limit is near, and requests in flight may still include its queue.
-                let trust = if self.proven > 0.0 && !moment.has_utilization { 1.0 } else { FIRST_TRUST };
-                let stands = if strained { self.proven > 0.0 } else { moment.has_utilization && self.proven > gauge };
-                self.proven = if stands { self.proven } else { gauge };
-                self.full = if strained { self.proven } else { self.bounded(moment, trust * gauge) };
-                self.founded = Flag::new(!strained);
+    pub fn inspect(&self, reading: &Reading) -> Fleet {
+        let (full, gauge) = (self.limit.is_reached(reading), reading.gauge);
+        let is_low = gauge < Some(STEP * self.lowest) || (TINY..NEARLY_IDLE).contains(&self.throughput);
+        let may_be_idle = reading.is_idle() || (reading.has_utilization && is_low && !full);
+        let work = gauge.map(|gauge| {
+            let (total, root) = (gauge * reading.serving, libm::sqrt(gauge * reading.serving));
+            match reading.has_utilization {
+                // Idle replicas that are added raise the total, which must not call for more of them.
+                true => (at_most(gauge * reading.tried, if may_be_idle { self.work } else { total }), total),
+                // A count is within about three standard deviations of its mean.
+                false => (at_least(root - 3.0, 0.0) * root, (root + 3.0) * (root + 3.0)),
             }
+        });
+        let may_be_full = full || (gauge >= Some(NEARLY_FULL * self.limit.highest) && !may_be_idle);
+        let level = if reading.has_utilization { gauge.unwrap_or(0.0) } else { self.throughput };
+        Fleet { full, may_be_full, may_be_idle, warming: reading.serving * NEARLY_FULL > self.warm, level, work }
+    }
+
+    /// The replicas that the load keeps flat out. A `slow` or full fleet's gauge may hide some of it.
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub fn demand(&self, reading: &Reading, fleet: &Fleet, slow: bool) -> f64 {
+        let full = at_least(self.limit.full, TINY);
+        let believed = reading.rate.unwrap_or(0.0) * self.cost / full;
+        let Some((least, most)) = fleet.work else { return believed };
+        // Requests in flight may be a queue, unless the last ones were fast. So may all beyond a full fleet.
+        let least = if reading.has_utilization && self.work > 0.0 { least } else { at_most(least, self.work) };
+        let is_saturated = reading.has_utilization && fleet.may_be_full && (slow || !fleet.warming);
+        let leeway = if is_saturated || reading.rate.is_none() || self.rate <= 0.0 { 1.0 } else { LEEWAY };
+        let most = if slow || fleet.may_be_full { f64::MAX } else { MAX_UNSEEN * most / full };
+        within(believed, at_most(least / full, reading.serving) / leeway, most)
+    }
+
+    /// Starts from the first reading, and trusts a replica with more than it has now, unless it is `slow`.
+    pub fn begin(&mut self, reading: &Reading, gauge: f64, slow: bool) {
+        let highest = at_least(gauge, if reading.has_utilization { TINY } else { 0.5 / reading.serving });
+        // Most of what a nearly idle replica's utilization reads is not for requests.
+        let busy = if reading.has_utilization { at_most(gauge / (2.0 * NEARLY_IDLE), 1.0) } else { 1.0 };
+        let (rate, work) = (reading.accepted, highest * reading.serving * busy);
+        *self = Self { work, rate, cost: if rate > 0.0 { work / rate } else { 0.0 }, ..Self::zeroed() };
+        self.limit.highest = highest;
+        let has_no_load = reading.has_utilization && reading.is_idle();
+        self.limit.trust(reading, if has_no_load { 1.0 } else { highest * if slow { 1.0 } else { LEEWAY } });
+    }
+
+    /// `share` of the requests were slow, which is an overload if `slow`.
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub fn learn(&mut self, reading: &Reading, fleet: &Fleet, share: f64, slow: bool) {
+        let (Some(gauge), Some((least, most))) = (reading.gauge, fleet.work) else { return };
+        let (time, rate, well) = (&reading.time, reading.accepted, !slow && share < 0.5);
+        time.average(&mut self.throughput, rate / reading.serving, time.horizon);
+        let borne = self.cost * rate / reading.serving;
+        if !reading.has_utilization {
+            // Unlike utilization, requests in flight can pass the limit, so the rate must bear them out.
+            let borne = at_most(borne, self.cost * self.throughput);
+            self.limit.learn(reading, if well { at_most(gauge, borne) } else { 0.0 }, well);
+        } else if slow || gauge <= LEEWAY * at_least(at_least(self.limit.full, borne), 1.0) {
+            self.limit.learn(reading, gauge, well);
+        } else {
+            // Neither the rate nor the slow requests bear this reading out.
+            return self.work = 0.0;
+        }
+        if well {
+            follow(&mut self.lowest, gauge, time.elapsed, if self.readings > 0.0 { DAY } else { 0.0 });
+            (self.lowest, self.readings) = (at_most(self.lowest, gauge), self.readings + 1.0);
+        }
+        // Requests that hang on a dependency say nothing of their cost.
+        let is_sick = !reading.has_utilization && reading.is_overload(share);
+        self.work = if is_sick { 0.0 } else { at_least(least, TINY) };
+        if rate > 0.0 && reading.has_utilization {
+            let is_full = (fleet.may_be_full && slow) || (gauge >= NEARLY_FULL * self.limit.full && !fleet.warming);
+            self.learn_cost(reading, least / rate, most / rate, is_full);
+        } else if rate > 0.0 && well && (!is_sick || self.samples < SAMPLES || self.readings <= COST_MEMORY) {
+            self.learn_duration(reading, least / rate, most / rate);
+        }
+    }
+
+    /// The reading puts the cost between `least` and `most`, but a `full` replica understates it.
+    fn learn_cost(&mut self, reading: &Reading, least: f64, most: f64, full: bool) {
+        if full || self.cost <= 0.0 {
+            return self.cost = at_least(self.cost, least);
+        }
+        let (seen, weight) = (within(self.cost, least, most), at_most(reading.accepted * reading.span / EVIDENCE, 1.0));
+        follow(&mut self.cost, seen, reading.time.elapsed * weight, COST_MEMORY * reading.time.horizon);
+        self.cost = within(self.cost, least / LEEWAY * weight, most * LEEWAY / weight);
+    }
+
+    /// The reading puts the duration between `least` and `most`, but it may include a queue.
+    fn learn_duration(&mut self, reading: &Reading, least: f64, most: f64) {
+        let (time, before, is_settled) = (&reading.time, at_least(self.cost, TINY), self.samples >= SAMPLES);
+        let (full, in_flight) = (self.limit.full * reading.serving, reading.in_flight.unwrap_or(0.0));
+        let seen = at_most(in_flight, if is_settled { LEEWAY * full + 5.0 } else { f64::MAX }) / reading.accepted;
+        // Requests last longer in a busier fleet, so only a change that the load does not explain is one of cost.
+        let load = before * reading.accepted / full;
+        let is_explained = if seen > before { load * NEARLY_FULL > self.load } else { load < NEARLY_FULL * self.load };
+        time.average(&mut self.load, load, 2.0 * COST_MEMORY * time.horizon);
+        if is_settled && is_explained {
             return;
         }
-        follow(&mut self.lowest, gauge, time.elapsed, IDLE_MEMORY);
-        self.lowest = at_most(self.lowest, gauge);
-        self.prove(moment, gauge, load, strained, expected);
-
-        // A full replica's utilization understates the cost, and requests in flight then overstate it.
-        let dearer = now.cost(self.idle()) > self.usual.cost(self.idle());
-        let usable = match (strained, moment.has_utilization) {
-            (false, true) => dearer || gauge - self.idle() < SATURATED * self.range(),
-            (false, false) => !dearer || load < SATURATED,
-            (true, true) => dearer,
-            (true, false) => dearer && !expected,
-        };
-        if usable && now.rate > 0.0 && load < IMPLAUSIBLE_LOAD {
-            let usual = self.duration() * now.rate;
-            let in_flight =
-                if strained { usual } else { at_most(in_flight, IMPLAUSIBLE_LOAD * usual + moment.serving) };
-            self.measure(moment, &Usage { in_flight, ..now }, strained);
+        let weight = at_most(time.elapsed / (COST_MEMORY * time.horizon), before * reading.accepted / SAMPLES);
+        self.cost = at_least(before + (seen - before) * within(weight, 1.0 / self.readings, 1.0), TINY);
+        self.samples = at_most(self.samples + in_flight, SAMPLES);
+        if is_settled {
+            self.cost = within(self.cost, if load < 0.5 { at_most(least, seen) / LEEWAY } else { 0.0 }, most * LEEWAY);
+        } else {
+            // A better estimate of the same duration says nothing new of what a replica serves.
+            self.limit.rescale(self.cost / before);
         }
     }
 
-    /// Utilization above 1 is believed only once it has been seen.
-    fn bounded(&self, moment: &Moment, full: f64) -> f64 {
-        let trust = if self.wary.get() { WARY_TRUST } else { MOST_TRUST };
-        let most = at_most(trust * self.proven, if moment.has_utilization { 1.0 } else { f64::MAX });
-        at_least(at_most(full, most), self.proven)
+    /// The load keeps every replica busy, whatever a request was thought to cost.
+    pub fn note_full(&mut self, reading: &Reading) {
+        let cost = self.limit.full * reading.serving / at_least(reading.accepted, 1.0 / reading.span);
+        self.cost = at_least(self.cost, if reading.has_utilization { 0.0 } else { cost });
     }
 
-    fn prove(&mut self, moment: &Moment, gauge: f64, load: f64, strained: bool, expected: bool) {
-        let cost = self.usual.cost(self.idle());
-        follow(&mut self.cheapest, cost, moment.time.elapsed, IDLE_MEMORY);
-        self.cheapest = at_most(self.cheapest, cost);
-        let cost = if moment.has_utilization { cost } else { self.cheapest };
-        let claim = at_most(gauge, self.idle() + cost * moment.accepted / moment.serving);
-        // Utilization cannot pass the limit, so it counts even if requests were slow. Requests in flight can.
-        let shown = match moment.has_utilization {
-            true => self.claimed,
-            false if strained => 0.0,
-            false => at_most(claim, self.claimed),
-        };
-        self.proven = at_least(self.proven, shown);
-        self.claimed = if strained && !moment.has_utilization { 0.0 } else { claim };
-        self.limited_for = at_least(self.limited_for - moment.time.elapsed, 0.0);
-        if strained && expected && load > SATURATED {
-            self.proven = at_least(self.proven, self.claimed);
-            self.limit(moment);
-        }
-        let calm = expected && self.limited_for <= 0.0;
-        let growth = if calm { moment.time.elapsed / TRUST_TIME } else { 0.0 };
-        self.full = self.bounded(moment, self.full * (1.0 + growth));
-    }
-
-    fn measure(&mut self, moment: &Moment, now: &Usage, strained: bool) {
-        let time = &moment.time;
-        let enough = |usage: &Usage| ENOUGH_REQUESTS / at_least(at_least(usage.rate, now.rate), TINY);
-        let short = at_least(time.horizon, enough(&self.recent));
-        let long = at_least(at_most(COST_MEMORY * time.horizon, LONGEST_COST_MEMORY), 2.0 * enough(&self.usual));
-        self.watched = at_least(self.watched, 0.0) + time.elapsed;
-        self.recent.follow(now, time.elapsed, at_most(short, self.watched));
-        let change = self.recent.cost(self.idle()) / at_least(self.usual.cost(self.idle()), TINY);
-        let queueing = !moment.has_utilization && change > QUEUEING && self.watched > short;
-        self.queueing_for = if queueing { self.queueing_for + time.elapsed } else { 0.0 };
-        if queueing && self.queueing_for < QUEUE_TIME * time.horizon {
-            return;
-        }
-        self.usual.follow(now, time.elapsed, at_most(long, self.watched));
-        if !(1.0 / COST_JUMP..COST_JUMP).contains(&change) {
-            (self.usual, self.watched) = (self.recent, short);
-        } else if moment.has_utilization && !strained {
-            // Comparing the two means, and not whole days, keeps a deploy out of the regression.
-            let ((load, gauge), (usual_load, usual_gauge)) = (self.recent.per_replica(), self.usual.per_replica());
-            let rise = within(load / at_least(usual_load, TINY) - 1.0, -1.0, 1.0);
-            time.average(&mut self.idle_moment, rise * (usual_gauge * rise - (gauge - usual_gauge)), IDLE_MEMORY);
-            time.average(&mut self.idle_variance, rise * rise, IDLE_MEMORY);
-        }
+    /// Requests may have become dearer while their queue hid it.
+    pub fn remeasure(&mut self) {
+        self.readings = at_most(self.readings, 1.0 + EVIDENCE / at_least(self.cost * self.rate, 1.0));
     }
 }

@@ -19,7 +19,7 @@ use crate::record::Writer;
 use crate::settings::Source;
 
 /// Goes up whenever a release may answer the same policy, state and observation differently.
-pub const LOGIC_REVISION: u32 = 2;
+pub const LOGIC_REVISION: u32 = 3;
 
 const SEGMENT: u8 = b'L';
 const STEP: u8 = b'D';

@@ -1,0 +1,60 @@
+//! What the slow requests teach, once a step has decided.
+
+use super::capacity::Fleet;
+use super::constants::{NEARLY_FULL, OUTLIER, OVERLOAD, STEP};
+use super::trial::{Phase, Seen, Verdict};
+use super::{Learned, Reading};
+use crate::estimate::arithmetic::{TINY, at_least, at_most, within};
+
+impl Learned {
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub(super) fn learn(&mut self, reading: &Reading, fleet: &Fleet, demand: f64) {
+        let (Some(rate), Some(slow)) = (reading.rate, reading.slow) else { return };
+        self.slowness.check(reading, rate, slow);
+        let (share, own, budget) = (within(slow / at_least(rate, TINY), 0.0, 1.0), self.slowness.own(), reading.budget);
+        self.budget.count(&reading.time, at_most(rate, OUTLIER * at_least(self.capacity.rate, 1.0)), share);
+        let Some(gauge) = reading.gauge else { return };
+        // Headroom would not have saved requests that are slow in any fleet, or while it could not grow.
+        if own < OVERLOAD && !reading.at_max {
+            let spent = (share - own) / self.slowness.allowance(budget);
+            self.budget.steer(&reading.time, self.requests(reading, demand), spent);
+        }
+
+        let sure = reading.share_of(rate).unwrap_or(0.0);
+        let is_slow = reading.is_overload(sure - if fleet.full { 0.0 } else { own });
+        let seen = &Seen { fleet, gauge, demand, share, own, is_unproven: self.capacity.is_unproven() };
+        self.capacity.learn(reading, fleet, sure, is_slow);
+        if self.trial.phase(reading) != Phase::Calm {
+            match self.trial.advance(reading, seen) {
+                Some(Verdict::Full) => self.capacity.note_full(reading),
+                Some(Verdict::Eased) => self.capacity.remeasure(),
+                Some(Verdict::Recovered) => self.learn_from_cure(reading, fleet),
+                Some(Verdict::Futile(share)) => self.slowness.accept(reading, share),
+                None => {}
+            }
+        } else if is_slow || self.slowness.needs_trial(budget) {
+            // Overload may already have made some of the replicas unready.
+            let replicas = at_least(at_most(self.capacity.warm, reading.requested), reading.serving);
+            self.trial.begin(reading, seen, replicas, if is_slow { share } else { self.slowness.background });
+        } else if !fleet.warming && (!fleet.full || demand < reading.serving) {
+            let expected = self.slowness.curve(budget, demand, self.mean).at(reading.serving - demand);
+            self.slowness.learn(reading, share, expected);
+        }
+    }
+
+    /// If some requests were slow, the margin was too thin. If most were, replicas were at their limit.
+    fn learn_from_cure(&mut self, reading: &Reading, fleet: &Fleet) {
+        let (overload, limit) = (&self.trial.overload, &mut self.capacity.limit);
+        if self.slowness.needs_trial(reading.budget) {
+            self.slowness.widen(reading.budget);
+        }
+        if overload.share > 0.5 && (overload.pinned.get() || fleet.level < NEARLY_FULL * overload.level) {
+            let (trusted, scale) = (limit.full, if reading.has_utilization { 1.0 } else { self.capacity.cost });
+            limit.confirm(reading, overload, overload.level * scale, fleet.level * scale);
+            if limit.full * STEP < trusted {
+                // Demand now reads higher, which is no surge.
+                self.clock.interrupt();
+            }
+        }
+    }
+}

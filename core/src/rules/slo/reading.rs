@@ -1,0 +1,56 @@
+//! One step's readings, in the rule's own terms.
+
+use super::constants::{EVIDENCE, NEARLY_IDLE, OVERLOAD};
+use crate::estimate::Timing;
+use crate::estimate::arithmetic::{HOUR, TINY, at_least, within};
+
+/// A reading is `None` if it is missing, and else finite and not negative.
+pub(super) struct Reading {
+    pub time: Timing,
+    /// The seconds that a reading is a mean over.
+    pub span: f64,
+    pub budget: f64,
+    pub min: u32,
+    pub requested: f64,
+    /// The replicas that produced the readings.
+    pub serving: f64,
+    /// Those of them that served since the last step. The rest have had no time to help.
+    pub tried: f64,
+    pub has_unready: bool,
+    pub at_max: bool,
+    pub could_flap: bool,
+    pub rate: Option<f64>,
+    /// The requests a second that the host let in, or 0.
+    pub accepted: f64,
+    pub slow: Option<f64>,
+    pub has_utilization: bool,
+    /// A replica's utilization if the policy has that, and else its requests in flight.
+    pub gauge: Option<f64>,
+    pub in_flight: Option<f64>,
+    /// Whether some replicas did not report.
+    pub partial: bool,
+}
+
+impl Reading {
+    pub fn is_idle(&self) -> bool {
+        self.gauge.is_some_and(|gauge| gauge < NEARLY_IDLE)
+            && self.in_flight.is_none_or(|requests| requests < NEARLY_IDLE * self.serving)
+    }
+
+    /// Whether a slow share that far above the service's own is more than noise and a thin margin.
+    pub fn is_overload(&self, excess: f64) -> bool {
+        excess > within(4.0 * self.budget, OVERLOAD, 0.5) && !self.is_idle()
+    }
+
+    /// The share of `rate` that was slow. A request or two are no evidence, so they are left out.
+    pub fn share_of(&self, rate: f64) -> Option<f64> {
+        self.slow.map(|slow| within((slow - 2.0 / self.span) / at_least(rate, TINY), 0.0, 1.0))
+    }
+
+    /// The seconds that it takes to tell whether about `share` of the requests are slow.
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub fn time_to_tell(&self, share: f64) -> f64 {
+        let slow = self.rate.unwrap_or(0.0) * at_least(share, self.budget);
+        at_least(within(EVIDENCE / at_least(slow, TINY), 0.0, HOUR), self.time.horizon)
+    }
+}

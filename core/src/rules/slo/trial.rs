@@ -1,0 +1,180 @@
+//! Finds out whether replicas cure slow requests, by trying some.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Reading;
+use super::capacity::Fleet;
+use super::constants::{EVIDENCE, MAX_TRIAL, NEARLY_FULL, STEP};
+use crate::estimate::arithmetic::{at_least, at_most, follow, round_up};
+use crate::model::cell::{Count, Flag};
+
+/// Each phase but the first ends by the clock.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Phase {
+    Calm,
+    /// More replicas have been asked for, and the readings do not show them yet.
+    Waiting,
+    /// The readings show whether they help.
+    Judging,
+    /// Requests are faster again, and the readings are settling.
+    Recovering,
+}
+
+/// What a reading concludes.
+pub(super) enum Verdict {
+    /// The replicas on trial are full too, so more are tried.
+    Full,
+    Eased,
+    Recovered,
+    /// This share is slow in any fleet.
+    Futile(f64),
+}
+
+/// One whole reading. `share` of the requests were slow, and `own` is the share that is slow in any fleet.
+pub(super) struct Seen<'a> {
+    pub fleet: &'a Fleet,
+    pub gauge: f64,
+    pub demand: f64,
+    pub share: f64,
+    pub own: f64,
+    pub is_unproven: bool,
+}
+
+/// What the slowness was like before replicas cured it.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub(super) struct Overload {
+    /// The load on a replica, and the highest slow share.
+    pub level: f64,
+    pub share: f64,
+    /// Whether it lasted until replicas came, and whether the gauge was at its limit.
+    pub outlasted: Flag,
+    pub pinned: Flag,
+}
+
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub(super) struct Trial {
+    phase: Count,
+    /// Seconds in this phase, and the time of the last reading.
+    elapsed: f64,
+    read_at: f64,
+    pub overload: Overload,
+    /// The replicas that were not enough at first, and those now on trial.
+    base: f64,
+    replicas: f64,
+    /// The gauge and the slow share before this round's replicas, and since.
+    before: [f64; 2],
+    after: [f64; 2],
+}
+
+impl Trial {
+    /// A trial that has gone without readings is over.
+    pub fn phase(&self, Reading { time, .. }: &Reading) -> Phase {
+        let phases = [Phase::Calm, Phase::Waiting, Phase::Judging, Phase::Recovering];
+        let is_watched = time.now - self.read_at < time.elapsed + 2.0 * time.horizon;
+        phases.get(self.phase.get() as usize).copied().filter(|_| is_watched).unwrap_or(Phase::Calm)
+    }
+
+    fn enter(&mut self, phase: Phase) {
+        (self.phase, self.elapsed) = (Count::new(phase as u32), 0.0);
+    }
+
+    /// The count to keep while the trial lasts.
+    pub fn floor(&self, reading: &Reading) -> f64 {
+        let floor = at_least(self.replicas, at_most(reading.serving, reading.requested));
+        if self.phase(reading) == Phase::Calm { 0.0 } else { floor }
+    }
+
+    /// `share` of the requests are slow with `base` replicas.
+    pub fn begin(&mut self, reading: &Reading, seen: &Seen, base: f64, share: f64) {
+        let (before, read_at) = ([seen.gauge, share], reading.time.now);
+        *self = Self { base, replicas: round_up(STEP * base), before, read_at, ..Self::zeroed() };
+        self.overload.level = seen.fleet.level;
+        self.enter(Phase::Waiting);
+    }
+
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub fn advance(&mut self, reading: &Reading, seen: &Seen) -> Option<Verdict> {
+        let (time, phase) = (&reading.time, self.phase(reading));
+        (self.elapsed, self.read_at) = (at_least(self.elapsed, 0.0) + time.elapsed, time.now);
+        let (excess, now) = (self.before[1] - seen.own, seen.share - seen.own);
+        let is_telling = excess * reading.accepted * reading.span >= EVIDENCE;
+        // A small difference is lost in readings that are averaged for longer than the policy says.
+        let wait = time.horizon * if reading.is_overload(excess) { 1.0 } else { MAX_TRIAL };
+        let average = |[gauge, share]: &mut [f64; 2], memory| {
+            follow(gauge, seen.gauge, time.elapsed, memory);
+            follow(share, seen.share, time.elapsed, memory);
+        };
+        let (overload, fleet, has_relapsed) = (&mut self.overload, seen.fleet, is_telling && now > excess / 2.0);
+        match phase {
+            Phase::Recovering if has_relapsed && reading.is_overload(now) => self.enter(Phase::Waiting),
+            Phase::Recovering if self.elapsed >= 2.0 * time.horizon => return self.end(Verdict::Recovered),
+            Phase::Calm | Phase::Recovering => {}
+            _ if is_telling && now < excess / 4.0 => {
+                if phase == Phase::Judging || self.elapsed >= time.startup || overload.outlasted.get() {
+                    overload.outlasted = Flag::new(true);
+                } else {
+                    self.replicas = 0.0;
+                }
+                return self.end(Verdict::Eased);
+            }
+            Phase::Waiting if self.elapsed >= wait + reading.span / 2.0 => self.enter(Phase::Judging),
+            Phase::Waiting => {
+                // Replicas that were new when it began may be cold, or may have found a queue, so they show no limit.
+                if reading.serving < STEP * self.base && !overload.outlasted.get() && (fleet.full || !fleet.warming) {
+                    overload.level = at_least(overload.level, fleet.level);
+                    overload.share = at_least(overload.share, if fleet.full { seen.share } else { now });
+                    overload.pinned = Flag::new(overload.pinned.get() || fleet.full);
+                }
+                if self.elapsed <= time.startup {
+                    let memory = if reading.is_overload(excess) { self.elapsed } else { reading.time_to_tell(excess) };
+                    average(&mut self.before, memory);
+                }
+            }
+            Phase::Judging => {
+                average(&mut self.after, self.elapsed);
+                if self.elapsed >= reading.time_to_tell(excess / 4.0) {
+                    return self.judge(reading, seen);
+                }
+            }
+        }
+        None
+    }
+
+    fn end(&mut self, verdict: Verdict) -> Option<Verdict> {
+        self.enter(if matches!(verdict, Verdict::Eased) { Phase::Recovering } else { Phase::Calm });
+        Some(verdict)
+    }
+
+    /// Ends a round: with a verdict, or with another round.
+    fn judge(&mut self, reading: &Reading, seen: &Seen) -> Option<Verdict> {
+        let ([gauge_before, before], [gauge, after], fleet) = (self.before, self.after, seen.fleet);
+        let (excess, helped) = (at_most(after - seen.own, 1.0), after < before / STEP);
+        self.overload.outlasted = Flag::new(true);
+        if helped && !reading.is_overload(excess) {
+            return self.end(Verdict::Eased);
+        }
+        // A gauge that is still falling is a queue that drains.
+        let helped = helped || (reading.is_overload(excess) && seen.gauge < NEARLY_FULL * NEARLY_FULL * gauge);
+        // A gauge that stays put as replicas come is at its limit.
+        let pinned = reading.is_overload(excess) && !fleet.may_be_idle && gauge >= NEARLY_FULL * gauge_before;
+        let is_full = (pinned && gauge * NEARLY_FULL <= gauge_before) || (fleet.full && reading.is_overload(after));
+        // Requests in flight can fall though it is, so as many are tried as are needed if no slow one was served.
+        let may_queue = !reading.has_utilization && (fleet.may_be_full || seen.is_unproven);
+        let base = at_least(self.base, seen.demand);
+        let unserved = if pinned { 1.0 } else { excess * f64::from(may_queue) };
+        let most = base / at_least(1.0 - unserved, 1.0 / MAX_TRIAL);
+        let most = if helped || is_full { MAX_TRIAL * at_least(reading.serving, base) } else { most };
+        if !helped && !is_full && (unserved <= 0.0 || self.replicas * STEP >= most) {
+            return self.end(Verdict::Futile(after));
+        }
+        let step = if helped { 1.0 } else { at_least(1.0 + excess * excess, STEP) };
+        self.replicas = round_up(at_most(at_least(self.replicas, reading.tried) * step, most));
+        let has_grown = reading.serving * NEARLY_FULL > self.base;
+        self.overload.pinned = Flag::new(self.overload.pinned.get() || (pinned && has_grown));
+        (self.overload.level, self.before) = (at_most(self.overload.level, fleet.level), self.after);
+        self.enter(Phase::Waiting);
+        (is_full && has_grown).then_some(Verdict::Full)
+    }
+}
