@@ -86,7 +86,7 @@ def host() -> Iterator[Figure]:
 
     calls = callgrind("measured", "slo", each_call=True)
     yield Figure("slo: step, mean", round(sum(calls) / len(calls)), "instructions")
-    yield Figure("slo: step, worst", max(calls), "instructions", 30_000)
+    yield Figure("slo: step, worst", max(calls), "instructions", 20_000)
     yield Figure("slo: controller's RAM", reported(BENCH / "slo")["bytes"], "bytes", 16 * KIB)
 
 

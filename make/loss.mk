@@ -1,6 +1,6 @@
 # The `auto` rule against a tuned HPA, on generated traffic. See docs/evidence/auto.md.
 
-.PHONY: bench-loss bench-slo
+.PHONY: bench-loss bench-slo bench-services bench-objective
 
 bench-loss: python $(VENV)/has-bench
 	$(VENV)/bin/python benches/loss/referee.py > $(BUILD)/loss.md
@@ -9,3 +9,11 @@ bench-loss: python $(VENV)/has-bench
 # The `slo` rule against rivals tuned with hindsight. TRACES is a folder of traces. See docs/evidence/slo.md.
 bench-slo: python $(VENV)/has-bench
 	$(VENV)/bin/python benches/latency/referee.py $(TRACES)
+
+# The same rule through the faults of real services, against stock autoscalers.
+bench-services: python $(VENV)/has-bench
+	$(VENV)/bin/python benches/services/referee.py $(TRACES) --seed $(or $(SEED),0)
+
+# The same rule over real processes, for twenty minutes. TRACE is a file.
+bench-objective: daemon python-test
+	OBJECTIVE_TRACE='$(TRACE)' OBJECTIVE_SECONDS=1200 $(VENV)/bin/python -m pytest -q -rP tests/daemon/test_objective.py

@@ -18,7 +18,6 @@ from fleet import Controller, Outcome, Reading, run
 from workload import DAY_S, MAX_REPLICAS, MIN_REPLICAS, Case
 
 Signals = Callable[[Reading], dict[str, float]]
-KEPT = 1.25  # times the budget
 SICK_FROM_S, SICK_UNTIL_S, SICK_SHARE = 3.5 * DAY_S, 3.5 * DAY_S + 7_200, 0.3
 GAUGES: dict[str, Signals] = {
     "both": lambda r: {"utilization": r.utilization, "in_flight": r.in_flight},
@@ -47,11 +46,11 @@ def slo(case: Case, budget: float, gauges: Signals, decisions: list[tuple[int, b
 
 
 def score(ours: Outcome, budget: float, fronts: dict[str, list[list[float]]]) -> tuple[float, float, float]:
-    """The budget used, the cost against the cheapest rival that misses as little, and changes against a stock HPA."""
-    allowed, costs = min(max(ours.missed, budget), KEPT * budget), []
+    """The budget used, the cost against the cheapest rival that keeps it, and changes against a stock HPA."""
+    costs = []
     for rival in ("hpa", "knative", "fixed"):
         misses, cost, _ = np.array(fronts[rival]).T
-        costs.append(float(np.interp(np.log(allowed), np.log(misses + 1e-7), cost, left=np.inf)))
+        costs.append(float(np.interp(np.log(budget), np.log(misses + 1e-7), cost, left=np.inf)))
     return ours.missed / budget, ours.cost / min(costs), max(ours.changes, 1) / max(fronts["stock"][0][2], 1)
 
 
@@ -98,15 +97,17 @@ def main() -> bool:
         alerted, peaks, next_days = zip(*rows, strict=True)
         print(f"alert in {sum(alerted)}/{len(rows)}; worst peak {max(peaks):.2f}x, next day {max(next_days):.2f}x")
         return all(alerted) and max(peaks) <= 1.5 and max(next_days) < 1.15
-    used, costs, changes = zip(*rows, strict=True)
-    kept, cost, changed = sum(share <= KEPT for share in used), geometric_mean(costs), geometric_mean(changes)
-    if args.scale != 1:
-        print(f"budget kept {kept}/{len(rows)}")
-        return kept >= 0.85 * len(rows)
-    print(f"budget kept {kept}/{len(rows)}; cost {cost:.4f}x tuned (worst {max(costs):.2f}x); changes {changed:.2f}x")
+    # A run that misses its budget is cheap for that reason, so it is left out of the means.
+    kept = [row for row in rows if row[0] <= 1]
+    print(f"budget kept {len(kept)}/{len(rows)}")
+    if args.scale != 1 or not kept:
+        return len(kept) >= 0.88 * len(rows)
+    _, costs, changes = zip(*kept, strict=True)
+    cost, changed = geometric_mean(costs), geometric_mean(changes)
+    print(f"cost {cost:.3f}x tuned (worst {max(costs):.2f}x); changes {changed:.2f}x")
     if args.gauges != "both":
-        return kept >= 0.8 * len(rows) and cost <= 1.15
-    return kept >= 0.85 * len(rows) and cost <= 0.99 and max(costs) <= 1.3 and changed <= 1.5
+        return len(kept) >= 0.8 * len(rows) and cost <= 1.15
+    return len(kept) >= 0.88 * len(rows) and cost <= 1.08 and max(costs) <= 1.6 and changed <= 1.5
 
 
 if __name__ == "__main__":

@@ -1,78 +1,125 @@
-"""`slo` under trimtabd, scaling real worker processes that take a real time over each request."""
+"""`slo` under trimtabd, scaling real workers through a day of traffic and a release that makes requests dearer.
 
+`make bench-objective` runs it for longer, on another trace.
+"""
+
+import contextlib
+import os
 import queue
-import subprocess
+import random
+import socket
+import sys
 import threading
 import time
+from pathlib import Path
 
-SERVICE_S, THRESHOLD_S, BUDGET = 0.1, 5, 0.01
-# Two workers serve at most 20 a second, so after the step they would soon be late with every request.
-BEFORE, AFTER, STEP_AT_S, END_S = 12, 45, 5, 25
-METRICS = ("requests", "late", "busy", "active")
+import numpy as np
+import trimtab
+from daemon.rig import free_ports
+from nginx_server import wait_until
+from programs import ROOT
+
+TRACE = os.environ.get("OBJECTIVE_TRACE") or ROOT / "examples/tuesday/generated-week.csv"
+SECONDS = float(os.environ.get("OBJECTIVE_SECONDS", 90))
+SERVICE_S, DEARER, THRESHOLD_S, BUDGET = 0.1, 3, 0.5, 0.01
+PEAK_RATE, MAX_WORKERS = 50, 60
+# Replicas take a few start-ups to triple, and the queue then has to drain.
+RECOVERY_S = 20
 
 
-class Workers:
-    """Processes that take requests from one queue, each one at a time."""
+class Balancer:
+    """Feeds each worker from one queue, a request at a time, and keeps the counters that a proxy would."""
 
-    def __init__(self):
-        self.waiting, self.feeders, self.wanted = queue.SimpleQueue(), [], 0
-        self.latencies, self.busy_s = [], []
+    def __init__(self, ports):
+        self.waiting, self.lock, self.closing = queue.PriorityQueue(), threading.Lock(), threading.Event()
+        self.arrived, self.late, self.finished = 0, 0, []
+        self.workers, self.busy, self.utilization_s, self.counted_at = 0, 0, 0.0, time.monotonic()
+        self.feeders = [threading.Thread(target=self.feed, args=[port]) for port in ports]
+        for feeder in self.feeders:
+            feeder.start()
 
-    def resize(self, count):
-        self.wanted = count
-        while len(self.feeders) < count:
-            self.feeders.append(threading.Thread(target=self.feed, args=[len(self.feeders)]))
-            self.feeders[-1].start()
+    def count(self, workers=0, busy=0):
+        with self.lock:
+            now = time.monotonic()
+            self.utilization_s += (now - self.counted_at) * self.busy / max(self.workers, 1)
+            self.workers, self.busy, self.counted_at = self.workers + workers, self.busy + busy, now
 
-    def feed(self, number):
-        serve = ["sh", "-c", f"while read -r _; do sleep {SERVICE_S}; echo; done"]
-        with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as worker:
-            while number < self.wanted:
-                try:
-                    arrived = self.waiting.get(timeout=0.2)
-                except queue.Empty:
-                    continue
-                started = time.monotonic()
-                worker.stdin.write(b"\n")
-                worker.stdout.readline()
-                self.busy_s.append(time.monotonic() - started)
-                self.latencies.append(time.monotonic() - arrived)
+    def feed(self, port):
+        while not self.closing.wait(0.1):
+            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port)) as worker:
+                self.count(workers=1)
+                while not self.closing.is_set() and self.forward(worker):
+                    pass
+                self.count(workers=-1)
 
-    def stop(self):
-        self.wanted = 0
+    def forward(self, worker):
+        """Gives whether the worker is still there. A request that it did not take keeps its place."""
+        try:
+            arrived = self.waiting.get(timeout=0.1)
+        except queue.Empty:
+            return True
+        self.count(busy=1)
+        answer = b""
+        with contextlib.suppress(OSError):
+            worker.sendall(b".")
+            answer = worker.recv(1)
+        self.count(busy=-1)
+        if answer:
+            with self.lock:
+                self.finished.append((arrived, time.monotonic() - arrived))
+                self.late += self.finished[-1][1] > THRESHOLD_S
+        else:
+            self.waiting.put(arrived)
+        return bool(answer)
+
+    def page(self, request):
+        self.count()
+        request.answer(f"requests_total {self.arrived}\nlate_total {self.late}\nbusy_total {self.utilization_s}\n")
+
+    def close(self):
+        self.closing.set()
         for feeder in self.feeders:
             feeder.join()
 
 
-def test_it_holds_an_objective_through_a_step_in_load(daemon):
-    rule = dict(zip(("rate", "slow", "utilization", "in_flight"), METRICS, strict=True), budget=BUDGET)
-    policy = {"min": 2, "max": 40, "interval": "500ms", "startup": "1s", "rules": [{"slo": rule}]}
-    metrics = {name: {"command": ["cat", name]} for name in METRICS}
-    for name in METRICS:
-        daemon.put(name, 0)
-    daemon.start({"web": daemon.workload("web", count=2, policy=policy, metrics=metrics)})
-    workers, sent, began = Workers(), 0, time.monotonic()
-    since, sent_before, done_before = 0, 0, 0
-    try:
-        while (now := time.monotonic() - began) < END_S:
-            workers.resize(daemon.count("web"))
-            while sent < BEFORE * now + (AFTER - BEFORE) * max(now - STEP_AT_S, 0):
-                workers.waiting.put(time.monotonic())
-                sent += 1
-            if now >= since + 1:
-                done, seconds = len(workers.latencies), now - since
-                late = sum(latency > THRESHOLD_S for latency in workers.latencies[done_before:done])
-                busy = sum(workers.busy_s[done_before:done]) / workers.wanted
-                readings = ((sent - sent_before) / seconds, late / seconds, busy / seconds, sent - done)
-                for name, reading in zip(METRICS, readings, strict=True):
-                    daemon.put(name, reading)
-                since, sent_before, done_before = now, sent, done
-            time.sleep(0.02)
-    finally:
-        workers.stop()
+def first_day():
+    """The trace's first day in minutes, as requests a second."""
+    rates = trimtab.read_trace(TRACE).to_pandas().resample("1min").mean().ffill().to_numpy().ravel()[:1440]
+    return rates * PEAK_RATE / np.percentile(rates, 99)
 
-    late = sum(latency > THRESHOLD_S for latency in workers.latencies)
-    print(f"{late} of {sent} late, at most {max(workers.latencies):.2f} s, with the counts {daemon.sets('web')}")
-    assert late <= BUDGET * sent
-    assert sent - len(workers.latencies) <= AFTER, "the queue has drained"
-    assert AFTER * SERVICE_S <= daemon.count("web") <= 5 * AFTER * SERVICE_S
+
+def test_it_keeps_an_objective_through_a_release_that_triples_the_cost(daemon, site):
+    first_port, rates, chance = free_ports(MAX_WORKERS), first_day(), random.Random(0)
+    names = {"rate": "requests", "slow": "late", "utilization": "busy"}
+    policy = {"min": 3, "max": MAX_WORKERS, "interval": "1s", "startup": "1s"}
+    command = [sys.executable, "-S", str(Path(__file__).with_name("worker.py")), "timed", "service_s"]
+    scrape = {"url": site.url("/"), "rate": True}
+    web = {
+        "policy": policy | {"rules": [{"slo": names | {"budget": BUDGET}}]},
+        "metrics": {name: {"scrape": scrape | {"series": f"{name}_total"}} for name in names.values()},
+        "target": {"processes": {"command": command, "first_port": first_port}},
+    }
+    daemon.put("service_s", SERVICE_S)
+    with contextlib.closing(Balancer(range(first_port, first_port + MAX_WORKERS))) as balancer:
+        site.pages["/"] = balancer.page
+        daemon.start({"web": web})
+        wait_until(lambda: balancer.workers == policy["min"])
+        began, due, released = time.monotonic(), 0.0, None
+        while (due := due + chance.expovariate(max(rates[int(due / SECONDS * len(rates))], 1))) < SECONDS:
+            time.sleep(max(began + due - time.monotonic(), 0))
+            if due > SECONDS / 2 and not released:
+                daemon.put("service_s", DEARER * SERVICE_S)
+                released = time.monotonic()
+            balancer.arrived += 1
+            balancer.waiting.put(time.monotonic())
+        wait_until(lambda: len(balancer.finished) == balancer.arrived)
+        daemon.stop()
+
+    arrived, latency = np.array(balancer.finished).T
+    late, recovering = latency > THRESHOLD_S, (released <= arrived) & (arrived < released + RECOVERY_S)
+    counts = daemon.replayed("web")["desired"]
+    need = rates[len(rates) // 2 :].mean() * DEARER * SERVICE_S
+    print(f"{late.sum()} of {len(late)} were late, {late[recovering].sum()} of them just after the release")
+    print(f"{counts[len(counts) // 2 :].mean():.1f} workers after it for a need of {need:.1f}, at most {counts.max()}")
+    assert late[~recovering].mean() <= BUDGET
+    assert need <= counts[len(counts) // 2 :].mean() <= 3 * need

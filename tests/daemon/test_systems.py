@@ -2,9 +2,7 @@
 
 import contextlib
 import json
-import random
 import shutil
-import socket
 import subprocess
 import sys
 import threading
@@ -12,7 +10,7 @@ import time
 from pathlib import Path
 from urllib.parse import urlencode
 
-from daemon.rig import fetch, free_port, policy
+from daemon.rig import fetch, free_port, free_ports, policy
 from nginx_server import children, running, wait_until
 
 WORKER = [sys.executable, "-S", str(Path(__file__).with_name("worker.py"))]
@@ -94,16 +92,6 @@ def test_a_prometheus_query_scales_workers(daemon, site):
     holds_at(2, "Connection refused")
     daemon.stop()
     assert daemon.replayed("jobs").desired.max() == 3
-
-
-def free_ports(count):
-    """The first of a run, below those that the system hands out."""
-    while True:
-        first = random.SystemRandom().randrange(20_000, 32_000)
-        with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
-            for port in range(first, first + count):
-                stack.enter_context(socket.create_server(("127.0.0.1", port)))
-            return first
 
 
 HAPROXY = """

@@ -1,11 +1,13 @@
-"""A real worker for the system tests. usage: worker.py redis PORT | worker.py http"""
+"""A real worker for the system tests. usage: worker.py redis PORT | worker.py http | worker.py timed FILE"""
 
 import os
+import select
 import signal
 import socket
 import sys
 import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 stopping = []
 signal.signal(signal.SIGTERM, lambda *_: stopping.append(True))
@@ -42,5 +44,23 @@ def serve():
             server.handle_request()
 
 
+def serve_timed(path):
+    """Answers each byte on a connection, after as many seconds as the file says."""
+    with socket.create_server(("127.0.0.1", int(os.environ["PORT"]))) as server:
+        while not stopping:
+            if not select.select([server], [], [], 0.1)[0]:
+                continue
+            with server.accept()[0] as connection:
+                while not stopping:
+                    if select.select([connection], [], [], 0.1)[0]:
+                        if not connection.recv(1):
+                            break
+                        time.sleep(float(Path(path).read_text()))
+                        connection.sendall(b".")
+
+
 if __name__ == "__main__":
-    take_jobs(int(sys.argv[2])) if sys.argv[1] == "redis" else serve()
+    if sys.argv[1] == "timed":
+        serve_timed(sys.argv[2])
+    else:
+        take_jobs(int(sys.argv[2])) if sys.argv[1] == "redis" else serve()

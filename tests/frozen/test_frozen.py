@@ -19,6 +19,9 @@ RUNS = {
     for release in RELEASES
     for name, run in json.loads((release / "runs.json").read_text()).items()
 }
+RULE = 10
+# The bytes of a rule's record that stay as they are. tests/python/native/test_slo_upgrade.py covers the rest.
+MIGRATED_AFTER = {"0.2.0/slo": 16 + 8 * 414}
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda release: release.name)
 each_run = pytest.mark.parametrize(("stem", "run"), RUNS.values(), ids=RUNS)
 
@@ -28,10 +31,11 @@ def restored(stem, **options):
     return trimtab.Controller.restore(policy, stem.with_suffix(".snapshot").read_bytes(), **options)
 
 
-def assert_holds_all_of(snapshot, stored):
+def assert_holds_all_of(snapshot, stored, rule_bytes=None):
     """Records may have gained fields at their end, which are 0, and there may be new optional records."""
     [(_, new)], [(_, old)] = decoder.frames(snapshot), decoder.frames(stored)
     new = [(tag, value) for tag, value in new if tag < 0x8000 or tag in dict(old)]
+    new, old = ([(tag, value[: rule_bytes if tag == RULE else None]) for tag, value in each] for each in (new, old))
     assert new == [(tag, value.ljust(len(grown), b"\0")) for (tag, value), (_, grown) in zip(old, new, strict=True)]
 
 
@@ -48,7 +52,8 @@ def test_a_policy_opens_whole_and_so_does_its_document(stem, run):
 
 @each_run
 def test_a_snapshot_opens_whole(stem, run):
-    assert_holds_all_of(restored(stem).snapshot(), stem.with_suffix(".snapshot").read_bytes())
+    migrated = MIGRATED_AFTER.get(f"{stem.parent.name}/{stem.name}")
+    assert_holds_all_of(restored(stem).snapshot(), stem.with_suffix(".snapshot").read_bytes(), migrated)
 
 
 @each_release

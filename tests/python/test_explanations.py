@@ -40,7 +40,8 @@ CASES = [
         {"rate": "m", "slow": "n", "in_flight": "o", "budget": 0.01},
         {},
         0,
-        "m reads 80: asks for 4; learned capacity 20 a second, headroom 0%, budget_used 10000%",
+        "m reads 80: asks for 4; it has no earlier reading to go by; learned capacity 20 a second, headroom 0%, "
+        "budget_used 10000%",
     ),
     (
         "step",

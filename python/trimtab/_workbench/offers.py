@@ -17,8 +17,6 @@ from .writing import as_comments
 
 # A smaller saving is not worth a new autoscaler.
 _WORTHWHILE = 0.97
-# `slo` aims at its budget, and may pass it by this factor: see docs/evidence/slo.md.
-_SLO_OVERRUN = 1.25
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ def _candidates(given: Policy, setup: Setup, goal: Goal) -> Iterator[tuple[str, 
     rules: dict[str, dict[str, Any]] = {}
     if "slow_share" in goal.budgets and 0 < goal.budgets["slow_share"] <= 0.5:
         names = {name: name for name in ("rate", "slow", "utilization")}
-        rules["slo"] = names | {"budget": float(f"{goal.budgets['slow_share'] / _SLO_OVERRUN:.3g}")}
+        rules["slo"] = names | {"budget": goal.budgets["slow_share"]}
     if options["max_wait"] and 0 < min(goal.budgets.values()) <= 0.5:
         waiting = {"max_wait": format_ms(options["max_wait"]), "loss": min(goal.budgets.values())}
         rules["auto"] = {"rate": "rate", "capacity": float(f"{setup.each:.3g}"), **waiting}

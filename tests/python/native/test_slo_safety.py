@@ -2,6 +2,7 @@
 
 import math
 import random
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
@@ -68,7 +69,7 @@ def test_an_unknown_limit_is_approached_in_small_steps_and_remembered(gauge, noi
     run = close_loop(slo(gauges=gauges), host, lambda _: 20.5 * CAPACITY * chance.gauss(1, noise), 14 * DAY)
     hours = sorted({t // HOUR for t, share in zip(run.times, run.slow, strict=True) if share})
     approach = run.counts(0, (hours or [24])[0] * HOUR)
-    assert all(after >= 0.85 * before for before, after in zip(approach, approach[1:], strict=False))
+    assert all(after >= 0.85 * before for before, after in pairwise(approach))
     capacities = [decision.proposals[0].details["capacity"] for decision in run.decisions[2 * DAY // 30 :]]
     assert max(capacities) <= 1.1 * CAPACITY
     # Noise is what the budget is for. Without any, only the search for the limit can make requests slow.
@@ -129,6 +130,12 @@ def test_errors_do_not_grow_a_nearly_idle_service(idle, errors):
     assert fmean(counts) <= (2.5 if errors < 1 else 8)
 
 
+@each_gauge
+def test_a_fleet_that_has_never_had_a_request_shrinks(gauges):
+    counts = [decision.desired for decision in serve(start(gauges, min=2), 50, load_of(0), 130)]
+    assert (counts[18], counts[-1]) == (50, 2)
+
+
 def test_overload_that_makes_replicas_unready_grows_the_fleet():
     controller, counts = start(), [8]
     *_, _ = serve(controller, 8, load_of(6.5), 30)
@@ -141,8 +148,9 @@ def test_overload_that_makes_replicas_unready_grows_the_fleet():
 
 
 def test_load_adds_little_to_a_tail_that_is_over_the_budget():
-    service = dict(capacity=100, threshold="250ms", service_time="80ms", spread=0.7, routing="random")
-    summary = trimtab.simulate(CASES / "live/slo-own-tail.yaml", trimtab.scenario("daily", rate=2000), **service).summary
+    service = {"capacity": 100, "threshold": "250ms", "service_time": "80ms", "spread": 0.7, "routing": "random"}
+    day = trimtab.scenario("daily", rate=2000)
+    summary = trimtab.simulate(CASES / "live/slo-own-tail.yaml", day, **service).summary
     assert 0.024 <= summary["slow_share"] <= 0.04
 
 

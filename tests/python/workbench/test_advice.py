@@ -117,6 +117,7 @@ def test_a_rule_that_does_better_is_offered_in_shadow_mode(command, tmp_path):
         "try it in shadow mode" in command("tune", tmp_path / "web.yaml", "scenario:daily", "--duration=3d", *flags)[1]
     )
     spec = YAML(typ="safe").load(tmp_path / "out.shadow.yaml")["spec"]
+    assert spec["policy"]["rules"][0]["slo"]["budget"] == 0.01
     assert (spec["mode"], spec["scaleTargetRef"]["name"]) == ("shadow", "web")
     assert (
         set(trimtab.Policy.from_dict(spec["policy"]).metrics) == set(spec["metrics"]) == {"rate", "slow", "utilization"}

@@ -82,7 +82,7 @@ impl Capacity {
         within(believed, at_most(least / full, reading.serving) / leeway, most)
     }
 
-    /// Starts from the first reading, and trusts a replica with more than it has now, unless it is `slow`.
+    /// Starts from the first reading, and trusts a replica with more than it has now, unless that is a queue.
     pub fn begin(&mut self, reading: &Reading, gauge: f64, slow: bool) {
         let highest = at_least(gauge, if reading.has_utilization { TINY } else { 0.5 / reading.serving });
         // Most of what a nearly idle replica's utilization reads is not for requests.
@@ -90,8 +90,8 @@ impl Capacity {
         let (rate, work) = (reading.accepted, highest * reading.serving * busy);
         *self = Self { work, rate, cost: if rate > 0.0 { work / rate } else { 0.0 }, ..Self::zeroed() };
         self.limit.highest = highest;
-        let has_no_load = reading.has_utilization && reading.is_idle();
-        self.limit.trust(reading, if has_no_load { 1.0 } else { highest * if slow { 1.0 } else { LEEWAY } });
+        let (has_no_load, is_queue) = if reading.has_utilization { (reading.is_idle(), false) } else { (false, slow) };
+        self.limit.trust(reading, if has_no_load { 1.0 } else { highest * if is_queue { 1.0 } else { LEEWAY } });
     }
 
     /// `share` of the requests were slow, which is an overload if `slow`.

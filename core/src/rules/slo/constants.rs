@@ -59,5 +59,5 @@ pub const DEBT_HEADROOM: f64 = 0.15;
 pub const MAX_INCIDENT: f64 = 1.2;
 /// Slow requests closer together than this are one incident.
 pub const INCIDENT_TIME: f64 = 2.0 * HOUR;
-/// With a minimum of 0 and no `idle.after`, the milliseconds without a request after which the workload idles.
-pub const IDLE_AFTER_MS: u32 = 1_800_000;
+/// After this long without a request the workload idles, unless the policy has an `idle.after`.
+pub const IDLE_TIME: f64 = 0.5 * HOUR;

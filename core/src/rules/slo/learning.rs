@@ -1,7 +1,7 @@
 //! What the slow requests teach, once a step has decided.
 
 use super::capacity::Fleet;
-use super::constants::{NEARLY_FULL, OUTLIER, OVERLOAD, STEP};
+use super::constants::{NEARLY_FULL, OVERLOAD, STEP};
 use super::trial::{Phase, Seen, Verdict};
 use super::{Learned, Reading};
 use crate::estimate::arithmetic::{TINY, at_least, at_most, within};
@@ -12,7 +12,7 @@ impl Learned {
         let (Some(rate), Some(slow)) = (reading.rate, reading.slow) else { return };
         self.slowness.check(reading, rate, slow);
         let (share, own, budget) = (within(slow / at_least(rate, TINY), 0.0, 1.0), self.slowness.own(), reading.budget);
-        self.budget.count(&reading.time, at_most(rate, OUTLIER * at_least(self.capacity.rate, 1.0)), share);
+
         let Some(gauge) = reading.gauge else { return };
         // Headroom would not have saved requests that are slow in any fleet, or while it could not grow.
         if own < OVERLOAD && !reading.at_max {

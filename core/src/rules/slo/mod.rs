@@ -25,7 +25,7 @@ use crate::estimate::{Clock, Damping, Demand, Need};
 use crate::number::MAX_COUNT;
 use budget::Budget;
 use capacity::{Capacity, Fleet};
-use constants::{LEEWAY, MEMORY, NEARLY_FULL, OUTLIER, STEP};
+use constants::{IDLE_TIME, LEEWAY, MEMORY, NEARLY_FULL, OUTLIER, STEP};
 use plans::Plans;
 use reading::Reading;
 use slowness::Slowness;
@@ -48,6 +48,8 @@ struct Learned {
     /// Demand in the long run, and the count requested at the last step.
     mean: f64,
     requested: f64,
+    /// Seconds without a request, before the first.
+    unused_for: f64,
 }
 
 /// What one step comes to, in replicas.
@@ -63,7 +65,7 @@ struct Sizing {
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Cause {
     Plan,
-    FirstReading,
+    Unlearned,
     Caution,
     Trial,
     Overload,
@@ -74,6 +76,10 @@ impl Learned {
         let fleet = &self.capacity.inspect(reading);
         let is_blank = self.capacity.limit.is_blank(reading);
         let sizing = if is_blank { self.begin(reading, fleet) } else { self.size(reading, fleet) };
+        if let (Some(rate), Some(slow), false) = (reading.rate, reading.slow, reading.partial) {
+            let believed = at_most(rate, OUTLIER * at_least(self.capacity.rate, 1.0));
+            self.budget.count(&reading.time, believed, at_most(slow / at_least(rate, TINY), 1.0));
+        }
         self.capacity.rate = reading.rate.unwrap_or(self.capacity.rate);
         reading.time.average(&mut self.capacity.warm, reading.serving, 2.0 * reading.time.horizon);
         scrub(self);
@@ -84,13 +90,16 @@ impl Learned {
     #[cfg_attr(target_os = "none", inline(never))]
     fn begin(&mut self, reading: &Reading, fleet: &Fleet) -> Sizing {
         let grows = fleet.full && reading.share_of(0.0) != Some(0.0);
-        let count = at_least(reading.requested, if grows { round_up(STEP * reading.serving) } else { 1.0 });
+        let is_unused = reading.rate == Some(0.0) && reading.is_idle();
+        self.unused_for = if is_unused { self.unused_for + reading.time.elapsed } else { 0.0 };
+        let found = if self.unused_for > IDLE_TIME { 0.0 } else { reading.requested };
+        let count = at_least(found, if grows { round_up(STEP * reading.serving) } else { 1.0 });
         if let Some(gauge) = reading.gauge.filter(|_| reading.has_utilization || reading.accepted > 0.0) {
             self.capacity.begin(reading, gauge, reading.share_of(reading.rate.unwrap_or(0.0)) > Some(0.5));
         }
         let present = self.capacity.demand(reading, &self.capacity.inspect(reading), false);
         self.slowness.margin = (at_most(reading.serving / at_least(present, TINY), LEEWAY) - 1.0) * NEARLY_FULL;
-        Sizing { count, present, expected: present, cause: Cause::FirstReading }
+        Sizing { count, present, expected: present, cause: Cause::Unlearned }
     }
 
     /// The plan's count, or more if what is seen calls for more.

@@ -138,13 +138,14 @@ impl Plans {
             let (base, scale) = earlier.plan(index);
             time.average(&mut record.base, base, MEMORY);
             time.average(&mut record.scale, scale, MEMORY);
-            let (mut headroom, mut share) = (MIN_FACTOR * scale, 1.0);
+            record.slow.iter_mut().for_each(|slow| *slow *= kept);
+            let mut headroom = MIN_FACTOR * scale;
             for slow in &mut record.slow {
-                if share > 0.0 {
-                    share = curve.at(f64::from(((base + headroom + 0.5) as u32).max(reading.min)) - demand);
-                    headroom *= FACTOR_RATIO;
+                let share = curve.at(f64::from(((base + headroom + 0.5) as u32).max(reading.min)) - demand);
+                if share <= 0.0 {
+                    break;
                 }
-                *slow = *slow * kept + requests * share;
+                (*slow, headroom) = (*slow + requests * share, headroom * FACTOR_RATIO);
             }
         }
         if time.now - newest.made_at >= time.horizon / PREDICTIONS_PER_HORIZON as f64 {

@@ -1,7 +1,7 @@
 //! Joins `slo` to the pipeline.
 
 use super::capacity::Capacity;
-use super::constants::IDLE_AFTER_MS;
+use super::constants::IDLE_TIME;
 use super::{Cause, Learned, Reading, Sizing};
 use crate::estimate::Clock;
 use crate::keys::key;
@@ -45,7 +45,7 @@ impl Details for Findings {
     fn explain(&self, text: &mut Text) {
         text.put(match self.cause {
             Cause::Plan => "",
-            Cause::FirstReading => "; this is its first reading",
+            Cause::Unlearned => "; it has no earlier reading to go by",
             Cause::Caution => "; it is not yet safe to shrink",
             Cause::Trial => "; trying whether more replicas cure slow requests",
             Cause::Overload => "; the fleet is overloaded",
@@ -130,7 +130,7 @@ impl Proposer for Slo {
         rule.ensure(has_gauge, key::slo_utilization, "is required unless there is in_flight")?;
         rule.ensure(slo.budget > 0.0 && slo.budget < 1.0, key::budget, "must be above 0 and below 1")?;
         slo.rate.pair_with_fleet(build);
-        (build.demands.wakes, build.demands.idle_after_ms) = (true, IDLE_AFTER_MS);
+        (build.demands.wakes, build.demands.idle_after_ms) = (true, 1000 * IDLE_TIME as u32);
         Ok(slo)
     }
 

@@ -1,0 +1,101 @@
+"""Holds a latency rule to the conditions of real services. docs/evidence/slo.md gives the pass rule."""
+
+import argparse
+import importlib
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from loop import Outcome, outcome_of, run, world_of
+from model import Scenario
+from rules import BASELINES, RULES, Factory
+from scenarios import SCENARIOS
+
+BUDGETS = 1.5
+PAGING_BURN = 14.4  # budgets in one hour, the usual threshold for waking someone
+EXCUSE = 1.25  # times the yardstick's worst hour
+DEAREST = 1.3
+DISASTER = 2.0  # times any of those limits
+HOLDING = 0.9  # the share of scenarios that must hold
+
+HEADING = (
+    f"{'':20}{'the rule':^30}|{'hpa-70':^21}|{'hpa-50':^14}|\n"
+    f"{'scenario':20}{'slow':>8}{'hour':>6}{'cost':>8}{'peak':>6}  |{'slow':>8}{'hour':>5}{'cost':>7} |"
+    f"{'slow':>7}{'cost':>6} |{'price':>6}  {'met by':11}verdict"
+)
+
+
+def price(scenario: Scenario, outcome: Outcome, baselines: dict[str, Outcome]) -> float:
+    """The cost, over that of the cheapest baseline that does as well, or else of the one that does best."""
+    allowed = max(outcome.slow, scenario.budget, min(baseline.slow for baseline in baselines.values()))
+    return outcome.cost / min(baseline.cost for baseline in baselines.values() if baseline.slow <= allowed)
+
+
+def faults(scenario: Scenario, outcome: Outcome, baselines: dict[str, Outcome], slack: float = 1.0) -> list[str]:
+    yardstick = baselines[scenario.yardstick]
+    # A rule may have spent its budget, as it was asked to, before an incident that nothing foretold.
+    excused = yardstick.slow + (scenario.budget if scenario.has_incident else 0.0)
+    broken = {
+        "slow": outcome.slow > slack * max(BUDGETS * scenario.budget, excused),
+        "hour": outcome.worst_hour > slack * max(PAGING_BURN * scenario.budget, EXCUSE * yardstick.worst_hour),
+        "cost": price(scenario, outcome, baselines) > slack * DEAREST,
+    }
+    return [name for name, is_broken in broken.items() if is_broken]
+
+
+def judge(scenario: Scenario, factory: Factory, traces: Path, seed: int) -> tuple[bool, bool]:
+    """Prints the scenario's row, and returns whether it holds and whether it is a disaster."""
+    world = world_of(scenario, traces, seed)
+    ours = outcome_of(scenario, run(world, factory))
+    baselines = {name: outcome_of(scenario, run(world, baseline)) for name, baseline in BASELINES.items()}
+    passing = [name for name, outcome in baselines.items() if not faults(scenario, outcome, baselines)]
+    witness = min(passing, key=lambda name: (baselines[name].slow > scenario.budget, baselines[name].cost), default="")
+    found, stock, half = faults(scenario, ours, baselines), baselines["hpa-70"], baselines["hpa-50"]
+    is_disaster = bool(faults(scenario, ours, baselines, DISASTER))
+    print(
+        f"{scenario.name:20}{ours.slow:8.2%}{ours.worst_hour:6.0%}{ours.cost:8.1f}{ours.peak:6.0f}  |"
+        f"{stock.slow:8.2%}{stock.worst_hour:5.0%}{stock.cost:7.1f} |{half.slow:7.2%}{half.cost:6.0f} |"
+        f"{price(scenario, ours, baselines):6.2f}  {witness or 'NONE':11}"
+        + (f"{'DISASTER' if is_disaster else 'FAILS'} {', '.join(found)}" if found else "holds"),
+        flush=True,
+    )
+    return not found, is_disaster
+
+
+def judge_all(scenarios: Sequence[Scenario], factory: Factory, traces: Path, seed: int) -> bool:
+    print(HEADING)
+    held, disasters = map(sum, zip(*(judge(scenario, factory, traces, seed) for scenario in scenarios), strict=True))
+    print(f"{held} of {len(scenarios)} hold; {disasters} disasters")
+    return held >= HOLDING * len(scenarios) and not disasters
+
+
+def find_factory(name: str) -> Factory:
+    if name in RULES:
+        return RULES[name]
+    module, _, function = name.partition(":")
+    factory: Factory = getattr(importlib.import_module(module), function)
+    return factory
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("traces", type=Path, help="the folder of public traces")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="scenarios whose names contain any")
+    parser.add_argument("--rule", default="slo", help=f"{', '.join(RULES)}, or module:factory")
+    args = parser.parse_args()
+
+    chosen = [scenario for scenario in SCENARIOS if any(text in scenario.name for text in args.only)]
+    if not chosen:
+        parser.error("--only matches no scenario")
+    if args.rule not in RULES and ":" not in args.rule:
+        parser.error(f"--rule {args.rule} is unknown")
+    for path in {args.traces / f"{scenario.trace}.csv.gz" for scenario in chosen}:
+        if not path.is_file():
+            parser.error(f"{path} is missing")
+
+    return 0 if judge_all(chosen, find_factory(args.rule), args.traces, args.seed) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
