@@ -147,6 +147,20 @@ def test_overload_that_makes_replicas_unready_grows_the_fleet():
     assert 16 <= counts[-1] <= 40
 
 
+@each_gauge
+@pytest.mark.parametrize("most", [70, 100, 2_000])
+def test_replicas_that_make_things_worse_are_given_back(gauges, most):
+    """A database stalls for twenty minutes, and would never recover under the connections of 45 replicas."""
+    controller, count, counts = start(gauges, max=most), 20, []
+    for step in range(4 * HOUR // INTERVAL):
+        is_stalled = HOUR <= step * INTERVAL < HOUR + 1_200 or count >= 45
+        stalled = {"late": 0.9 * 15 * CAPACITY, "in_flight": 20 * 15 * CAPACITY}
+        seen = load_of(15)(count) | (stalled if is_stalled else {})
+        [decision] = serve(controller, count, lambda _: seen, 1, step * INTERVAL)  # noqa: B023
+        counts.append(count := decision.desired)
+    assert max(counts[2 * HOUR // INTERVAL :]) < 45
+
+
 def test_load_adds_little_to_a_tail_that_is_over_the_budget():
     service = {"capacity": 100, "threshold": "250ms", "service_time": "80ms", "spread": 0.7, "routing": "random"}
     day = trimtab.scenario("daily", rate=2000)

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::constants::{DEBT_HEADROOM, INCIDENT_TIME, MAX_INCIDENT, MAX_TRIM, SETPOINT};
 use crate::estimate::Timing;
-use crate::estimate::arithmetic::{DAY, TINY, at_least, follow, within};
+use crate::estimate::arithmetic::{DAY, TINY, at_least, at_most, follow, within};
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -14,6 +14,8 @@ pub(super) struct Budget {
     pub slow: f64,
     /// What has been spent beyond the setpoint, in days of the budget.
     debt: f64,
+    /// What that was when the last trial began.
+    marked: f64,
     incident: f64,
 }
 
@@ -43,6 +45,15 @@ impl Budget {
     pub fn count(&mut self, time: &Timing, rate: f64, share: f64) {
         follow(&mut self.rate, rate, time.elapsed, 7.0 * DAY);
         follow(&mut self.slow, rate * share, time.elapsed, 7.0 * DAY);
+    }
+
+    pub fn mark(&mut self) {
+        self.marked = self.debt;
+    }
+
+    /// Headroom would have saved none of the slow requests since the mark.
+    pub fn forgive(&mut self) {
+        self.debt = at_most(self.debt, self.marked);
     }
 
     /// `requests` are in seconds of mean demand, and load made them `spent` times as slow as it may.

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::Reading;
-use super::constants::{COST_MEMORY, EVIDENCE, LEEWAY, MAX_UNSEEN, NEARLY_FULL, NEARLY_IDLE, SAMPLES, STEP};
+use super::constants::{COST_MEMORY, EVIDENCE, LEEWAY, MAX_UNSEEN, MEMORY, NEARLY_FULL, NEARLY_IDLE, SAMPLES, STEP};
 use super::limit::Limit;
 use crate::estimate::arithmetic::{DAY, TINY, at_least, at_most, follow, within};
 
@@ -19,8 +19,9 @@ pub(super) struct Capacity {
     /// The last reading's requests a second, and the part of the fleet's gauge that was surely for them.
     pub rate: f64,
     work: f64,
-    /// The lowest gauge of late that was served well.
+    /// Of what was served well of late: the lowest gauge, and the most requests a second on a replica.
     lowest: f64,
+    best: f64,
     /// Moving averages: a replica's requests a second, their share of its capacity, and the replicas that serve.
     throughput: f64,
     load: f64,
@@ -113,6 +114,8 @@ impl Capacity {
         }
         if well {
             follow(&mut self.lowest, gauge, time.elapsed, if self.readings > 0.0 { DAY } else { 0.0 });
+            follow(&mut self.best, 0.0, time.elapsed, MEMORY);
+            self.best = at_least(self.best, at_most(self.throughput, rate / reading.serving));
             (self.lowest, self.readings) = (at_most(self.lowest, gauge), self.readings + 1.0);
         }
         // Requests that hang on a dependency say nothing of their cost.
@@ -153,16 +156,17 @@ impl Capacity {
         self.samples = at_most(self.samples + in_flight, SAMPLES);
         if is_settled {
             self.cost = within(self.cost, if load < 0.5 { at_most(least, seen) / LEEWAY } else { 0.0 }, most * LEEWAY);
+            // However brief requests seem, that earns a replica little more trust than what it has served well.
+            self.cost = at_least(self.cost, at_most(self.limit.full / (LEEWAY * self.best), before));
         } else {
             // A better estimate of the same duration says nothing new of what a replica serves.
             self.limit.rescale(self.cost / before);
         }
     }
 
-    /// The load keeps every replica busy, whatever a request was thought to cost.
-    pub fn note_full(&mut self, reading: &Reading) {
-        let cost = self.limit.full * reading.serving / at_least(reading.accepted, 1.0 / reading.span);
-        self.cost = at_least(self.cost, if reading.has_utilization { 0.0 } else { cost });
+    /// Replicas do not help, so what seemed to be their limit may be that of something which they share.
+    pub fn revert(&mut self) {
+        self.limit.rescale(at_least(self.best * self.cost / at_least(self.limit.full, TINY), 1.0));
     }
 
     /// Requests may have become dearer while their queue hid it.

@@ -26,13 +26,19 @@ impl Learned {
         self.capacity.learn(reading, fleet, sure, is_slow);
         if self.trial.phase(reading) != Phase::Calm {
             match self.trial.advance(reading, seen) {
-                Some(Verdict::Full) => self.capacity.note_full(reading),
                 Some(Verdict::Eased) => self.capacity.remeasure(),
                 Some(Verdict::Recovered) => self.learn_from_cure(reading, fleet),
-                Some(Verdict::Futile(share)) => self.slowness.accept(reading, share),
+                Some(Verdict::Futile(share)) => {
+                    self.slowness.accept(reading, share);
+                    self.budget.forgive();
+                    if share > 0.5 && !reading.has_utilization {
+                        self.capacity.revert();
+                    }
+                }
                 None => {}
             }
         } else if is_slow || self.slowness.needs_trial(budget) {
+            self.budget.mark();
             // Overload may already have made some of the replicas unready.
             let replicas = at_least(at_most(self.capacity.warm, reading.requested), reading.serving);
             self.trial.begin(reading, seen, replicas, if is_slow { share } else { self.slowness.background });

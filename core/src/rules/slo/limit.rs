@@ -4,9 +4,21 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Reading;
 use super::constants::{INCIDENT_TIME, LEEWAY, LIMIT_MEMORY, NEARLY_FULL, STEP, TRUST_TIME};
-use super::trial::Overload;
 use crate::estimate::arithmetic::{TINY, at_least, at_most, within};
 use crate::estimate::constants::SETTLING;
+use crate::model::cell::Flag;
+
+/// What the slowness was like before replicas cured it.
+#[repr(C)]
+#[derive(Clone, Copy, Pod, Zeroable)]
+pub(super) struct Overload {
+    /// The load on a replica, and the highest slow share.
+    pub level: f64,
+    pub share: f64,
+    /// Whether it lasted until replicas came, and whether the gauge was at its limit.
+    pub outlasted: Flag,
+    pub pinned: Flag,
+}
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]

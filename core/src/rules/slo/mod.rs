@@ -20,7 +20,7 @@ mod trial;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::estimate::arithmetic::{TINY, at_least, at_most, round_up, scrub};
+use crate::estimate::arithmetic::{TINY, at_least, at_most, round_up, scrub, within};
 use crate::estimate::{Clock, Damping, Demand, Need};
 use crate::number::MAX_COUNT;
 use budget::Budget;
@@ -153,7 +153,9 @@ impl Learned {
         let outlook = self.plans.outlook(time, demand, expected, error, mean);
         let planned = self.plans.blend(reading, &outlook, self.budget.aim(self.slowness.allowance(reading.budget)));
         let steady = expected + self.slowness.spare_for(expected, mean);
-        let wanted = at_least(at_least(planned, steady) * self.budget.headroom(), present);
+        // While most requests are slow in any fleet, headroom saves none, and its connections may be the cause.
+        let most = if self.slowness.own() > 0.5 && !reading.has_utilization { STEP * present } else { f64::MAX };
+        let wanted = within(at_least(planned, steady) * self.budget.headroom(), present, most);
 
         if core::mem::replace(&mut self.requested, reading.requested) != reading.requested {
             self.damping.note_change();

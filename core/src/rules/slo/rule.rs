@@ -160,7 +160,7 @@ impl Proposer for Slo {
             cause,
         });
         let is_losing = learned.trial.floor(reading) > 0.0 || learned.slowness.background > self.budget;
-        if learned.slowness.uncured > self.budget {
+        if learned.slowness.uncured > self.budget && !reading.at_max {
             desk.ballot.raise(Alert::FutileGrowth);
         }
         if reading.at_max && is_losing {

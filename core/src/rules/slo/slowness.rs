@@ -58,7 +58,7 @@ impl Slowness {
 
     /// Much that is slow in any fleet would hide what a thinner margin adds.
     fn margin(&self) -> f64 {
-        within(self.margin, within(self.uncured / 2.0, MIN_MARGIN, STEP - 1.0), MAX_TRIAL)
+        within(self.margin, within(self.uncured, MIN_MARGIN, STEP - 1.0), MAX_TRIAL)
     }
 
     /// The replicas that a steady `demand` needs to spare. They grow as its root, as a queue's needs do.

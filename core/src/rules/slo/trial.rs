@@ -5,6 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::Reading;
 use super::capacity::Fleet;
 use super::constants::{EVIDENCE, MAX_TRIAL, NEARLY_FULL, STEP};
+use super::limit::Overload;
 use crate::estimate::arithmetic::{at_least, at_most, follow, round_up};
 use crate::model::cell::{Count, Flag};
 
@@ -22,8 +23,6 @@ pub(super) enum Phase {
 
 /// What a reading concludes.
 pub(super) enum Verdict {
-    /// The replicas on trial are full too, so more are tried.
-    Full,
     Eased,
     Recovered,
     /// This share is slow in any fleet.
@@ -40,18 +39,6 @@ pub(super) struct Seen<'a> {
     pub is_unproven: bool,
 }
 
-/// What the slowness was like before replicas cured it.
-#[repr(C)]
-#[derive(Clone, Copy, Pod, Zeroable)]
-pub(super) struct Overload {
-    /// The load on a replica, and the highest slow share.
-    pub level: f64,
-    pub share: f64,
-    /// Whether it lasted until replicas came, and whether the gauge was at its limit.
-    pub outlasted: Flag,
-    pub pinned: Flag,
-}
-
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(super) struct Trial {
@@ -63,9 +50,9 @@ pub(super) struct Trial {
     /// The replicas that were not enough at first, and those now on trial.
     base: f64,
     replicas: f64,
-    /// The gauge and the slow share before this round's replicas, and since.
-    before: [f64; 2],
-    after: [f64; 2],
+    /// The gauge, the slow share and the replicas: before this round, and since its replicas came.
+    before: [f64; 3],
+    after: [f64; 3],
 }
 
 impl Trial {
@@ -88,7 +75,7 @@ impl Trial {
 
     /// `share` of the requests are slow with `base` replicas.
     pub fn begin(&mut self, reading: &Reading, seen: &Seen, base: f64, share: f64) {
-        let (before, read_at) = ([seen.gauge, share], reading.time.now);
+        let (before, read_at) = ([seen.gauge, share, reading.serving], reading.time.now);
         *self = Self { base, replicas: round_up(STEP * base), before, read_at, ..Self::zeroed() };
         self.overload.level = seen.fleet.level;
         self.enter(Phase::Waiting);
@@ -102,9 +89,10 @@ impl Trial {
         let is_telling = excess * reading.accepted * reading.span >= EVIDENCE;
         // A small difference is lost in readings that are averaged for longer than the policy says.
         let wait = time.horizon * if reading.is_overload(excess) { 1.0 } else { MAX_TRIAL };
-        let average = |[gauge, share]: &mut [f64; 2], memory| {
-            follow(gauge, seen.gauge, time.elapsed, memory);
-            follow(share, seen.share, time.elapsed, memory);
+        let average = |means: &mut [f64; 3], memory| {
+            for (mean, value) in means.iter_mut().zip([seen.gauge, seen.share, reading.serving]) {
+                follow(mean, value, time.elapsed, memory);
+            }
         };
         let (overload, fleet, has_relapsed) = (&mut self.overload, seen.fleet, is_telling && now > excess / 2.0);
         match phase {
@@ -149,7 +137,8 @@ impl Trial {
 
     /// Ends a round: with a verdict, or with another round.
     fn judge(&mut self, reading: &Reading, seen: &Seen) -> Option<Verdict> {
-        let ([gauge_before, before], [gauge, after], fleet) = (self.before, self.after, seen.fleet);
+        let ([gauge_before, before, served_before], [gauge, after, served]) = (self.before, self.after);
+        let fleet = seen.fleet;
         let (excess, helped) = (at_most(after - seen.own, 1.0), after < before / STEP);
         self.overload.outlasted = Flag::new(true);
         if helped && !reading.is_overload(excess) {
@@ -159,22 +148,25 @@ impl Trial {
         let helped = helped || (reading.is_overload(excess) && seen.gauge < NEARLY_FULL * NEARLY_FULL * gauge);
         // A gauge that stays put as replicas come is at its limit.
         let pinned = reading.is_overload(excess) && !fleet.may_be_idle && gauge >= NEARLY_FULL * gauge_before;
-        let is_full = (pinned && gauge * NEARLY_FULL <= gauge_before) || (fleet.full && reading.is_overload(after));
+        let has_grown = served * NEARLY_FULL > served_before;
+        let is_level = pinned && gauge * NEARLY_FULL <= gauge_before && (has_grown || reading.has_utilization);
+        self.base = if is_level { at_least(self.base, reading.serving) } else { self.base };
+        let is_full = is_level || (fleet.full && reading.is_overload(after));
         // Requests in flight can fall though it is, so as many are tried as are needed if no slow one was served.
         let may_queue = !reading.has_utilization && (fleet.may_be_full || seen.is_unproven);
         let base = at_least(self.base, seen.demand);
         let unserved = if pinned { 1.0 } else { excess * f64::from(may_queue) };
-        let most = base / at_least(1.0 - unserved, 1.0 / MAX_TRIAL);
+        let most = if self.overload.pinned.get() { base } else { at_most(base, STEP * seen.demand) }
+            / at_least(1.0 - unserved, 1.0 / MAX_TRIAL);
         let most = if helped || is_full { MAX_TRIAL * at_least(reading.serving, base) } else { most };
         if !helped && !is_full && (unserved <= 0.0 || self.replicas * STEP >= most) {
             return self.end(Verdict::Futile(after));
         }
         let step = if helped { 1.0 } else { at_least(1.0 + excess * excess, STEP) };
         self.replicas = round_up(at_most(at_least(self.replicas, reading.tried) * step, most));
-        let has_grown = reading.serving * NEARLY_FULL > self.base;
-        self.overload.pinned = Flag::new(self.overload.pinned.get() || (pinned && has_grown));
+        self.overload.pinned = Flag::new(self.overload.pinned.get() || (is_level && has_grown));
         (self.overload.level, self.before) = (at_most(self.overload.level, fleet.level), self.after);
         self.enter(Phase::Waiting);
-        (is_full && has_grown).then_some(Verdict::Full)
+        None
     }
 }
