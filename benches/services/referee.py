@@ -5,11 +5,13 @@ import importlib
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from random import Random
 
 from loop import Outcome, outcome_of, run, world_of
 from model import Scenario
 from rules import BASELINES, RULES, Factory
 from scenarios import SCENARIOS
+from variants import vary
 
 BUDGETS = 1.5
 PAGING_BURN = 14.4  # budgets in one hour, the usual threshold for waking someone
@@ -81,6 +83,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", type=Path, help="the folder of public traces")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--vary", action="store_true", help="let the seed pick other traffic, sizes and incidents")
     parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="scenarios whose names contain any")
     parser.add_argument("--rule", default="slo", help=f"{', '.join(RULES)}, or module:factory")
     args = parser.parse_args()
@@ -88,6 +91,8 @@ def main() -> int:
     chosen = [scenario for scenario in SCENARIOS if any(text in scenario.name for text in args.only)]
     if not chosen:
         parser.error("--only matches no scenario")
+    if args.vary:
+        chosen = [vary(scenario, Random(f"{scenario.name} {args.seed}")) for scenario in chosen]
     if args.rule not in RULES and ":" not in args.rule:
         parser.error(f"--rule {args.rule} is unknown")
     for path in {args.traces / f"{scenario.trace}.csv.gz" for scenario in chosen}:

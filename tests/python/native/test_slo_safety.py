@@ -161,6 +161,13 @@ def test_replicas_that_make_things_worse_are_given_back(gauges, most):
     assert max(counts[2 * HOUR // INTERVAL :]) < 45
 
 
+@each_gauge
+def test_errors_do_not_keep_a_fleet_at_its_maximum(gauges):
+    decisions = list(serve(start(gauges, max=40), 40, load_of(10, late=0.3), DAY // INTERVAL))
+    assert fmean(decision.desired for decision in decisions[-1000:]) <= 20
+    assert "futile_growth" in decisions[-1].alerts
+
+
 def test_load_adds_little_to_a_tail_that_is_over_the_budget():
     service = {"capacity": 100, "threshold": "250ms", "service_time": "80ms", "spread": 0.7, "routing": "random"}
     day = trimtab.scenario("daily", rate=2000)

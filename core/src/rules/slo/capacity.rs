@@ -118,13 +118,19 @@ impl Capacity {
             self.best = at_least(self.best, at_most(self.throughput, rate / reading.serving));
             (self.lowest, self.readings) = (at_most(self.lowest, gauge), self.readings + 1.0);
         }
-        // Requests that hang on a dependency say nothing of their cost.
+        // Requests that hang on a dependency, or wait in a queue that new replicas found, say nothing of their cost.
         let is_sick = !reading.has_utilization && reading.is_overload(share);
+        let is_draining =
+            fleet.warming && self.samples >= SAMPLES && least > LEEWAY * self.limit.full * reading.serving;
         self.work = if is_sick { 0.0 } else { at_least(least, TINY) };
         if rate > 0.0 && reading.has_utilization {
             let is_full = (fleet.may_be_full && slow) || (gauge >= NEARLY_FULL * self.limit.full && !fleet.warming);
             self.learn_cost(reading, least / rate, most / rate, is_full);
-        } else if rate > 0.0 && well && (!is_sick || self.samples < SAMPLES || self.readings <= COST_MEMORY) {
+        } else if rate > 0.0
+            && well
+            && !is_draining
+            && (!is_sick || self.samples < SAMPLES || self.readings <= COST_MEMORY)
+        {
             self.learn_duration(reading, least / rate, most / rate);
         }
     }

@@ -25,6 +25,8 @@ pub const SAMPLES: f64 = 400.0;
 pub const COST_MEMORY: f64 = 10.0;
 /// Until a limit shows, the load that a replica is trusted with grows with this time constant.
 pub const TRUST_TIME: f64 = 5.0 * HOUR;
+/// With only requests in flight, it stays within this multiple of the most that was served well. Fitted.
+pub const MAX_TRUST: f64 = 1.4;
 /// For how long a limit that has shown is not tried again.
 pub const LIMIT_MEMORY: f64 = 28.0 * DAY;
 /// The share that is slow with nothing to spare, and how much more for each share of demand that is unmet. Fitted.

@@ -3,7 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::Reading;
-use super::constants::{INCIDENT_TIME, LEEWAY, LIMIT_MEMORY, NEARLY_FULL, STEP, TRUST_TIME};
+use super::constants::{INCIDENT_TIME, LEEWAY, LIMIT_MEMORY, MAX_TRUST, NEARLY_FULL, STEP, TRUST_TIME};
 use crate::estimate::arithmetic::{TINY, at_least, at_most, within};
 use crate::estimate::constants::SETTLING;
 use crate::model::cell::Flag;
@@ -70,7 +70,7 @@ impl Limit {
             self.highest = at_least(self.highest, gauge);
         }
         self.proven = at_least(self.proven, if well { gauge } else { 0.0 });
-        let most = self.highest * if reading.has_utilization { LEEWAY * LEEWAY } else { STEP };
+        let most = self.highest * if reading.has_utilization { LEEWAY * LEEWAY } else { MAX_TRUST };
         let grown = within(self.full * (1.0 + elapsed / TRUST_TIME), self.highest / NEARLY_FULL, most);
         self.trust(reading, at_least(self.full, if well && self.known_for <= 0.0 { grown } else { 0.0 }));
     }

@@ -119,12 +119,15 @@ impl Learned {
         // A full fleet's readings may hide demand behind requests that always fail, or replicas that are not ready.
         let may_hide = fleet.may_be_full && reading.has_utilization && (own > 0.5 || reading.has_unready);
         let holds = slow || may_hide || self.clock.is_settling(&reading.time);
+        // Slow requests may be excused wrongly, so a fleet that has them shrinks by a step at most.
+        let is_excused = reading.has_utilization && reading.is_overload(share.unwrap_or(0.0));
+        let eased = if is_excused { libm::floor(reading.requested / STEP) } else { 0.0 };
         let rescues = slow && (fleet.full || (fleet.may_be_full && self.trial.phase(reading) == Phase::Calm));
         let rescue = if rescues { reading.tried * (1.0 + excess * at_least(excess, 0.5)) } else { 0.0 };
         let step = if slow { STEP * self.capacity.limit.doubt(reading) } else { STEP };
         let surge = at_most(step * present, if slow { f64::MAX } else { 2.0 * present - reading.requested });
         let floors = [
-            (if holds { reading.requested } else { 0.0 }, Cause::Caution),
+            (if holds { reading.requested } else { eased }, Cause::Caution),
             (self.trial.floor(reading), Cause::Trial),
             (round_up(at_least(rescue, surge)), Cause::Overload),
         ];

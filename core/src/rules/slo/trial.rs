@@ -94,9 +94,10 @@ impl Trial {
                 follow(mean, value, time.elapsed, memory);
             }
         };
-        let (overload, fleet, has_relapsed) = (&mut self.overload, seen.fleet, is_telling && now > excess / 2.0);
+        let (overload, fleet, is_slow) = (&mut self.overload, seen.fleet, is_telling && now > excess / 2.0);
+        let has_soared = !reading.has_utilization && seen.gauge > MAX_TRIAL * self.before[0];
         match phase {
-            Phase::Recovering if has_relapsed && reading.is_overload(now) => self.enter(Phase::Waiting),
+            Phase::Recovering if is_slow && reading.is_overload(now) => self.enter(Phase::Waiting),
             Phase::Recovering if self.elapsed >= 2.0 * time.horizon => return self.end(Verdict::Recovered),
             Phase::Calm | Phase::Recovering => {}
             _ if is_telling && now < excess / 4.0 => {
@@ -107,6 +108,8 @@ impl Trial {
                 }
                 return self.end(Verdict::Eased);
             }
+            // No queue grows this fast after the first round, so the new replicas choke something that they share.
+            _ if is_slow && has_soared && overload.outlasted.get() => return self.end(Verdict::Futile(seen.share)),
             Phase::Waiting if self.elapsed >= wait + reading.span / 2.0 => self.enter(Phase::Judging),
             Phase::Waiting => {
                 // Replicas that were new when it began may be cold, or may have found a queue, so they show no limit.
@@ -148,23 +151,22 @@ impl Trial {
         let helped = helped || (reading.is_overload(excess) && seen.gauge < NEARLY_FULL * NEARLY_FULL * gauge);
         // A gauge that stays put as replicas come is at its limit.
         let pinned = reading.is_overload(excess) && !fleet.may_be_idle && gauge >= NEARLY_FULL * gauge_before;
-        let has_grown = served * NEARLY_FULL > served_before;
-        let is_level = pinned && gauge * NEARLY_FULL <= gauge_before && (has_grown || reading.has_utilization);
+        let is_level = pinned && gauge * NEARLY_FULL <= gauge_before && served * NEARLY_FULL > served_before;
         self.base = if is_level { at_least(self.base, reading.serving) } else { self.base };
         let is_full = is_level || (fleet.full && reading.is_overload(after));
         // Requests in flight can fall though it is, so as many are tried as are needed if no slow one was served.
         let may_queue = !reading.has_utilization && (fleet.may_be_full || seen.is_unproven);
-        let base = at_least(self.base, seen.demand);
         let unserved = if pinned { 1.0 } else { excess * f64::from(may_queue) };
-        let most = if self.overload.pinned.get() { base } else { at_most(base, STEP * seen.demand) }
-            / at_least(1.0 - unserved, 1.0 / MAX_TRIAL);
+        let base = at_least(self.base, seen.demand);
+        let needed = if self.overload.pinned.get() { base } else { at_most(base, STEP * seen.demand) };
+        let most = needed / at_least(1.0 - unserved, 1.0 / MAX_TRIAL);
         let most = if helped || is_full { MAX_TRIAL * at_least(reading.serving, base) } else { most };
         if !helped && !is_full && (unserved <= 0.0 || self.replicas * STEP >= most) {
             return self.end(Verdict::Futile(after));
         }
         let step = if helped { 1.0 } else { at_least(1.0 + excess * excess, STEP) };
         self.replicas = round_up(at_most(at_least(self.replicas, reading.tried) * step, most));
-        self.overload.pinned = Flag::new(self.overload.pinned.get() || (is_level && has_grown));
+        self.overload.pinned = Flag::new(self.overload.pinned.get() || is_level);
         (self.overload.level, self.before) = (at_most(self.overload.level, fleet.level), self.after);
         self.enter(Phase::Waiting);
         None
