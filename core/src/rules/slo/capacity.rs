@@ -157,13 +157,17 @@ impl Capacity {
         if is_settled && is_explained {
             return;
         }
-        let weight = at_most(time.elapsed / (COST_MEMORY * time.horizon), before * reading.accepted / SAMPLES);
+        // Each request counts once, so a reading with few of them counts for less.
+        let share = at_most(reading.accepted / (self.throughput * reading.serving), LEEWAY);
+        let weight = at_most(share * time.elapsed / (COST_MEMORY * time.horizon), before * reading.accepted / SAMPLES);
         self.cost = at_least(before + (seen - before) * within(weight, 1.0 / self.readings, 1.0), TINY);
         self.samples = at_most(self.samples + in_flight, SAMPLES);
         if is_settled {
-            self.cost = within(self.cost, if load < 0.5 { at_most(least, seen) / LEEWAY } else { 0.0 }, most * LEEWAY);
-            // However brief requests seem, that earns a replica little more trust than what it has served well.
-            self.cost = at_least(self.cost, at_most(self.limit.full / (LEEWAY * self.best), before));
+            // With that much room there is no queue, so the duration has risen, and what was measured before is void.
+            let has_risen = load * LEEWAY < self.load && least > before;
+            self.cost = if has_risen { seen } else { at_most(self.cost, most * LEEWAY) };
+            // However brief requests seem, a replica is not trusted with far more than it has served well.
+            self.cost = at_least(self.cost, at_most(self.limit.full / (2.0 * LEEWAY * self.best), before));
         } else {
             // A better estimate of the same duration says nothing new of what a replica serves.
             self.limit.rescale(self.cost / before);

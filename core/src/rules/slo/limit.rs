@@ -83,8 +83,11 @@ impl Limit {
         let (cured, pinned) = (overload.outlasted.get(), overload.pinned.get());
         let served = if cured { core::mem::take(&mut self.proven) } else { self.highest };
         let is_lower = failed < NEARLY_FULL * self.highest;
-        if failed >= STEP * self.highest || (is_lower && !cured && !pinned) {
+        if is_lower && !cured && !pinned {
             return;
+        } else if failed >= STEP * self.highest {
+            // A surge far beyond what was served shows no limit, but the approach to it starts again.
+            return self.full = self.highest;
         }
         let lowers = is_lower && (pinned || failed >= NEARLY_FULL * served);
         if lowers || self.known_for <= 0.0 {
