@@ -9,9 +9,10 @@ from pathlib import Path
 import trimtab
 from drivers import PHASES
 from histories import HOSTILE, example_policies, unruly_run
-from portable.script import CONTROLLER, REBOOT, RECOMMENDER, SNAPSHOT, STEP, USAGE
+from portable.script import CONTROLLER, REBOOT, RECOMMENDER, RESTORE, SNAPSHOT, STEP, USAGE
 from vectors import policy_of, scenarios
 
+FROZEN = Path(__file__).parents[1] / "frozen" / "0.2.0"
 STEPS_IN_CASE, STEPS_TO_SNAPSHOT = 2100, 20
 MOST_REPLICAS, MOST_PODS = 2**31 - 1, 60
 SIGNALLING_NAN = struct.unpack(">d", bytes.fromhex("fff0000000000123"))[0]
@@ -35,6 +36,11 @@ def cases():
     # Stepped far more often than it expects, so that its rings fill.
     hurried = trimtab.Policy.from_dict(extra["damped"].to_dict() | {"interval": "1h", "down": {"limits": [LONG_LIMIT]}})
     found["hurried"] = _case((CONTROLLER, hurried), _unruly(extra["damped"], "hurried"))
+    # One state is migrated, and the other is another rule's, which is discarded.
+    slo = trimtab.load(FROZEN / "slo.policy")
+    for stem in ("slo", "auto"):
+        restore = RESTORE, (FROZEN / f"{stem}.snapshot").read_bytes()
+        found[f"restored from {stem}"] = _case((CONTROLLER, slo), [restore, *_unruly(slo, stem)[:300]])
     for scenario in scenarios():
         steps = [(STEP, step["observation"]) for step in scenario["steps"]]
         found[f"recorded {scenario['name']}"] = _case((CONTROLLER, policy_of(scenario)), steps)
