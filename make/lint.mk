@@ -34,4 +34,5 @@ lint-python: python-lint
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/mypy
+	$(VENV)/bin/mypy benches/services
 	$(VENV)/bin/python -m mypy.stubtest trimtab._native
