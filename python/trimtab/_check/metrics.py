@@ -95,10 +95,9 @@ def zero_cannot_wake(subject: Subject) -> Problems:
 
 @warning("zero-unbuffered")
 def zero_unbuffered(subject: Subject) -> Problems:
-    reaches_zero = subject.native.get("idle", {}).get("replicas", subject.policy.min) == 0
     requests = subject.measuring("rate", "concurrency")
     buffered = subject.measuring("backlog", "wait") or subject.rules("knative", "auto")
-    if reaches_zero and requests and not buffered and subject.counts_replicas:
+    if subject.policy._reaches_zero and requests and not buffered and subject.counts_replicas:
         yield (
             f"The workload can go to zero on {requests[0].name}, and no metric shows a queue. Unless something holds "
             f"them, requests fail for the {format_ms(subject.dead_time.total_ms)} that waking takes.",

@@ -120,6 +120,10 @@ class Policy:
         """What the imported file holds that affects scaling and is not modelled."""
         return self._origin.warnings
 
+    @property
+    def _reaches_zero(self) -> bool:
+        return bool(self.to_dict().get("idle", {}).get("replicas", self.min) == 0)
+
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Policy) and self._stored == other._stored
 

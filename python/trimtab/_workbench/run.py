@@ -69,11 +69,6 @@ def offset_ms(time: Any, trace: Trace, name: str) -> int:
     return offset
 
 
-def _sleeps(policy: Policy) -> bool:
-    """Whether the count can go to zero."""
-    return policy.min == 0 or policy.to_dict().get("idle", {}).get("replicas") == 0
-
-
 @dataclass
 class Setup:
     trace: Trace
@@ -171,7 +166,7 @@ class Setup:
             yield "the trace is shorter than the policy's interval"
         if self.trace.start_ms is None and any("schedule" in rule for rule in policy.to_dict()["rules"]):
             yield "the trace has no calendar time, which a schedule needs"
-        if _sleeps(policy) and self._is_too_coarse_to_idle(policy):
+        if policy._reaches_zero and self._is_too_coarse_to_idle(policy):
             yield "some bins spread rare requests evenly, which hides wakes and cold starts; use shorter bins"
         if "max_wait" not in self.options and not self.judges_latency:
             yield f"work waits for as long as it takes; set {spelled('max_wait')} to count late work as lost"
@@ -185,7 +180,7 @@ class Setup:
 
     def rates(self, tick_ms: int, policy: Policy) -> bytes:
         """Work a second in each tick. A last tick that the trace does not fill is padded with no demand."""
-        sleeps = _sleeps(policy)
+        sleeps = policy._reaches_zero
         rates = self._rates.get((tick_ms, sleeps))
         if rates is None:
             rate, bin_ms = self.trace.rate, self.trace.bin_ms

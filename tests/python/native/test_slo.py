@@ -155,7 +155,7 @@ def test_it_sleeps_when_requests_stop_and_a_trickle_wakes_it_gently(gauges, idle
     assert 1 <= run.counts()[-1] <= 20
 
 
-@pytest.mark.parametrize("gauges", GAUGES.values(), ids=GAUGES)
+@each_gauge
 def test_it_does_not_sleep_with_a_request_in_flight(gauges):
     long_request = host(distort=lambda t, seen: seen | {"in_flight": 1, "busy": 1} if 60 < t <= HOUR else seen)
     run = close_loop(slo(gauges=gauges, min=0, max=1, idle={"after": 20}), long_request, lambda t: t < 60, 2 * HOUR)
