@@ -1,4 +1,4 @@
-/* A thin C++17 wrapper of trimtab.h. It neither throws nor allocates. See docs/guide/packaging.md.
+/* A thin C++17 wrapper of trimtab.h. It neither throws nor allocates. See docs/reference/c.md.
  * SPDX-License-Identifier: MIT OR Apache-2.0 */
 
 #ifndef TRIMTAB_HPP

@@ -1,4 +1,4 @@
-# The C and C++ package, and the daemon. See docs/guide/packaging.md.
+# The C and C++ package, and the daemon. See docs/guide/c.md.
 
 PREFIX ?= /usr/local
 # LIBDIR, INCLUDEDIR and DESTDIR reach the script by themselves, from the command line or the environment.

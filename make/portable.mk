@@ -1,4 +1,4 @@
-# The same answers on five architectures and through three languages. See docs/evidence/determinism.md.
+# The same answers on five architectures and through three languages. See docs/evidence/assurance.md.
 
 RUNNERS := $(BUILD)/runners
 CROSS_RUNNERS := $(addprefix $(RUNNERS)/,aarch64-unknown-linux-gnu thumbv7em-none-eabihf riscv32imac-unknown-none-elf \

@@ -19,7 +19,7 @@ bench-ticks:
 	$(CARGO) build -q --release -p trimtab --features sim --example ticks
 	$(PYTHON) benches/ticks.py target/release/examples/ticks
 
-# TRACES is a folder of traces. See docs/evidence/workbench.md.
+# TRACES is a folder of traces. See docs/evidence/results.md.
 bench-queueing: python $(VENV)/has-bench
 	$(VENV)/bin/python benches/latency/simulator.py $(TRACES)
 

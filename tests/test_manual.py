@@ -61,6 +61,15 @@ def test_every_link_leads_somewhere():
     assert broken == []
 
 
+def test_every_page_that_the_code_names_exists():
+    folders = ["benches", "config/src", "core", "daemon/src", "deploy", "examples", "ffi-c", "include", "make", "tools"]
+    suffixes = {".c", ".h", ".hpp", ".mk", ".py", ".rs", ".yaml"}
+    files = [path for folder in folders for path in (ROOT / folder).rglob("*") if path.suffix in suffixes]
+    named = {page for path in files for page in re.findall(r"\bdocs/[\w/-]+\.md", path.read_text())}
+    assert named
+    assert [page for page in named if not (ROOT / page).exists()] == []
+
+
 def test_the_readme_lists_every_page():
     assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in PAGES[0].read_text()] == []
 

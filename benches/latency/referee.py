@@ -1,6 +1,6 @@
 """Scores `slo` against an HPA, a Knative-like rule and a fixed fleet, each tuned with hindsight.
 
-It exits 0 when every target is met. See docs/evidence/slo.md.
+It exits 0 when every target is met. See docs/evidence/results.md.
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Scores the `auto` rule against an HPA tuned with hindsight. See docs/evidence/auto.md."""
+"""Scores the `auto` rule against an HPA tuned with hindsight. See docs/evidence/results.md."""
 
 import argparse
 import json

@@ -1,4 +1,4 @@
-"""Turns counts of requests into a workload. docs/evidence/auto.md states the rules."""
+"""Turns counts of requests into a workload. docs/evidence/results.md states the rules."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path

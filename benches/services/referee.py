@@ -1,4 +1,4 @@
-"""Holds a latency rule to the conditions of real services. docs/evidence/slo.md gives the pass rule."""
+"""Holds a latency rule to the conditions of real services. docs/evidence/results.md gives the pass rule."""
 
 import argparse
 import importlib

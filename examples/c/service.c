@@ -1,5 +1,5 @@
 /* A whole host: it meters and sheds requests, scales a fleet, keeps its state in a snapshot and logs its decisions.
- * The requests and the fleet are pretend. See docs/guide/c-host.md.
+ * The requests and the fleet are pretend. See docs/guide/c.md.
  *
  * usage: service POLICY FOLDER REQUESTS_A_SECOND DECISIONS */
 #define _DEFAULT_SOURCE

@@ -147,7 +147,7 @@ def test_the_dashboards_queries_parse_and_name_metrics_that_exist(daemon):
     daemon.start({"w": daemon.workload("w")})
     served = set(re.findall(r"# TYPE (\w+)", daemon.get("/metrics")))
     assert set(re.findall(r"trimtab_\w+", " ".join(queries) + (ROOT / "deploy/alerts.yaml").read_text())) <= served
-    assert served == set(re.findall(r"`(trimtab_\w+)", (ROOT / "docs/reference/monitoring.md").read_text()))
+    assert served == set(re.findall(r"`(trimtab_\w+)", (ROOT / "docs/reference/daemon.md").read_text()))
 
 
 def test_what_is_installed_runs(tmp_path):

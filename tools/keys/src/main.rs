@@ -7,8 +7,7 @@ const INTRODUCTION: &str = "\
 # Keys
 
 This page lists every key of a [policy](policies.md). A dot stands for nesting, so `up.window` is `up: {window: ...}`,
-and `[]` stands for an entry of a list. A duration is `500ms`, `90s`, `1h30m` or a number of seconds, and a share is `0.6`
-or `60%`.
+and `[]` stands for an entry of a list.
 
 The last column is the key's name in a list of settings. There `up_window` is `set::up_window` in [Rust](rust.md) and
 `TRIMTAB_SET_UP_WINDOW` in [C](c.md), and durations are in milliseconds.
@@ -48,8 +47,14 @@ impl Key {
     }
 
     /// Whether it may stand both at the top and in a rule.
-    fn is_shared(&self) -> bool {
+    fn is_signal(&self) -> bool {
         self.info.scope & TOP != 0 && self.info.scope != TOP
+    }
+
+    /// Whether several rules take it, so that it is described once for them all.
+    fn is_common(&self) -> bool {
+        let takes = |rule: &Self| matches!(rule.info.kind, Kind::Rule(scope) if scope & self.info.scope != 0);
+        !self.is_signal() && Self::all().filter(takes).count() > 1
     }
 
     fn takes(&self) -> String {
@@ -70,9 +75,16 @@ impl Key {
     }
 
     fn print(&self, prefix: &str) {
-        println!("| `{prefix}{}` | {} | {} | `{}` |", self.info.name, self.takes(), self.doc, self.identifier);
-        if let Kind::Item(scope) = self.info.kind {
-            Self::within(scope).for_each(|key| key.print(&format!("{}[].", self.info.name)));
+        let Self { info, identifier, doc } = self;
+        let row =
+            |more: &str| println!("| `{prefix}{}` | {} | {doc}{more} | `{identifier}` |", info.name, self.takes());
+        let Kind::Item(scope) = info.kind else { return row("") };
+        match Self::all().find(|key| matches!(key.info.kind, Kind::Item(same) if same == scope)) {
+            Some(first) if first.identifier != *identifier => row(&format!(" As in `{}`.", first.info.name)),
+            _ => {
+                row("");
+                Self::within(scope).for_each(|key| key.print(&format!("{}[].", info.name)));
+            }
         }
     }
 }
@@ -85,20 +97,26 @@ fn table(keys: impl Iterator<Item = Key>) {
 fn rules(imported: bool) {
     for rule in Key::all().filter(|key| key.is_imported() == imported) {
         let Kind::Rule(scope) = rule.info.kind else { continue };
+        let keys = Key::within(scope).filter(|key| imported || !key.is_imported());
+        let (shared, own): (Vec<_>, Vec<_>) = keys.partition(|key| key.is_signal() || key.is_common());
+        let shared: Vec<_> = shared.iter().map(|key| key.info.name).collect();
         println!("\n### `{}`\n\n{}", rule.info.name, rule.doc.replacen("Begins a", "A", 1));
-        table(Key::within(scope).filter(|key| !key.is_shared() && (imported || !key.is_imported())));
-        let shared: Vec<_> = Key::within(scope).filter(Key::is_shared).map(|key| key.info.name).collect();
         if !shared.is_empty() {
-            println!("\nOf the [keys for signals](#signals), it takes `{}`.", shared.join("`, `"));
+            println!("Of the shared keys, it takes `{}`.", shared.join("`, `"));
+        }
+        if !own.is_empty() {
+            table(own.into_iter());
         }
     }
 }
 
 fn main() {
     println!("{INTRODUCTION}\n## The whole policy");
-    table(Key::within(TOP).filter(|key| !key.is_imported() && !key.is_shared()));
-    println!("\n## Signals\n\nThese stand in a rule, or at the top of the policy for all its rules.");
-    table(Key::within(TOP).filter(Key::is_shared));
+    table(Key::within(TOP).filter(|key| !key.is_imported() && !key.is_signal()));
+    println!("\n## Shared keys\n\nThose for signals stand in a rule, or at the top of the policy for all its rules.");
+    table(Key::within(TOP).filter(Key::is_signal));
+    println!("\nThese stand in each rule that takes them.");
+    table(Key::within(!TOP).filter(|key| key.is_common() && !key.is_imported()));
     println!("\n## Rules\n\nEach entry of the list `rules` is the name of one rule, with its keys under it.");
     rules(false);
     print!("{IMPORTED}");
@@ -107,5 +125,7 @@ fn main() {
         let Kind::Rule(scope) = rule.info.kind else { continue };
         Key::within(scope).filter(Key::is_imported).for_each(|key| key.print(&format!("rules[].{}.", rule.info.name)));
     }
+    println!("\nSeveral of the importers' rules share these.");
+    table(Key::within(!TOP).filter(|key| key.is_common() && key.is_imported()));
     rules(true);
 }
