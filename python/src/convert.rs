@@ -1,18 +1,49 @@
-//! Python values as the core's numbers, with a `ValueError` that names the field if they are not.
+//! Python values as the core's numbers, with a `trimtab.Error` that names the field if they are not.
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyBytes, PyFloat, PyString};
-use trimtab::{Error, Resume};
+use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyString};
+use trimtab::{Error, ErrorKind, Resume};
 
-pub fn refused(error: Error) -> PyErr {
-    PyValueError::new_err(error.to_string())
+/// A `trimtab.Error`, with one of the codes that `errors.py` lists.
+#[cold]
+pub fn error(code: &str, field: Option<&str>, line: Option<u32>, problem: &str) -> PyErr {
+    let made = Python::attach(|py| {
+        let keywords = PyDict::new(py);
+        keywords.set_item("code", code)?;
+        keywords.set_item("line", line)?;
+        py.import("trimtab.errors")?.getattr("Error")?.call((problem, field), Some(&keywords)).map(PyErr::from_value)
+    });
+    made.unwrap_or_else(|failure| failure)
+}
+
+pub fn invalid(field: &str, problem: &str) -> PyErr {
+    error("invalid", Some(field), None, problem)
+}
+
+/// The core's refusal. Having no heap, the core gives its field only as the start of `field: problem`.
+pub fn refused(refusal: Error) -> PyErr {
+    let code = match refusal.kind() {
+        ErrorKind::TooSmall => "too-large",
+        ErrorKind::Truncated | ErrorKind::Corrupt => "damaged",
+        ErrorKind::TooNew => "too-new",
+        _ => "invalid",
+    };
+    let message = refusal.to_string();
+    match message.split_once(": ").filter(|(field, _)| !field.contains(' ')) {
+        Some((field, problem)) => error(code, Some(field), None, problem),
+        None => error(code, None, None, &message),
+    }
+}
+
+/// The refusal of the reader of documents.
+pub fn unread(refusal: trimtab_config::Error) -> PyErr {
+    error("invalid", refusal.field(), refusal.line(), refusal.problem())
 }
 
 #[cold]
 pub fn wrong(field: &str, wanted: &str, value: &Bound<PyAny>) -> PyErr {
     let shown: String = value.repr().map(|shown| shown.to_string().chars().take(60).collect()).unwrap_or_default();
-    PyValueError::new_err(format!("{field}: must be {wanted}, not {shown}"))
+    invalid(field, &format!("must be {wanted}, not {shown}"))
 }
 
 /// A real number, which a boolean or a string is not.
@@ -75,6 +106,6 @@ pub fn resume(now_ms: Option<&Bound<PyAny>>, downtime_ms: Option<&Bound<PyAny>>)
     match (now_ms, downtime_ms.map(downtime).transpose()?) {
         (Some(now_ms), downtime_ms) => Ok(Resume::NewClock { now_ms: millis("now_ms", now_ms)?, downtime_ms }),
         (None, None) => Ok(Resume::SameClock),
-        (None, Some(_)) => Err(PyValueError::new_err("now_ms: is required with downtime_ms")),
+        (None, Some(_)) => Err(invalid("now_ms", "is required with downtime_ms")),
     }
 }

@@ -9,8 +9,8 @@ use trimtab::host::{KEY_DOCS, KEYS, Kind};
 use trimtab::{OwnedPolicy, Policy};
 use trimtab_config::{HumanDuration, documents, translate};
 
-use crate::convert::{refused, wrong};
-use crate::tree::{tree, value_error};
+use crate::convert::{invalid, refused, unread, wrong};
+use crate::tree::tree;
 
 /// Each key's tag, path, kind, the scopes it may stand in, the scope it opens, and its documentation.
 #[pyfunction]
@@ -35,37 +35,34 @@ pub fn key_table() -> Vec<(u16, &'static str, &'static str, u32, u32, &'static s
 /// The stored form of a native document, and what to warn of.
 #[pyfunction]
 pub fn store_policy(document: &Bound<PyAny>) -> PyResult<(Vec<u8>, Vec<String>)> {
-    let translation = translate(&tree(document)?).map_err(value_error)?;
+    let translation = translate(&tree(document)?).map_err(unread)?;
     Ok((translation.policy.to_bytes(), translation.warnings(SystemTime::now())))
 }
 
 /// The stored form of a file's one native policy, read as the daemon reads it.
 #[pyfunction]
 pub fn read_policy(content: &[u8]) -> PyResult<Vec<u8>> {
-    Ok(trimtab_config::read(content).map_err(value_error)?.policy.to_bytes())
+    Ok(trimtab_config::read(content).map_err(unread)?.policy.to_bytes())
 }
 
-/// The line and the message of each document in a file that is refused as a native policy.
+/// The error of each document in a file that is refused as a native policy.
 #[pyfunction]
-pub fn refusals(content: &[u8]) -> Vec<(u32, String)> {
-    let errors = documents(content).unwrap_or_default().into_iter().filter_map(|document| translate(&document).err());
-    let message = |error: &trimtab_config::Error| match error.field() {
-        Some(field) => format!("{field}: {}", error.problem()),
-        None => error.problem().to_owned(),
-    };
-    errors.filter_map(|error| Some((error.line()?, message(&error)))).collect()
+pub fn refusals(content: &[u8]) -> Vec<PyErr> {
+    let documents = documents(content).unwrap_or_default();
+    documents.iter().filter_map(|document| translate(document).err()).map(unread).collect()
 }
 
 /// A stored policy as a C header.
 #[pyfunction]
 pub fn c_header(stored: &[u8], symbol: &str) -> PyResult<String> {
-    trimtab_config::c_header(&OwnedPolicy::from_bytes(stored).map_err(refused)?, symbol).map_err(value_error)
+    trimtab_config::c_header(&OwnedPolicy::from_bytes(stored).map_err(refused)?, symbol).map_err(unread)
 }
 
 /// A duration in milliseconds.
 #[pyfunction]
-pub fn duration_ms(value: &Bound<PyAny>) -> PyResult<u128> {
-    Ok(HumanDuration::try_from(&tree(value)?).map_err(value_error)?.0.as_millis())
+pub fn duration_ms(value: &Bound<PyAny>, field: &str) -> PyResult<u128> {
+    let duration = HumanDuration::try_from(&tree(value)?);
+    Ok(duration.map_err(|error| invalid(field, error.problem()))?.0.as_millis())
 }
 
 /// Milliseconds as people write them.

@@ -1,15 +1,10 @@
 //! Python's dicts, lists and values as the tree that the reader of policies takes.
 
-use std::fmt::Display;
-
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyFloat, PyInt, PyList, PyMapping, PyString, PyTuple};
 use trimtab_config::{Allowance, Entry, Node, Value};
 
-pub fn value_error(error: impl Display) -> PyErr {
-    PyValueError::new_err(error.to_string())
-}
+use crate::convert::unread;
 
 pub fn tree(object: &Bound<PyAny>) -> PyResult<Node> {
     node(object, 0, &mut Allowance::default())
@@ -17,7 +12,7 @@ pub fn tree(object: &Bound<PyAny>) -> PyResult<Node> {
 
 fn node(object: &Bound<PyAny>, depth: usize, allowance: &mut Allowance) -> PyResult<Node> {
     let text = object.cast::<PyString>().ok().map(|text| text.to_str()).transpose()?;
-    allowance.charge(depth, text.map_or(0, str::len)).map_err(value_error)?;
+    allowance.charge(depth, text.map_or(0, str::len)).map_err(unread)?;
     let value = if let Some(text) = text {
         Value::Text(text.to_owned())
     } else if object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>() {
@@ -27,7 +22,7 @@ fn node(object: &Bound<PyAny>, depth: usize, allowance: &mut Allowance) -> PyRes
     } else if let Ok(mapping) = object.cast::<PyMapping>() {
         let entry = |item: Bound<PyAny>| {
             let key = item.get_item(0)?.str()?.to_str()?.to_owned();
-            allowance.charge(depth + 1, key.len()).map_err(value_error)?;
+            allowance.charge(depth + 1, key.len()).map_err(unread)?;
             Ok(Entry { key, line: None, node: node(&item.get_item(1)?, depth + 1, allowance)? })
         };
         Value::Map(mapping.items()?.iter().map(entry).collect::<PyResult<_>>()?)

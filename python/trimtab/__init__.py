@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from ._native import VERSION as __version__
 from ._native import Controller, Decision, Proposal
 from ._policy import Policy, PolicyWarning, load, load_all
+from .errors import Error
 
 # These need NumPy or pandas, so they load on first use.
 if TYPE_CHECKING:
@@ -56,6 +57,7 @@ __all__ = [
     "Comparison",
     "Controller",
     "Decision",
+    "Error",
     "Policy",
     "PolicyWarning",
     "Proposal",

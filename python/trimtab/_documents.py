@@ -9,6 +9,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from .errors import Error
+
 if TYPE_CHECKING:
     from ._yaml import Flaw
 
@@ -51,7 +53,7 @@ def read_stream(file: BinaryIO) -> bytes:
     limit = LARGEST_DUMP if len(content) > LARGEST_FILE and b"apiVersion" in content[:4096] else LARGEST_FILE
     content += file.read(limit - LARGEST_FILE)
     if len(content) > limit:
-        raise ValueError(f"the file is larger than {limit // 2**20} MiB; keep only the autoscalers in it")
+        raise Error(f"the file is larger than {limit // 2**20} MiB; keep only the autoscalers in it", code="too-large")
     return content
 
 
@@ -63,26 +65,30 @@ def read_documents(path: Source) -> list[Document]:
 def parse_documents(content: bytes, path: Source) -> list[Document]:
     suffix = Path(os.fspath(path).lower().replace(".tf.json", ".tf")).suffix
     if suffix in _NOT_READ:
-        raise ValueError(_NOT_READ[suffix])
+        raise Error(_NOT_READ[suffix], code="unsupported")
     try:
         documents = list(flatten(_parse_json(content) if suffix == ".json" else _parse_yaml(content, path)))
     except RecursionError:
-        raise ValueError("the file is nested too deeply") from None
-    except ValueError as error:
-        raise (
-            ValueError(_NOT_READ[".tf"]) if _TERRAFORM.search(content) else template_error(content) or error
-        ) from None
-    if not any("kind" in document or "rules" in document for document in documents) and _TERRAFORM.search(content):
-        raise ValueError(_NOT_READ[".tf"])
+        raise Error("the file is nested too deeply", code="too-large") from None
+    except Error as error:
+        _refuse_terraform(content)
+        raise template_error(content) or error from None
+    if not any("kind" in document or "rules" in document for document in documents):
+        _refuse_terraform(content)
     return documents
 
 
-def template_error(content: bytes) -> ValueError | None:
+def _refuse_terraform(content: bytes) -> None:
+    if _TERRAFORM.search(content):
+        raise Error(_NOT_READ[".tf"], code="unsupported") from None
+
+
+def template_error(content: bytes) -> Error | None:
     """What to say of a file that failed to load, if it holds template actions."""
     if not (action := _TEMPLATE_ACTION.search(content)):
         return None
-    line = content.count(b"\n", 0, action.end()) + 1
-    return ValueError(f"line {line}: this is an unrendered Helm template; load the output of `helm template` instead")
+    problem = "this is an unrendered Helm template; load the output of `helm template` instead"
+    return Error(problem, code="unsupported", line=content.count(b"\n", 0, action.end()) + 1)
 
 
 def flatten(documents: Iterable[object]) -> Iterator[Document]:
@@ -99,6 +105,15 @@ def flatten(documents: Iterable[object]) -> Iterator[Document]:
                 yield from flatten({**shared, **item} for item in items if isinstance(item, Mapping))
             else:
                 yield entry
+
+
+def value_at(document: Any, path: Iterable[str | int]) -> Any:
+    for step in path:
+        try:
+            document = document[step]
+        except (KeyError, IndexError, TypeError):
+            return None
+    return document
 
 
 def _parameters(template: Document) -> dict[str, str]:
@@ -124,14 +139,16 @@ def _parse_json(content: bytes) -> list[object]:
         mapping: dict[str, object] = {}
         for key, value in pairs:
             if key in mapping:
-                raise ValueError(f"the key {key!r} is given twice")
+                raise Error(f"the key {key!r} is given twice", code="syntax")
             mapping[key] = value
         return mapping
 
     try:
         return [json.loads(content, object_pairs_hook=without_repeats)]
-    except (json.JSONDecodeError, UnicodeDecodeError) as error:
-        raise ValueError(f"not valid JSON: {error}") from None
+    except Error:
+        raise
+    except ValueError as error:
+        raise Error(f"not valid JSON: {error}", code="syntax") from None
 
 
 def _parse_yaml(content: bytes, path: Source) -> list[object]:
@@ -142,22 +159,22 @@ def _parse_yaml(content: bytes, path: Source) -> list[object]:
             "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
         )
     except UnicodeDecodeError as error:
-        raise ValueError(f"not valid YAML in UTF-8 or UTF-16: {error.reason} at byte {error.start}") from None
+        raise Error(f"not valid YAML in UTF-8 or UTF-16: {error.reason} at byte {error.start}", code="syntax") from None
     reader, documents, skipped, line = Reader(), [], [], 1
     # Each document is parsed alone, as kubectl does. A directive belongs with the document after it.
     for part in [text] if re.search(r"^%(YAML|TAG) ", text, re.MULTILINE) else _SEPARATOR.split(text):
         try:
             documents += reader.read(part, line)
-        except ValueError as error:
+        except Error as error:
             kinds = _KIND_LINE.findall(part)
-            if len(kinds) != 1 or re.search(r"(?i)autoscal|knative|keda\.sh|the limit of", f"{part}{error}"):
+            if len(kinds) != 1 or error.code == "too-large" or re.search(r"(?i)autoscal|knative|keda\.sh", part):
                 raise
             skipped.append((kinds[0], error))
         line += part.count("\n")
     if skipped and not any(documents):
         raise skipped[0][1]
     if flaw := next(filter(_matters, reader.flaws), None):
-        raise ValueError(flaw.problem)
+        raise flaw.error
     for kind, problem in skipped:
         warnings.warn(f"{os.fspath(path)}: left out a {kind}: {problem}", stacklevel=2)
     return documents

@@ -5,10 +5,7 @@ from . import _native
 
 def to_ms(value: object, field: str) -> int:
     """Reads `500ms`, `1.5m`, `1h30m`, `5 min`, a timedelta or a number of seconds, to the nearest millisecond."""
-    try:
-        return _native.duration_ms(value)
-    except ValueError as error:
-        raise ValueError(f"{field}: {error}") from None
+    return _native.duration_ms(value, field)
 
 
 def format_ms(ms: float) -> str:

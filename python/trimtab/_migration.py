@@ -11,6 +11,7 @@ from ._importers.fields import Fields
 from ._importers.hpa import metric_entries
 from ._importers.keda.scalers import scalers_for
 from ._policy import Policy
+from .errors import Error
 
 Source = dict[str, dict[str, Any]]
 
@@ -31,7 +32,7 @@ class Origin:
 def to_autoscaler(policy: Policy) -> tuple[dict[str, Any], list[str]]:
     """The manifest, and what could not be carried over."""
     if policy.kind not in ("hpa", "keda") or policy._origin.document is None:
-        raise ValueError("--format autoscaler: needs an HPA or a ScaledObject, which names its target and sources")
+        raise Error("--format autoscaler: needs an HPA or a ScaledObject, which names its target and sources")
     document = policy._origin.document
     manifest, native = Fields(document, "", []), policy.to_dict()
     name, namespace = object_name(document)

@@ -9,6 +9,7 @@ from typing import Any
 import promql_parser as promql
 
 from ._durations import to_ms
+from .errors import Error
 
 # The parser's time grows faster than the square of the depth.
 _MOST_OPERATORS = 100
@@ -64,18 +65,16 @@ def demand_unit(query: str, kind: str | None) -> float | None:
         if meaning.form == "increase" or meaning.factor in (1, 60, 3600):
             return meaning.seconds
         if kind is None:
-            raise ValueError(
+            raise Error(
                 f"the query multiplies a rate by {meaning.factor:g}; remove the factor, or set kind= (--kind) to "
                 "'rate' if the result is work a second"
             )
     name = meaning.names[0] if meaning.names else "NAME"
     better = f"such as sum(rate({name}[1m]))"
     if kind != "counter" and meaning.form == "counter" and (meaning.aggregated or (kind and name.endswith("_total"))):
-        raise ValueError(
-            f"{name} is a running counter, and a sum of it falls when a pod goes; ask for a rate, {better}"
-        )
+        raise Error(f"{name} is a running counter, and a sum of it falls when a pod goes; ask for a rate, {better}")
     if kind is None and meaning.spread == "mean":
-        raise ValueError(f"the query gives an average, a ratio or a latency; ask for the whole demand, {better}")
+        raise Error(f"the query gives an average, a ratio or a latency; ask for the whole demand, {better}")
     return None
 
 

@@ -7,6 +7,8 @@ from fractions import Fraction
 from numbers import Real
 from reprlib import repr as brief
 
+from .errors import Error
+
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 _QUANTITY = re.compile(r"([+-]?)([0-9]*)(?:\.([0-9]*))?(?:[eE]([+-]?[0-9]+)|([KMGTPE]i|[numkMGTPE]|))")
@@ -19,11 +21,11 @@ _LARGEST_EXPONENT = 1000
 def parse_quantity(value: object, field: str) -> Fraction:
     """The value that Kubernetes gives a quantity: rounded away from zero to `1n`, binary forms capped at 2^63 - 1."""
     if isinstance(value, int) and value.bit_length() > _LONGEST_TEXT:
-        raise ValueError(f"{field}: the quantity is out of range")
+        raise Error("the quantity is out of range", field)
     text = str(value).strip() if isinstance(value, str | Real | Decimal) else ""
     match = _QUANTITY.fullmatch(text) if 0 < len(text) <= _LONGEST_TEXT else None
     if not match:
-        raise ValueError(f"{field}: expected a Kubernetes quantity such as 2, 500m, 10k or 1.5Gi, got {brief(value)}")
+        raise Error(f"expected a Kubernetes quantity such as 2, 500m, 10k or 1.5Gi, got {brief(value)}", field)
     sign, whole, decimals, exponent, suffix = match.groups("")
     size = Fraction(int(whole + decimals or 0), 10 ** len(decimals))
     if suffix in _BINARY:
@@ -31,7 +33,7 @@ def parse_quantity(value: object, field: str) -> Fraction:
     else:
         power = int(exponent) if exponent else _DECIMAL[suffix]
         if abs(power) > _LARGEST_EXPONENT:
-            raise ValueError(f"{field}: the exponent of {brief(value)} is out of range")
+            raise Error(f"the exponent of {brief(value)} is out of range", field)
         size *= Fraction(10) ** power
     size = Fraction(math.ceil(size * _NANO), _NANO)
     return -size if sign == "-" else size
@@ -42,5 +44,5 @@ def to_thousandths(value: object, field: str) -> int:
     quantity = parse_quantity(value, field)
     size = math.ceil(abs(quantity) * 1000)
     if size > _INT64_MAX:
-        raise ValueError(f"{field}: {brief(value)} is too large; its thousandths must fit in 64 bits (about 9.2P)")
+        raise Error(f"{brief(value)} is too large; its thousandths must fit in 64 bits (about 9.2P)", field)
     return -size if quantity < 0 else size

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
+from .errors import Code, Error
+
 # Whatever reads a document walks it as a tree, so an alias costs as much as the values that it stands for.
 MOST_ALIASED = 250_000
 DEEPEST = 100
@@ -35,7 +37,7 @@ class Flaw(NamedTuple):
 
     # The mappings around it, outermost first, each with the key that leads on.
     within: list[tuple[dict[Any, Any], object]]
-    problem: str
+    error: Error
     # A repeated key whose values agree.
     harmless: bool = False
 
@@ -70,19 +72,19 @@ class Reader:
         except yaml.MarkedYAMLError as error:
             # Some releases of libyaml have a limit of their own, which they may meet while they look ahead.
             if "nesting depth" in str(error.problem):
-                raise ValueError(_TOO_DEEP) from None
+                raise Error(_TOO_DEEP, code="too-large") from None
             if space := _MISPLACED_SPACE.search(text):
                 line = first_line + text.count("\n", 0, space.end())
-                raise ValueError(f"line {line}: {NO_BREAK_SPACE}") from None
+                raise Error(NO_BREAK_SPACE, code="syntax", line=line) from None
             line = first_line + (error.problem_mark.line if error.problem_mark else 0)
             tabbed = "\t" in "".join(text.split("\n")[line - first_line :][:1])
             advice = "; indent with spaces, not tabs" if tabbed else ""
-            raise ValueError(f"line {line}: not valid YAML: {str(error.problem)[:200]}{advice}") from None
+            raise Error(f"not valid YAML: {str(error.problem)[:200]}{advice}", code="syntax", line=line) from None
         except yaml.YAMLError as error:
-            raise ValueError(f"not valid YAML in UTF-8 or UTF-16: {str(error).splitlines()[0]}") from None
+            raise Error(f"not valid YAML in UTF-8 or UTF-16: {str(error).splitlines()[0]}", code="syntax") from None
 
-    def _at(self, event: Any, problem: str) -> str:
-        return f"line {self._first_line + event.start_mark.line}: {problem}"
+    def _at(self, event: Any, problem: str, code: Code = "syntax") -> Error:
+        return Error(problem, code=code, line=self._first_line + event.start_mark.line)
 
     def _documents(self, text: str) -> Iterator[object]:
         stack: list[_Open] = []
@@ -114,14 +116,14 @@ class Reader:
 
     def _check_depth(self, event: Any, depth: int) -> None:
         if depth > DEEPEST:
-            raise ValueError(self._at(event, _TOO_DEEP))
+            raise self._at(event, _TOO_DEEP, "too-large")
 
     def _alias(self, event: Any, anchors: dict[str, _Node]) -> _Node:
         if event.anchor not in anchors:
-            raise ValueError(self._at(event, f"the alias *{event.anchor[:60]} refers to nothing that is complete"))
+            raise self._at(event, f"the alias *{event.anchor[:60]} refers to nothing that is complete")
         self._aliased += anchors[event.anchor].size
         if self._aliased > MOST_ALIASED:
-            raise ValueError(self._at(event, f"aliases stand for more than the limit of {MOST_ALIASED:,} values"))
+            raise self._at(event, f"aliases stand for more than the limit of {MOST_ALIASED:,} values", "too-large")
         return anchors[event.anchor]
 
     def _add(self, stack: list[_Open], node: _Node, event: Any) -> None:
@@ -131,7 +133,7 @@ class Reader:
             parent.value.append(node.value)
         elif parent.key is _NO_KEY:
             if isinstance(node.value, dict | list):
-                raise ValueError(self._at(event, "not valid YAML: a key must be text"))
+                raise self._at(event, "not valid YAML: a key must be text")
             parent.key = node.value
         else:
             if parent.key == "<<":
@@ -146,7 +148,7 @@ class Reader:
     def _merged(self, closed: _Open) -> object:
         for other in closed.merged:
             if not isinstance(other, dict):
-                raise ValueError(self._at(closed.start, "not valid YAML: << takes a mapping or a list of them"))
+                raise self._at(closed.start, "not valid YAML: << takes a mapping or a list of them")
             closed.value.update({key: value for key, value in other.items() if key not in closed.value})
         return closed.value
 

@@ -68,7 +68,7 @@ GOOD = "max: 9\nrules:\n  - total:\n      metric: jobs\n      per_replica: 1\n"
     [
         ("a.yaml", GOOD.replace("metric", "metrc"), "line 4: rules[0].total.metrc: unknown key; did you mean metric?"),
         ("a.yaml", GOOD.replace(": 1", ": 0"), "line 5: rules[0].total.per_replica: must be a finite number above 0"),
-        ("a.yaml", f"{GOOD}---\n{GOOD}name: b\nmin: 10\n", "line 13: b: min: must not be above max"),
+        ("a.yaml", f"{GOOD}---\n{GOOD}name: b\nmin: 10\n", "b: line 13: min: must not be above max"),
         ("a.json", '{\n"rules": [],\n"max": true\n}', "line 3: max: expected a number, got true"),
     ],
 )

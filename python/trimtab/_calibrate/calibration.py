@@ -12,7 +12,7 @@ import numpy as np
 from .._durations import format_ms
 from .._files import write_whole
 from .._policy import Policy
-from .._traces.options import about, listed, positive_ms
+from .._traces.options import listed, positive_ms
 from .._workbench import page
 from .._workbench.options import number
 from .._workbench.run import PolicyLike, as_policy
@@ -20,6 +20,7 @@ from .._workbench.service import Service
 from .._workbench.words import Table, aligned, amount, percent, span
 from .._workbench.writing import as_comments, as_json, is_json
 from .._yaml_text import as_yaml
+from ..errors import Error, about
 from .backtest import Backtest
 from .capacity import fit_curve, last_change
 from .cluster import Server, Workload, check_names
@@ -68,13 +69,11 @@ def calibrate(
         usual = Workload.named(workload).queries(server.step_ms) if workload else {}
         asked = {name: usual[name] for name in REQUIRED if name in usual} | dict(queries or {})
         if absent := [name for name in REQUIRED if name not in asked]:
-            raise ValueError(
-                f"queries: {listed(absent)} needed; --query NAME=PROMQL, and --workload gives all but rate"
-            )
+            raise Error(f"{listed(absent)} needed; --query NAME=PROMQL, and --workload gives all but rate", "queries")
         found = History.of(workload or "history", server.columns(asked), calendar=True, step_ms=server.step_ms)
         sources = server.sources({name: query for name, query in asked.items() if name not in ("replicas", "ready")})
     elif workload or queries or headers:
-        raise ValueError("workload, queries and headers apply only to a Prometheus server")
+        raise Error("workload, queries and headers apply only to a Prometheus server")
     else:
         found = read_history(history, time=time, dayfirst=dayfirst, zone=zone, decimal=decimal)
     with about(found.name):

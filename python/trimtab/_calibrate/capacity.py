@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ..errors import Error
 from .history import Floats, History
 
 Mask = NDArray[np.bool_]
@@ -67,7 +68,8 @@ def _loads(history: History) -> tuple[Floats, Mask]:
 def _calm(utilization: Floats, known: Mask) -> tuple[Mask, float]:
     """The rows that are well below the highest utilization, which may be a ceiling, and that utilization."""
     if known.sum() < _LEAST_ROWS:
-        raise ValueError(f"only {known.sum()} rows have every reading and a ready replica; a fit needs {_LEAST_ROWS}")
+        problem = f"only {known.sum()} rows have every reading and a ready replica; a fit needs {_LEAST_ROWS}"
+        raise Error(problem, code="no-data")
     top = float(np.sort(utilization[known])[-3])
     calm = known & (utilization < _UNSATURATED * top)
     return (calm if calm.sum() > max(known.sum() / 4, _LEAST_ROWS) else known), top
@@ -124,7 +126,9 @@ def fit_curve(history: History, full: float | None) -> Curve:
     recent = np.fmax(utilization, np.fmax(np.roll(utilization, 1), np.roll(utilization, 2)))
     rows = known & (recent < 0.97 * full) & (expected < _UNSATURATED * full)
     if rows.sum() < _LEAST_ROWS or not load[rows].any() or not utilization[rows].any():
-        raise ValueError("the replicas are nearly always full or idle, so the history cannot tell their capacity")
+        raise Error(
+            "the replicas are nearly always full or idle, so the history cannot tell their capacity", code="no-data"
+        )
     errors = np.abs(utilization - expected)
     rows &= errors <= max(8 * np.median(errors[rows]), 0.1 * full)
     return _resampled(load, utilization, rows, full, saturated)
@@ -156,7 +160,7 @@ def _resampled(load: Floats, utilization: Floats, rows: Mask, full: float, satur
     has_floor, has_bend = np.quantile(idles, 0.05) > 0.01, np.quantile(bent_by * capacities, 0.05) > 0.05
     capacity, idle, bend = (float(each[0]) for each in fit(floor=bool(has_floor), bend=bool(has_bend)))
     if idle > 0.85 * y.mean() and idle + (full - idle) * np.quantile(x, 0.99) / capacity < 1.3 * idle:
-        raise ValueError("utilization hardly follows the rate, so the history cannot tell the capacity")
+        raise Error("utilization hardly follows the rate, so the history cannot tell the capacity", code="no-data")
     (low, high), doubt = np.quantile(capacities, [0.025, 0.975]), _LEAST_DOUBT[saturated]
     least_idle, most_idle = np.quantile(idles, [0.025, 0.975])
     return Curve(

@@ -11,8 +11,9 @@ import pandas as pd
 
 from .._durations import format_ms, to_ms
 from .._promql import demand_unit
-from .._traces.options import about, listed, positive_ms
+from .._traces.options import listed, positive_ms
 from .._traces.prometheus import query_series
+from ..errors import Error, about
 from .history import OPTIONAL, REQUIRED
 
 # For each kind: kube-state-metrics' requested and ready counts, and what follows the name in its pods' names.
@@ -33,17 +34,17 @@ class Workload:
 
     def __post_init__(self) -> None:
         if self.kind not in KINDS:
-            raise ValueError(f"the usual series cover a {' or a '.join(KINDS)}, and this is a {self.kind}")
+            raise Error(f"the usual series cover a {' or a '.join(KINDS)}, and this is a {self.kind}")
         for name in (self.namespace, self.name):
             if not _NAME.fullmatch(name):
-                raise ValueError(f"{name!r} is not a name that Kubernetes allows")
+                raise Error(f"{name!r} is not a name that Kubernetes allows")
 
     @classmethod
     def named(cls, text: str) -> "Workload":
         """From `NAMESPACE/NAME`, or `NAMESPACE/statefulset/NAME`."""
         namespace, *rest = text.split("/")
         if len(rest) not in (1, 2):
-            raise ValueError(f"workload: expected NAMESPACE/NAME or NAMESPACE/statefulset/NAME, got {text!r}")
+            raise Error(f"expected NAMESPACE/NAME or NAMESPACE/statefulset/NAME, got {text!r}", "workload")
         kinds = [next((kind for kind in KINDS if kind.lower() == word.lower()), word) for word in rest[:-1]]
         return cls(namespace, rest[-1], *kinds)
 
@@ -92,7 +93,7 @@ class Server:
             unit = demand_unit(query, None) if name in ("rate", "slow") else None
             samples = query_series(self.url, query, **self.options)
             if len(samples.series) != 1:
-                raise ValueError(f"the result has {len(samples.series)} series; add them up, as with sum()")
+                raise Error(f"the result has {len(samples.series)} series; add them up, as with sum()")
             return samples.read(next(iter(samples.series)))[0] / (unit or 1)
 
     def columns(self, queries: Mapping[str, str]) -> dict[str, pd.Series]:
@@ -121,4 +122,4 @@ class Server:
 
 def check_names(queries: Mapping[str, str]) -> None:
     if unknown := [name for name in queries if name not in REQUIRED + OPTIONAL]:
-        raise ValueError(f"queries: {listed(unknown)} is not among {listed(REQUIRED + OPTIONAL)}")
+        raise Error(f"{listed(unknown)} is not among {listed(REQUIRED + OPTIONAL)}", "queries")

@@ -9,11 +9,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from .._traces.binning import spacing_of
-from .._traces.options import about, check_bins, listed
+from .._traces.options import check_bins, listed
 from .._traces.samples import find_samples
 from .._traces.sources import is_path, label_of, name_of, open_table
 from .._traces.table import plain
 from .._traces.trace import Trace, show_time
+from ..errors import Error, about
 
 Floats = NDArray[np.float64]
 
@@ -40,7 +41,7 @@ class History:
         series = {key: values.dropna() for key, values in series.items()}
         for key, values in series.items():
             if len(values) < 2 and key not in OPTIONAL:
-                raise ValueError(f"{key} has too few values")
+                raise Error(f"{key} has too few values", code="no-data")
         times = series["rate"].index.to_numpy(np.int64)
         step_ms = step_ms or spacing_of(times) or 1
         check_bins(int(times[-1] - times[0]), step_ms, "remove a stray time")
@@ -85,7 +86,7 @@ def read_history(source: Any, **table_options: Any) -> History:
         names = {plain(name).replace(" ", "_"): name for name in samples.series}
         absent = [*(["time"] if samples.times is None else []), *(name for name in REQUIRED if name not in names)]
         if absent:
-            raise ValueError(f"a history needs the column(s) {listed(absent)}; it has {listed(samples.table.frame)}")
+            raise Error(f"a history needs the column(s) {listed(absent)}; it has {listed(samples.table.frame)}")
         read = {name: samples.read(names[name]) for name in REQUIRED + OPTIONAL if name in names}
         series, notes = {name: values for name, (values, _) in read.items()}, samples.table.notes
         in_percent = {name for name, (_, unit) in read.items() if "%" in unit + names[name]}
@@ -96,6 +97,6 @@ def read_history(source: Any, **table_options: Any) -> History:
             series["slow"] = series["slow"] / 100 * series["rate"]
             notes.append("slow was read as a percentage of the rate")
         if "slow" in series and series["slow"].sum() > series["rate"].sum():
-            raise ValueError("slow is above rate; both must be requests a second")
+            raise Error("slow is above rate; both must be requests a second")
         name = name_of(source) if is_path(source) else "history"
         return replace(History.of(name, series, calendar=samples.calendar), notes=tuple(notes))

@@ -121,13 +121,11 @@ def replicas_in_workload(subject: Subject) -> Problems:
 
 def _applied_replicas(workload: Document) -> object:
     """An object read back from a cluster always has a count, so what was applied is in its annotation."""
-    metadata = Fields(workload, label_of(workload), []).child("metadata")
+    metadata = Fields(workload, label_of(workload)).child("metadata")
     if not metadata.has("uid") and not metadata.has("resourceVersion"):
         return spec_of(workload).get("replicas")
     with suppress(ValueError, TypeError, RecursionError):
-        return (
-            Fields(json.loads(metadata.child("annotations").get(_LAST_APPLIED)), "", []).child("spec").get("replicas")
-        )
+        return Fields(json.loads(metadata.child("annotations").get(_LAST_APPLIED))).child("spec").get("replicas")
     return None
 
 

@@ -35,7 +35,7 @@ def label_of(document: Document) -> str:
 
 
 def spec_of(document: Document) -> Fields:
-    return Fields(document, label_of(document), []).child("spec")
+    return Fields(document, label_of(document)).child("spec")
 
 
 class _Index:

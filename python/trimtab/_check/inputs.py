@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._documents import AUTOSCALER_KIND, Document, parse_documents, read_bytes, read_stream
-from .._importers import Candidate, NoPolicyError, find_candidates
+from .._importers import Candidate, find_candidates
 from .._policy.loading import STORED_MAGIC
+from ..errors import Error
 
 STANDARD_INPUT = "-"
 
@@ -30,7 +31,7 @@ class File:
     content: bytes = b""
     documents: list[Document] = field(default_factory=list)
     candidates: list[Candidate] = field(default_factory=list)
-    error: Exception | None = None
+    error: Error | None = None
 
     @property
     def is_stored(self) -> bool:
@@ -39,7 +40,7 @@ class File:
     @property
     def is_faulty(self) -> bool:
         """A file of other Kubernetes objects is not, as it may hold a policy's workload."""
-        if self.error is None or (isinstance(self.error, NoPolicyError) and self.documents):
+        if self.error is None or (self.error.code == "no-policy" and self.documents):
             return False
         return self.is_named or not self.content or bool(_OF_SCALING.search(self.content))
 
@@ -74,7 +75,9 @@ def _read(file: File) -> File:
             file.documents = parse_documents(file.content, file.path)
             found = find_candidates(file.documents)
             file.candidates = [each for each in found if file.is_named or _is_meant(each)]
-    except (OSError, ValueError) as error:
+    except OSError as error:
+        file.error = Error(str(error.strerror))
+    except Error as error:
         file.error = error
     return file
 

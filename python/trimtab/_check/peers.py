@@ -1,22 +1,23 @@
 """Checks of what an imported policy keeps of its peer's behaviour."""
 
 import math
+from collections.abc import Iterable
 
 from .._durations import format_ms
-from .._importers.fields import REJECTED
+from .._importers.fields import IGNORED, NOT_MODELLED, REJECTED, Note
 from .finding import Finding, Problems, note, warning
 from .subject import Subject, duration
 
+_IMPORTERS_FINDINGS = {
+    REJECTED: ("warning", "Correct it, unless the cluster runs a release that takes it."),
+    IGNORED: ("warning", "Check its spelling and its place, or remove it."),
+    NOT_MODELLED: ("note", "Allow for that when reading trimtab's results."),
+}
 
-def from_warning(message: str) -> Finding:
+
+def from_warnings(notes: Iterable[Note]) -> list[Finding]:
     """What the importer said of the file."""
-    if REJECTED in message:
-        return Finding(
-            "peer-rejects", "warning", message, "Correct it, unless the cluster runs a release that takes it."
-        )
-    if "ignored" in message:
-        return Finding("ignored-field", "warning", message, "Check its spelling and its place, or remove it.")
-    return Finding("not-modelled", "note", message, "Allow for that when reading trimtab's results.")
+    return [Finding(code, _IMPORTERS_FINDINGS[code][0], text, _IMPORTERS_FINDINGS[code][1]) for text, code in notes]
 
 
 @warning("idle-level-fight")

@@ -10,6 +10,7 @@ from .._importers import Candidate
 from .._importers.candidate import object_name
 from .._policy import Policy, PolicyWarning
 from .._policy.loading import translate
+from ..errors import Error
 from . import aws, cluster, metrics, peers, timing, windows  # noqa: F401 - importing them registers their checks
 from .context import Context
 from .finding import CHECKS, Finding
@@ -31,12 +32,11 @@ class Report:
     def is_skipped(self) -> bool:
         return self.dead_time is None and [finding.code for finding in self.findings] == ["not-checked"]
 
-    def refuse(self, error: Exception) -> "Report":
-        reason = _reason(error)
-        if "nothing could wake" in reason:
-            self.findings.append(Finding("zero-cannot-wake", "error", reason, metrics.WAKE_FIX))
+    def refuse(self, error: ValueError) -> "Report":
+        if isinstance(error, Error) and error.code == "cannot-wake":
+            self.findings.append(Finding("zero-cannot-wake", "error", str(error), metrics.WAKE_FIX))
         else:
-            self.findings.append(Finding("unusable", "error", reason, "Correct the file."))
+            self.findings.append(Finding("unusable", "error", str(error), "Correct the file."))
         return self
 
     def skip(self, reason: str) -> "Report":
@@ -53,20 +53,16 @@ def check_files(paths: Sequence[str], given: Given, name: str | None, settings: 
     candidates = [candidate for file in files for candidate in file.candidates]
     for key in settings if candidates else ():
         if not any(key in candidate.settings for candidate in candidates):
-            raise ValueError(f"--setting {key}: none of these policies takes it")
+            raise Error(f"--setting {key}: none of these policies takes it")
 
     reports = [report for file in files for report in _reports(file, context, given, name, settings)]
     if not reports and candidates:
-        raise ValueError(f"--name: no policy is named {name!r}")
+        raise Error(f"no policy is named {name!r}", "--name")
     if all(report.is_skipped for report in reports):
         # A run that checks nothing must not pass.
         refused = [Report(file.path).refuse(file.error) for file in files if file.error and file.is_named]
-        return reports + (refused or [Report(", ".join(paths)).refuse(ValueError("found no policy that can be read"))])
+        return reports + (refused or [Report(", ".join(paths)).refuse(Error("found no policy that can be read"))])
     return reports
-
-
-def _reason(error: Exception) -> str:
-    return str(error.strerror if isinstance(error, OSError) else error)
 
 
 def _reports(
@@ -75,7 +71,7 @@ def _reports(
     if file.error and file.is_faulty:
         # A chart's templates and Terraform are not faulty for lying in a folder.
         is_source = not file.is_named and (template_error(file.content) or file.path.endswith(".tf"))
-        yield Report(file.path).skip(_reason(file.error)) if is_source else Report(file.path).refuse(file.error)
+        yield Report(file.path).skip(str(file.error)) if is_source else Report(file.path).refuse(file.error)
     for candidate in [None] if file.is_stored else file.candidates:
         if candidate and name not in (None, candidate.name, candidate.full_name):
             continue
@@ -84,7 +80,7 @@ def _reports(
             subject = Subject(_policy(file, candidate, settings), context, given)
             report.findings, report.dead_time = _findings(subject), subject.dead_time
         except ValueError as error:
-            report.refuse((template_error(file.content) if "{{" in str(error) else None) or error)
+            report.refuse(error)
         yield report
     if name is None:
         vpas = (each for each in file.documents if each.get("kind") == "VerticalPodAutoscaler")
@@ -98,7 +94,8 @@ def _reports(
 def _policy(file: File, candidate: Candidate | None, settings: Mapping[str, Any]) -> Policy:
     if candidate is None:
         return Policy.from_bytes(file.content)
-    return translate([candidate], {key: value for key, value in settings.items() if key in candidate.settings})[0]
+    own = {key: value for key, value in settings.items() if key in candidate.settings}
+    return translate([candidate], own, file.content)[0]
 
 
 def findings_for(policy: Policy, documents: Sequence[Document], given: Given) -> list[Finding]:
@@ -110,7 +107,7 @@ def _findings(subject: Subject) -> list[Finding]:
     found = [
         Finding(code, severity(subject), *each) for code, (severity, check) in CHECKS.items() for each in check(subject)
     ]
-    return _in_order(found + [peers.from_warning(message) for message in subject.policy.warnings])
+    return _in_order(found + peers.from_warnings(subject.policy._origin.coded_warnings()))
 
 
 def _in_order(findings: list[Finding]) -> list[Finding]:
@@ -124,7 +121,7 @@ def _vertical(file: File, document: Document, context: Context) -> Report:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", PolicyWarning)
-            found = [peers.from_warning(message) for message in load_vertical(document).warnings]
+            found = peers.from_warnings(load_vertical(document)._notes)
         found += [Finding("vpa-one-replica", "warning", *each) for each in cluster.vpa_one_replica(document, context)]
         report.findings = _in_order(found)
     except ValueError as error:

@@ -118,7 +118,7 @@ class Subject:
     @cached_property
     def spec(self) -> Fields:
         """That of an imported Kubernetes object, or else nothing."""
-        return Fields(self.policy._origin.document, "", []).child("spec")
+        return Fields(self.policy._origin.document).child("spec")
 
     def rules(self, *kinds: str) -> list[Mapping[str, Any]]:
         return [body for rule in self.native["rules"] for kind, body in rule.items() if kind in kinds]

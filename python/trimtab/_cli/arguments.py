@@ -5,6 +5,7 @@ import json
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .._policy import Policy, load
+from ..errors import Error
 
 if TYPE_CHECKING:
     Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
@@ -30,7 +31,7 @@ def settings_from(options: argparse.Namespace) -> dict[str, Any]:
     for setting in options.setting:
         key, equals, text = setting.partition("=")
         if not equals:
-            raise ValueError(f"--setting: expected KEY=VALUE, got {setting!r}")
+            raise Error(f"expected KEY=VALUE, got {setting!r}", "--setting")
         try:
             # A version such as 1.30 is text, though it looks like a number.
             settings[key] = text if key == "kubernetes" else json.loads(text)

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 from .._durations import to_ms
+from ..errors import Error
 from .arguments import Commands, add_policy_options, settings_from
 
 if TYPE_CHECKING:
@@ -47,9 +48,9 @@ def run(options: argparse.Namespace) -> int:
 
     ignored = {code.strip() for codes in options.ignore for code in codes.split(",")}
     if unknown := sorted(ignored - set(CODES)):
-        raise ValueError(f"--ignore: unknown code {unknown[0]!r}; expected one of {', '.join(CODES)}")
+        raise Error(f"unknown code {unknown[0]!r}; expected one of {', '.join(CODES)}", "--ignore")
     if not 0 <= options.growth < math.inf:
-        raise ValueError("--growth: expected a percentage of 0 or more")
+        raise Error("expected a percentage of 0 or more", "--growth")
     times = {name: getattr(options, name) for name in _TIMES}
     stated = {f"{name}_ms": to_ms(time, f"--{name.replace('_', '-')}") for name, time in times.items() if time}
     given = Given(**stated, growth_a_minute=options.growth / 100)

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 from .._native import Controller, Decision
+from ..errors import Error, about
 from .arguments import Commands, add_policy_options, policy_from
 
 _REQUIRED = ("t_ms", "replicas")
@@ -33,31 +34,30 @@ def run(options: argparse.Namespace) -> None:
     for number, line in enumerate(iter(lambda: sys.stdin.buffer.readline(_LONGEST_LINE), b""), start=1):
         if not line.strip():
             continue
-        try:
+        with about(line=number):
             decision = controller.step(**_observation(line))
-        except ValueError as error:
-            raise ValueError(f"line {number}: {error}") from None
         explanation = {"explanation": decision.explain()} if options.explain else {}
         print(json.dumps(as_json(decision) | explanation), flush=True)
 
 
 def _observation(line: bytes) -> dict[str, Any]:
     if len(line) >= _LONGEST_LINE:
-        raise ValueError("an observation may take at most 16 MiB")
+        raise Error("an observation may take at most 16 MiB", code="too-large")
     try:
         observation = json.loads(line)
     except json.JSONDecodeError as error:
-        raise ValueError(f"not valid JSON at column {error.colno}: {error.msg}; give one object on each line") from None
+        problem = f"not valid JSON at column {error.colno}: {error.msg}; give one object on each line"
+        raise Error(problem, code="syntax") from None
     except RecursionError:
-        raise ValueError("the JSON is nested too deeply") from None
+        raise Error("the JSON is nested too deeply", code="too-large") from None
     if not isinstance(observation, dict):
-        raise ValueError("expected an object with t_ms, replicas and metrics")
+        raise Error("expected an object with t_ms, replicas and metrics")
     for key in observation:
         if key not in _KEYS:
-            raise ValueError(f"{key}: unknown key; expected {', '.join(_KEYS)}")
+            raise Error(f"unknown key; expected {', '.join(_KEYS)}", key)
     for key in _REQUIRED:
         if key not in observation:
-            raise ValueError(f"{key}: is required")
+            raise Error("is required", key)
     return observation
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from .. import _native
 from .._files import write_whole
 from .._migration import to_autoscaler
-from .._policy import Policy, PolicyWarning
+from .._policy import PolicyWarning
 from .._yaml_text import as_yaml
+from ..errors import Error, about
 from .arguments import Commands, add_policy_options, policy_from
 
 _FORMATS_BY_SUFFIX = {".c": "c", ".h": "c", ".json": "json"}
@@ -36,7 +37,8 @@ def run(options: argparse.Namespace) -> None:
     output = Path(options.output) if options.output else None
     form = options.format or _FORMATS_BY_SUFFIX.get(output.suffix if output else "", "binary")
     if form == "c":
-        content = _c_header(policy, options.symbol).encode()
+        with about(field="--symbol"):
+            content = _native.c_header(policy.to_bytes(), options.symbol).encode()
     elif form == "json":
         content = (json.dumps(policy.to_dict(), indent=2) + "\n").encode()
     elif form == "autoscaler":
@@ -48,16 +50,9 @@ def run(options: argparse.Namespace) -> None:
         content = policy.to_bytes()
     if output is None:
         if form == "binary" and sys.stdout.isatty():
-            raise ValueError("give --output FILE or --format c, or redirect the bytes")
+            raise Error("give --output FILE or --format c, or redirect the bytes")
         sys.stdout.buffer.write(content)
     elif output.exists() and output.samefile(options.policy):
-        raise ValueError(f"--output: {output} is the policy itself")
+        raise Error(f"{output} is the policy itself", "--output")
     else:
         write_whole(output, content)
-
-
-def _c_header(policy: Policy, symbol: str) -> str:
-    try:
-        return _native.c_header(policy.to_bytes(), symbol)
-    except ValueError as error:
-        raise ValueError(f"--symbol: {error}") from None

@@ -9,6 +9,7 @@ from typing import Any
 from .._files import write_whole
 from .._traces import add_trace_arguments
 from .._workbench.options import OPTIONS, flag
+from ..errors import Error
 from .arguments import add_policy_options
 
 _METAVARS = {
@@ -50,7 +51,7 @@ def model_from(options: argparse.Namespace) -> dict[str, Any]:
         if kind in _SEPARATORS:
             parts = [text.rpartition(_SEPARATORS[kind]) for text in model[name]]
             if not all(left and right for left, _, right in parts):
-                raise ValueError(f"{flag(name)}: expected {_METAVARS[kind]}")
+                raise Error(f"expected {_METAVARS[kind]}", flag(name))
             pairs = [(left.strip(), right.strip()) for left, _, right in parts]
             model[name] = dict(pairs) if kind == "signals" else pairs
     return model | {"service": options.service}
@@ -64,9 +65,9 @@ def check_outputs(options: argparse.Namespace, policies: Sequence[str]) -> None:
             continue
         path = Path(given).resolve()
         if any(path == other or (path.exists() and other.exists() and path.samefile(other)) for other in taken):
-            raise ValueError(f"--{name}: {given} is already used by this command; choose another file")
+            raise Error(f"{given} is already used by this command; choose another file", f"--{name}")
         if path.is_dir() or not path.parent.is_dir():
-            raise ValueError(f"--{name}: {given} is not a file in a folder that exists")
+            raise Error(f"{given} is not a file in a folder that exists", f"--{name}")
         taken.append(path)
     if options.report:
         import_module("trimtab._workbench.plot")

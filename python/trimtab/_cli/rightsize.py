@@ -9,6 +9,7 @@ from .._vertical import VerticalPolicy, rightsize
 from .._vertical.amounts import RESOURCES
 from .._vertical.horizontal import load_workload
 from .._vertical.rightsizing import METHODS
+from ..errors import Error
 from .arguments import Commands, settings_from
 from .server import add_server_options, server_options
 
@@ -43,7 +44,7 @@ def run(options: argparse.Namespace) -> None:
     if options.policy:
         policy = load_workload(options.policy, name=options.name, settings=settings)
     elif options.name:
-        raise ValueError("--name picks from a --policy file; --container picks a container")
+        raise Error("--name picks from a --policy file; --container picks a container")
     else:
         policy = VerticalPolicy(settings=settings)
     result = rightsize(
@@ -73,5 +74,5 @@ def _resources(flag: str, text: str | None) -> dict[str, str] | None:
     pairs = [part.partition("=") for part in text.split(",")]
     found = {name.strip(): quantity for name, equals, quantity in pairs if equals and name.strip() in RESOURCES}
     if len(found) != len(pairs):
-        raise ValueError(f"{flag}: expected cpu=100m,memory=256Mi or one of the two, got {text!r}")
+        raise Error(f"expected cpu=100m,memory=256Mi or one of the two, got {text!r}", flag)
     return found

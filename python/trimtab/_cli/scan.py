@@ -4,6 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
+from ..errors import Error
 from .arguments import Commands
 from .server import add_server_options, queries_from, server_options
 
@@ -31,7 +32,7 @@ def run(options: argparse.Namespace) -> None:
     from .._scan.results import scan
 
     if options.output and (Path(options.output).is_file() or not Path(options.output).resolve().parent.is_dir()):
-        raise ValueError(f"--output: {options.output} is not a folder, and cannot be made one")
+        raise Error(f"{options.output} is not a folder, and cannot be made one", "--output")
     given = {name: getattr(options, name) for name in ("price", "memory_price", "threshold", "slow", "loss", "workers")}
     result = scan(options.cluster, options.url, queries=queries_from(options), **given, **server_options(options))
     if options.output:

@@ -3,6 +3,8 @@
 import argparse
 from typing import Any
 
+from ..errors import Error
+
 
 def add_server_options(parser: argparse.ArgumentParser, start: str) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("asking Prometheus")
@@ -16,7 +18,7 @@ def add_server_options(parser: argparse.ArgumentParser, start: str) -> argparse.
 def _pairs(items: list[str] | None, separator: str, expected: str) -> dict[str, str] | None:
     parts = [item.partition(separator) for item in items or []]
     if not all(name and value for name, _, value in parts):
-        raise ValueError(expected)
+        raise Error(expected)
     return {name.strip(): value.strip() for name, _, value in parts} or None
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._files import write_whole
 from .._traces import trace_from_arguments
+from ..errors import Error
 from .arguments import Commands, policy_from
 from .model import add_replay_options, check_outputs, model_from, write_report
 
@@ -87,9 +88,9 @@ def _grid(items: list[str] | None) -> dict[str, list[Any]] | None:
     for item in items or []:
         field, equals, values = (part.strip() for part in item.partition("="))
         if not equals or field in grid:
-            raise ValueError(f"--grid: expected FIELD=A,B,... once for each field, got {item!r}")
+            raise Error(f"expected FIELD=A,B,... once for each field, got {item!r}", "--grid")
         try:
             grid[field] = parse_documents(f"values: [{values}]".encode(), "grid.yaml")[0]["values"]
         except ValueError:
-            raise ValueError(f"--grid: {field}: expected values with commas between them, got {values!r}") from None
+            raise Error(f"{field}: expected values with commas between them, got {values!r}", "--grid") from None
     return grid or None

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .._documents import Document
+from .fields import Note
 
 # In `Translation.measures`, this says what is counted where that is not replicas.
 THE_COUNT = ""
@@ -13,7 +14,7 @@ THE_COUNT = ""
 @dataclass(frozen=True)
 class Translation:
     native: Document
-    warnings: Sequence[str] = ()
+    warnings: Sequence[Note] = ()
     # The peer's name for a native field, so that the core's refusals name what the user wrote.
     fields: Mapping[str, str] = field(default_factory=dict)
     # What the file says a metric measures, where its name may not: `backlog`, `rate` or the like, or else its query.

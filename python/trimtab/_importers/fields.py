@@ -7,13 +7,14 @@ import re
 from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from reprlib import repr as brief
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._durations import to_ms
+from ..errors import Code, Error
 
 LARGEST_COUNT = 2**31 - 1
-# Begins a warning about a file that trimtab can model, but that its own autoscaler would not take.
-REJECTED = "is rejected by"
+# The findings that `check` makes of warnings. The last is for a file that its own autoscaler would not take.
+NOT_MODELLED, IGNORED, REJECTED = "not-modelled", "ignored-field", "peer-rejects"
 
 _OBJECT_META = (
     *("name", "generateName", "namespace", "labels", "annotations", "uid", "resourceVersion", "generation"),
@@ -23,28 +24,39 @@ _OBJECT_META = (
 _REFERENCE = ("apiVersion", "kind", "name", "namespace", "envSourceContainerName", "deploymentName", "containerName")
 
 
+class Note(NamedTuple):
+    """A warning about a file."""
+
+    message: str
+    code: str = NOT_MODELLED
+
+
 class Fields:
     """One mapping in a manifest. A null is the same as an absent field."""
 
-    def __init__(self, value: object, path: str, warnings: list[str]) -> None:
+    def __init__(self, value: object, path: str = "", warnings: list[Note] | None = None) -> None:
         if value is not None and not isinstance(value, Mapping):
-            raise ValueError(f"{path}: expected keys and values, got {brief(value)}")
+            raise Error(f"expected keys and values, got {brief(value)}", path)
         self.values: Mapping[str, Any] = value or {}
         self.given = value is not None
         self.path = path
-        self.warnings = warnings
+        self.warnings = [] if warnings is None else warnings
 
     def at(self, key: str) -> str:
         return f"{self.path}.{key}" if self.path else key
 
-    def error(self, key: str, problem: str) -> ValueError:
+    def error(self, key: str, problem: str, code: Code = "invalid") -> Error:
         value = self.values.get(key)
         if isinstance(value, str) and re.fullmatch(r"\$\{+\w+\}+", value):
             problem += "; give that variable a value first, as `oc process` or `envsubst` does"
-        return ValueError(f"{self.at(key)}: {problem}")
+        return Error(problem, self.at(key), code=code)
 
-    def warn(self, key: str, problem: str) -> None:
-        self.warnings.append(f"{self.at(key)}: {problem}")
+    def warn(self, key: str, problem: str, code: str = NOT_MODELLED) -> None:
+        """With an empty key, the warning is of the mapping itself."""
+        self.warnings.append(Note(f"{self.at(key) if key else self.path}: {problem}".removeprefix(": "), code))
+
+    def ignored(self, key: str, problem: str) -> None:
+        self.warn(key, problem, IGNORED)
 
     def get(self, key: str) -> Any:
         return self.values.get(key)
@@ -116,13 +128,13 @@ class Fields:
         for key in self.values:
             if key not in known:
                 close = get_close_matches(str(key)[:100], known, n=1, cutoff=0.8)
-                self.warn(str(key), "unknown field, ignored" + (f"; did you mean {close[0]}?" if close else ""))
+                self.ignored(str(key), "unknown field, ignored" + (f"; did you mean {close[0]}?" if close else ""))
         return self
 
 
 def kubernetes_object(document: Mapping[str, Any], *references: str) -> Fields:
     """Warns of fields that a wrong indentation has put beside `spec`, in `metadata` or in a reference to a workload."""
-    manifest = Fields(document, "", []).only("apiVersion", "kind", "metadata", "spec", "status")
+    manifest = Fields(document).only("apiVersion", "kind", "metadata", "spec", "status")
     manifest.child("metadata").only(*_OBJECT_META)
     for key in references:
         manifest.child("spec").child(key).only(*_REFERENCE)

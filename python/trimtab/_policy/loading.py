@@ -1,16 +1,15 @@
 """Finds the policies in a file, picks one, and has it translated and checked."""
 
-import re
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from copy import deepcopy
 from reprlib import repr as brief
 from typing import Any
 
 from .. import _native
-from .._documents import Document, Source, flatten, parse_documents, read_bytes, template_error
+from .._documents import Document, Source, flatten, parse_documents, read_bytes, template_error, value_at
 from .._importers import Candidate, find_candidates
+from ..errors import Error, about
 from .policy import Origin, Policy, PolicyWarning
 
 Settings = Mapping[str, Any] | None
@@ -35,53 +34,64 @@ def load_all(path: Source, *, settings: Settings = None) -> list[Policy]:
 
 def from_document(document: Document, name: str | None, settings: Settings) -> Policy:
     if not isinstance(document, Mapping):
-        raise ValueError(f"document: expected keys and values, got {brief(document)}")
+        raise Error(f"expected keys and values, got {brief(document)}", "document")
     (policy,) = translate(_pick(find_candidates(list(flatten([document]))), name), settings)
     return _announced(policy, depth=4)
 
 
 def read_policies(path: Source, settings: Settings, *, name: str | None = None, only_one: bool = False) -> list[Policy]:
-    with _naming(f"{path}: "):
+    with about(str(path)):
         content = read_bytes(path)
         if content.startswith(STORED_MAGIC):
             _check_settings(settings, [])
             return [Policy.from_bytes(content)]
-        documents = parse_documents(content, path)
-        try:
-            candidates = find_candidates(documents)
-            return translate(_pick(candidates, name) if only_one or name else candidates, settings)
-        except ValueError as error:
-            raise (template_error(content) if "{{" in str(error) else None) or _located(error, content) from None
+        candidates = find_candidates(parse_documents(content, path))
+        return translate(_pick(candidates, name) if only_one or name else candidates, settings, content)
 
 
-def _located(error: ValueError, content: bytes) -> ValueError:
-    """A parsed document has lost its lines, so the reader is given the text to find the same fault in."""
-    lines = [line for line, message in _native.refusals(content) if str(error).endswith(message)]
-    return ValueError(f"line {lines[0]}: {error}") if len(lines) == 1 else error
-
-
-def translate(candidates: list[Candidate], settings: Settings) -> list[Policy]:
+def translate(candidates: list[Candidate], settings: Settings, content: bytes = b"") -> list[Policy]:
+    """`content` is the candidates' file, from which a refusal gets its line."""
     _check_settings(settings, candidates)
-    return [_translate(candidate, dict(settings or {}), labelled=len(candidates) > 1) for candidate in candidates]
+    policies = []
+    for candidate in candidates:
+        with about(candidate.full_name if len(candidates) > 1 else None):
+            try:
+                policies.append(_translate(candidate, settings or {}))
+            except Error as error:
+                raise _located(error, candidate, content) from None
+    return policies
 
 
-def _translate(candidate: Candidate, settings: dict[str, Any], *, labelled: bool) -> Policy:
-    with _naming(f"{candidate.full_name}: " if labelled else ""):
-        own = {key: value for key, value in settings.items() if key in candidate.settings}
-        translation = candidate.translate(own)
-        document, notes = deepcopy(candidate.document), tuple(translation.warnings)
-        origin = Origin(candidate.kind, document, own, notes, translation.measures)
-        try:
-            return Policy._compile(translation.native, origin)
-        except ValueError as error:
-            raise ValueError(_in_peers_words(str(error), translation.fields)) from None
+def _located(error: Error, candidate: Candidate, content: bytes) -> Error:
+    """A parsed document has lost its lines, so the reader is given the text to find the same fault in."""
+    settings = [value for key, value in candidate.document.items() if key not in ("metadata", "status")]
+    if candidate.kind != "aws" and "{{" in str(settings) and (template := template_error(content)):
+        return template
+    same = [each for each in _native.refusals(content) if (each.field, each.problem) == (error.field, error.problem)]
+    error.line = same[0].line if len(same) == 1 else None
+    return error
 
 
-def _in_peers_words(message: str, fields: Mapping[str, str]) -> str:
+def _translate(candidate: Candidate, settings: Mapping[str, Any]) -> Policy:
+    own = {key: value for key, value in settings.items() if key in candidate.settings}
+    translation = candidate.translate(own)
+    codes = dict(translation.warnings)
+    origin = Origin(candidate.kind, deepcopy(candidate.document), own, tuple(codes), translation.measures, codes)
+    try:
+        return Policy._compile(translation.native, origin)
+    except Error as error:
+        # The core has only one reason to refuse a level of 0.
+        if error.field in ("min", "idle.replicas") and value_at(translation.native, error.field.split(".")) == 0:
+            error.code = "cannot-wake"
+        error.field = error.field and _peers_field(error.field, translation.fields)
+        raise
+
+
+def _peers_field(field: str, fields: Mapping[str, str]) -> str:
     for ours, theirs in fields.items():
-        if re.match(rf"{re.escape(ours)}[:.\[]", message):
-            return theirs + message.removeprefix(ours)
-    return message
+        if field == ours or field.startswith((f"{ours}.", f"{ours}[")):
+            return theirs + field.removeprefix(ours)
+    return field
 
 
 def _pick(candidates: list[Candidate], name: str | None) -> list[Candidate]:
@@ -91,29 +101,21 @@ def _pick(candidates: list[Candidate], name: str | None) -> list[Candidate]:
         return chosen
     names = ", ".join(candidate.full_name or "(unnamed)" for candidate in (chosen or candidates)[:30])
     if chosen:
-        raise ValueError(f"there are {len(chosen)} policies; pick one with name= or --name, or use load_all: {names}")
-    raise ValueError(f"name: no policy is named {name!r}; there are: {names}")
+        raise Error(f"there are {len(chosen)} policies; pick one with name= or --name, or use load_all: {names}")
+    raise Error(f"no policy is named {name!r}; there are: {names}", "name")
 
 
 def _check_settings(settings: Settings, candidates: list[Candidate]) -> None:
     if settings is not None and not isinstance(settings, Mapping):
-        raise ValueError(f"settings: expected keys and values, got {brief(settings)}")
+        raise Error(f"expected keys and values, got {brief(settings)}", "settings")
     known = sorted({key for candidate in candidates for key in candidate.settings}) if settings else []
     for key in settings or {}:
         if key not in known:
             hint = f"expected one of {', '.join(known)}" if known else "only imported policies take settings"
-            raise ValueError(f"settings.{key}: unknown setting; {hint}")
+            raise Error(f"unknown setting; {hint}", f"settings.{key}")
 
 
 def _announced(policy: Policy, depth: int = 3) -> Policy:
     for message in policy.warnings:
         warnings.warn(message, PolicyWarning, stacklevel=depth)
     return policy
-
-
-@contextmanager
-def _naming(prefix: str) -> Iterator[None]:
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{prefix}{error}") from None

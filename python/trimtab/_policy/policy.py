@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
+from .._importers.fields import NOT_MODELLED, Note
 from .keys import to_document
 
 if TYPE_CHECKING:
@@ -30,6 +31,11 @@ class Origin:
     settings: Mapping[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
     measures: Mapping[str, str] = field(default_factory=dict)
+    # The finding that `check` makes of each warning.
+    codes: Mapping[str, str] = field(default_factory=dict)
+
+    def coded_warnings(self) -> list[Note]:
+        return [Note(message, self.codes.get(message, NOT_MODELLED)) for message in self.warnings]
 
 
 class Policy:

@@ -19,6 +19,7 @@ from .._workbench.service import Service
 from .._workbench.signals import wire
 from .._workbench.tuning import Tuning
 from .._workbench.words import percent, span
+from ..errors import Error
 from .services import Scaled
 
 HOURS_A_MONTH = 730
@@ -83,7 +84,7 @@ def _from_cpu(case: Case) -> Service:
     """The idle floor counts as demand here, which errs towards a larger fleet."""
     history = case.history
     if any(feed.signal not in ("utilization", "none") for feed in wire(case.policy, {"capacity": 1}).uses.values()):
-        raise ValueError("it scales on more than CPU, and has no request metric; give one with --query rate=PROMQL")
+        raise Error("it scales on more than CPU, and has no request metric; give one with --query rate=PROMQL")
     facts, late = startup_facts(fit_startup_ms(history), history.step_ms)
     ceiling = max(float(np.nanquantile(history["utilization"], 0.999)), 1.0)
     cautious = {"capacity": case.cores * _CPU_MARGIN, "full_utilization": _CPU_MARGIN}
@@ -111,11 +112,11 @@ def judge(case: Case, budget: Budget) -> Entry:
 def _advised(entry: Entry, case: Case, budget: Budget) -> Entry:
     history, policy = case.history, case.policy
     if len(history) * history.step_ms < _DAY_MS:
-        raise ValueError(f"its history covers only {span(len(history) * history.step_ms / 1000)}, less than a day")
+        raise Error(f"its history covers only {span(len(history) * history.step_ms / 1000)}, less than a day")
     if history.missing > _MOST_MISSING:
-        raise ValueError(f"{history.missing:.0%} of its history is missing")
+        raise Error(f"{history.missing:.0%} of its history is missing")
     if not case.sources and (entry.risk or 0) > _MOST_PINNED:
-        raise ValueError(
+        raise Error(
             f"its CPU was full for {percent(entry.risk or 0)} of the time, which hides its demand; add replicas"
         )
     uses = wire(policy, {"capacity": 1}).uses
@@ -134,10 +135,10 @@ def _advised(entry: Entry, case: Case, budget: Budget) -> Entry:
     wiring = wire(policy, {"capacity": 1, "signals": signals})
     wiring.require_readings()
     if wiring.guessed:
-        raise ValueError(f"it is unclear what {wiring.guessed[0]} measures; tune it by itself, with --signal")
+        raise Error(f"it is unclear what {wiring.guessed[0]} measures; tune it by itself, with --signal")
     backtest = Backtest(recent, service, policy)
     if not backtest.holds:
-        raise ValueError(f"the model does not repeat its history, so the policy may have changed: {backtest}")
+        raise Error(f"the model does not repeat its history, so the policy may have changed: {backtest}")
     goal = {"slow": budget.slow if "threshold" in service.facts else None, "loss": budget.loss}
     tuning = Tuning(
         policy,

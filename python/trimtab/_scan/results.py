@@ -16,12 +16,13 @@ from tqdm import tqdm
 from .._calibrate.cluster import Server
 from .._documents import Document, flatten, parse_documents
 from .._files import write_whole
-from .._traces.options import about, listed, positive_ms
+from .._traces.options import listed, positive_ms
 from .._workbench import page
 from .._workbench.grid import Runner
 from .._workbench.options import number
 from .._workbench.verdict import change_lines
 from .._workbench.words import Table, aligned, percent
+from ..errors import Error, about
 from .judging import Budget, Case, Entry, checked, judge
 from .services import Scaled, scaled_in
 
@@ -64,18 +65,18 @@ def scan(
     """
     prices = {"cpu": number(price, "price"), "memory": number(memory_price, "memory_price") / 2**30}
     if prices["cpu"] <= 0 or prices["memory"] < 0:
-        raise ValueError("price: must be above 0, and memory_price must not be below it")
+        raise Error("must be above 0, and memory_price must not be below it", "price")
     if unknown := set(queries or {}) - set(_QUERIES):
-        raise ValueError(f"queries: {listed(sorted(unknown))} is not among {listed(_QUERIES)}")
+        raise Error(f"{listed(sorted(unknown))} is not among {listed(_QUERIES)}", "queries")
     if ("slow" in (queries or {})) != (threshold is not None):
-        raise ValueError("the query for slow requests and its threshold= (--threshold) need each other")
+        raise Error("the query for slow requests and its threshold= (--threshold) need each other")
     for name, share in (("slow", slow), ("loss", loss or 0)):
         if not 0 <= number(share, name) < 1:
-            raise ValueError(f"{name}: must be a share from 0 to below 1, such as 0.01 or 1%")
+            raise Error("must be a share from 0 to below 1, such as 0.01 or 1%", name)
     budget = Budget(None if threshold is None else positive_ms(threshold, "threshold"), slow, loss)
     services, runner = list(scaled_in(_documents(cluster))), Runner(workers, executor, progress)
     if not services:
-        raise ValueError("cluster: found no HorizontalPodAutoscaler or ScaledObject")
+        raise Error("found no HorizontalPodAutoscaler or ScaledObject", "cluster")
     server = Server.of(url, start=start, end=end, step=step, headers=headers)
     # A server that does not answer is one fault, not one for each service.
     server.series("server", "vector(1)")
@@ -103,7 +104,7 @@ def _documents(cluster: Any) -> list[Document]:
         return list(flatten([cluster]))
     with about(os.fspath(cluster)), open(cluster, "rb") as file:
         if len(content := file.read(_LARGEST_DUMP + 1)) > _LARGEST_DUMP:
-            raise ValueError(f"is larger than {_LARGEST_DUMP // 2**20} MiB; scan some namespaces at a time")
+            raise Error(f"is larger than {_LARGEST_DUMP // 2**20} MiB; scan some namespaces at a time")
         return parse_documents(content, cluster)
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from .._calibrate.cluster import Server, Workload
 from .._calibrate.history import History
-from .._documents import Document
+from .._documents import Document, value_at
 from .._importers import find_candidates
 from .._importers.candidate import object_name
 from .._importers.fields import Fields
@@ -15,10 +15,9 @@ from .._policy.loading import translate
 from .._policy.measures import by_query
 from .._promql import describe
 from .._quantities import parse_quantity
-from .._workbench.edits import value_at
+from ..errors import Error
 
 _AUTOSCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
-_NO_DATA = "holds no data"
 
 
 @dataclass
@@ -45,8 +44,8 @@ class Scaled:
         workload = self.workload()
         found = next((each for each in self.related if each.get("kind") == workload.kind), None)
         if found is None:
-            raise ValueError(f"its {workload.kind} {workload.name} is not in the dump")
-        pod = Fields(found, workload.name, []).child("spec").child("template").child("spec")
+            raise Error(f"its {workload.kind} {workload.name} is not in the dump")
+        pod = Fields(found, workload.name).child("spec").child("template").child("spec")
         sidecars = [each for each in pod.children("initContainers") if each.get("restartPolicy") == "Always"]
         totals = dict.fromkeys(("cpu", "memory"), 0.0)
         for container in pod.children("containers") + sidecars:
@@ -56,7 +55,7 @@ class Scaled:
                 holder = requests if requests.has(resource) else limits
                 totals[resource] += float(parse_quantity(holder.get(resource) or 0, holder.at(resource)))
         if totals["cpu"] <= 0:
-            raise ValueError("its pods request no CPU, so they have no utilization and no price")
+            raise Error("its pods request no CPU, so they have no utilization and no price")
         return totals
 
     def history(self, server: Server, templates: Mapping[str, str], cores: float) -> tuple[History, dict[str, str]]:
@@ -71,8 +70,8 @@ class Scaled:
         for name, query in (self._own_rate() | filled).items():
             try:
                 series[name], found[name] = server.series(name, query), query
-            except ValueError as error:
-                if _NO_DATA not in str(error):
+            except Error as error:
+                if error.code != "no-data":
                     raise
         if "rate" not in series:
             series, found = {"rate": cpu, "replicas": series["replicas"], "ready": series["ready"]}, {}
@@ -82,7 +81,7 @@ class Scaled:
 
     def _own_rate(self) -> dict[str, str]:
         """A KEDA trigger's query, if it gives the requests a second."""
-        for trigger in Fields(self.document, "", []).child("spec").children("triggers"):
+        for trigger in Fields(self.document).child("spec").children("triggers"):
             query = str(trigger.child("metadata").get("query"))
             meaning = describe(query)
             if meaning and (meaning.form, meaning.spread, meaning.factor, by_query(query)) == (

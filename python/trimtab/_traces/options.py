@@ -1,7 +1,6 @@
 """The readers' choices and limits, and how their messages name them."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 
 from .._durations import format_ms, to_ms
 
@@ -41,12 +40,3 @@ def check_bins(span_ms: int, bin_ms: int, advice: str) -> None:
         raise ValueError(
             f"{span_ms // bin_ms:,} bins of {format_ms(bin_ms)} are past the limit of {MAX_BINS:,}; {advice}"
         )
-
-
-@contextmanager
-def about(source: str) -> Iterator[None]:
-    """Puts the name of the source in front of whatever is refused."""
-    try:
-        yield
-    except ValueError as error:
-        raise ValueError(f"{source}: {error}") from None

@@ -6,8 +6,9 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from .._durations import to_ms
 from .._promql import demand_unit
+from ..errors import about
 from .fetch import fetch
-from .options import GAPS, KINDS, about, check_bins, check_choice, option, positive_ms
+from .options import GAPS, KINDS, check_bins, check_choice, option, positive_ms
 from .read import to_trace
 from .replies import Points, prometheus_notes, prometheus_series, stacked_table
 from .samples import Samples, find_samples

@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..errors import about
 from .binning import Binner, Floats, Steps, own_spacing, spacing_of
 from .events import count_events
 from .kinds import Meaning, Unclear, meaning_of
-from .options import GAPS, KINDS, about, check_bins, check_choice, listed, option, positive_ms
+from .options import GAPS, KINDS, check_bins, check_choice, listed, option, positive_ms
 from .samples import EVENT_ADVICE, Samples, find_samples
 from .sources import label_of, name_of, open_table
 from .table import plain

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..errors import Error
 from .logs import is_json_lines, json_lines, read_records
 from .options import listed
 from .table import Table, unique_names
@@ -98,7 +99,7 @@ def _matrix(result: Any) -> list[tuple[str, Points]]:
 def stacked_table(series: list[tuple[str, Points]], notes: list[str]) -> Table:
     """The series stand one below another, since side by side those of short-lived pods would be mostly empty."""
     if not any(points for _, points in series):
-        raise ValueError("the reply holds no data; check the query and its time range")
+        raise Error("the reply holds no data; check the query and its time range", code="no-data")
     times = [time for _, points in series for time in points]
     values = np.array([value for _, points in series for value in points.values()], dtype=float)
     frame = pd.DataFrame({"time": times, "value": values}, index=range(1, len(times) + 1))

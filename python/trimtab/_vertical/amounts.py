@@ -6,6 +6,7 @@ from numbers import Real
 from typing import cast
 
 from .._quantities import parse_quantity
+from ..errors import Error
 
 RESOURCES = ("cpu", "memory")
 PER_UNIT = {"cpu": 1000, "memory": 1}
@@ -19,7 +20,7 @@ def to_amount(resource: str, value: object, field: str) -> int:
     """A request, a limit or a setting, rounded up as Kubernetes does."""
     amount = math.ceil(parse_quantity(value, field) * PER_UNIT[resource])
     if not 0 <= amount <= MAX_AMOUNT:
-        raise ValueError(f"{field}: must be from 0 to {MAX_AMOUNT // PER_UNIT[resource]:.0e}, got {value!r}")
+        raise Error(f"must be from 0 to {MAX_AMOUNT // PER_UNIT[resource]:.0e}, got {value!r}", field)
     return amount
 
 
@@ -37,7 +38,7 @@ def to_reading(resource: str, value: object) -> int | None:
 def to_pair(resources: Resources | None, field: str) -> Pair:
     resources = {} if resources is None else resources
     if not isinstance(resources, Mapping) or set(resources) - set(RESOURCES):
-        raise ValueError(f"{field}: expected cpu, memory or both, as in {{'cpu': '100m'}}, got {resources!r}")
+        raise Error(f"expected cpu, memory or both, as in {{'cpu': '100m'}}, got {resources!r}", field)
     cpu, memory = (
         None if resources.get(name) is None else to_amount(name, resources[name], f"{field}.{name}")
         for name in RESOURCES

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from .._documents import Document, Source, read_documents
 from .._importers.candidate import object_name
 from .._importers.fields import Fields
-from .._traces.options import about
+from ..errors import Error, about
 from .amounts import PER_UNIT, RESOURCES
 from .manifest import load_vertical
 from .policy import VerticalPolicy
@@ -22,13 +22,13 @@ def load_workload(path: Source, *, name: str | None = None, settings: Settings |
     if any(document.get("kind") == _VPA for document in documents):
         policy = load_vertical(path, name=name, settings=settings)
         vpa = next(each for each in documents if each.get("kind") == _VPA and object_name(each)[0] == policy.name)
-        target, namespace = Fields(vpa, "", []).child("spec").child("targetRef"), object_name(vpa)[1]
+        target, namespace = Fields(vpa).child("spec").child("targetRef"), object_name(vpa)[1]
         kind, workload = target.get("kind"), target.get("name")
     else:
         found = [each for each in documents if each.get("kind") in _WORKLOADS and name in (None, *_names(each))]
         if len(found) != 1:
             names = ", ".join(_names(each)[1] for each in documents if each.get("kind") in _WORKLOADS)
-            raise ValueError(f"{path}: expected a {_VPA}, or one workload; --name picks from: {names or 'none'}")
+            raise Error(f"expected a {_VPA}, or one workload; --name picks from: {names or 'none'}", source=str(path))
         kind, (workload, namespace) = found[0]["kind"], object_name(found[0])
         vpa = {"kind": _VPA, "spec": {"targetRef": {"kind": kind, "name": workload}}}
         policy = load_vertical({"kind": "List", "items": [vpa, found[0]]}, settings=settings)
@@ -49,7 +49,7 @@ def _targets(
     """The autoscaler, resource, percentage and container of each utilization target on the workload."""
     if document.get("kind") not in ("HorizontalPodAutoscaler", "ScaledObject"):
         return
-    spec, label = Fields(document, "", []).child("spec"), f"{document['kind']} {object_name(document)[0]}"
+    spec, label = Fields(document).child("spec"), f"{document['kind']} {object_name(document)[0]}"
     target, elsewhere = spec.child("scaleTargetRef"), namespace and object_name(document)[1] not in (None, namespace)
     if elsewhere or (target.get("kind") or "Deployment", target.get("name")) != (kind, name):
         return

@@ -1,5 +1,6 @@
 """Reads a VerticalPodAutoscaler, and the workload that it targets if that is in the same file."""
 
+import re
 import warnings
 from collections.abc import Mapping
 
@@ -7,7 +8,7 @@ from .._documents import Document, Source, flatten, read_documents
 from .._importers.candidate import object_name
 from .._importers.fields import Fields, kubernetes_object
 from .._policy import PolicyWarning
-from .._traces.options import about
+from ..errors import Error, about
 from .amounts import RESOURCES, Pair, filled, to_amount, to_pair
 from .policy import ANY_CONTAINER, VerticalPolicy
 from .settings import DIRECTIONS, UPDATE_MODES, Settings, to_factor
@@ -54,12 +55,13 @@ def _pick(documents: list[Document], name: str | None) -> Document:
         if document.get("kind") == "VerticalPodAutoscaler"
     ]
     if not found:
-        raise ValueError("found no VerticalPodAutoscaler; trimtab.load reads the policies that set a replica count")
+        problem = "found no VerticalPodAutoscaler; trimtab.load reads the policies that set a replica count"
+        raise Error(problem, code="no-policy")
     chosen = [document for full_name, document in found if name in (None, full_name)]
     chosen = chosen or [document for _, document in found if object_name(document)[0] == name]
     if len(chosen) != 1:
         names = ", ".join(full_name or "(unnamed)" for full_name, _ in found[:30])
-        raise ValueError(f"pick one VerticalPodAutoscaler with name= or --name; there are: {names}")
+        raise Error(f"pick one VerticalPodAutoscaler with name= or --name; there are: {names}")
     return chosen[0]
 
 
@@ -72,9 +74,9 @@ def _translate(document: Document, documents: list[Document], policy: VerticalPo
     _warn_of_boost(spec)
     for recommender in spec.children("recommenders"):
         if recommender.text("name") != "default":
-            spec.warnings.append(f"{recommender.at('name')}: only the default recommender is modelled")
+            recommender.warn("name", "only the default recommender is modelled")
     if any(other.get("kind") == "LimitRange" for other in documents):
-        spec.warnings.append("LimitRange: its bounds and default limits are not modelled")
+        manifest.warn("LimitRange", "its bounds and default limits are not modelled")
 
     policy._name = object_name(document)[0]
     policy._shared |= _update_policy(spec.child("updatePolicy"))
@@ -86,22 +88,23 @@ def _translate(document: Document, documents: list[Document], policy: VerticalPo
         if container in own:
             raise entry.error("containerName", f"{container!r} already has a policy")
         if policy._current and container not in (ANY_CONTAINER, *policy._current):
-            spec.warnings.append(f"{entry.at('containerName')}: the workload has no container {container!r}")
+            entry.warn("containerName", f"the workload has no container {container!r}")
         switched_off[container] = entry.choice("mode", ("Auto", "Off"), "Auto") == "Off"
         own[container] = _container_policy(entry, switched_off[container])
         try:
             policy._config(container)
-        except ValueError as error:
-            words = (_THEIR_WORDS.get(word.rstrip(":"), "") or word.rstrip(":") for word in str(error).split())
-            raise entry.error(next(words), " ".join(words)) from None
+        except Error as error:
+            problem = re.sub(r"\w+", lambda word: _THEIR_WORDS.get(word[0], word[0]), error.problem)
+            raise entry.error(_THEIR_WORDS.get(error.field or "", str(error.field)), problem) from None
     sized = [name for name in policy.containers if not switched_off.get(name, switched_off.get(ANY_CONTAINER))]
     policy._shared.setdefault("containers", max(len(sized), 1))
-    policy._warnings = tuple(manifest.warnings)
+    policy._notes = manifest.warnings
+    policy._warnings = tuple(note.message for note in manifest.warnings)
 
 
 def _warn_of_boost(fields: Fields) -> None:
     if fields.has("startupBoost"):
-        fields.warnings.append(f"{fields.at('startupBoost')}: not modelled; sizes are those after the boost")
+        fields.warn("startupBoost", "not modelled; sizes are those after the boost")
 
 
 def _warn_of_gate(fields: Fields) -> None:
@@ -169,13 +172,13 @@ def _workload(target: Fields, namespace: str | None, documents: list[Document]) 
         name, its_namespace = object_name(document)
         same_place = namespace is None or its_namespace in (None, namespace)
         if same_place and (document.get("kind"), name) == (target.get("kind"), target.text("name")):
-            spec = Fields(document, f"{document.get('kind')} {name}", []).child("spec")
+            spec = Fields(document, f"{document.get('kind')} {name}").child("spec")
             spec = spec.child("jobTemplate").child("spec") if spec.has("jobTemplate") else spec
             containers = spec.child("template").child("spec").children("containers")
             return {container.text("name"): _current(container.child("resources")) for container in containers}
     specs = [document.get("spec") for document in documents]
     if any(isinstance(spec, Mapping) and {"template", "jobTemplate"} & set(spec) for spec in specs):
-        target.warnings.append(f"{target.path}: names none of the file's workloads, so their requests are not used")
+        target.warn("", "names none of the file's workloads, so their requests are not used")
     return {}
 
 

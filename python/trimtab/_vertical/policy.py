@@ -4,7 +4,9 @@ from collections.abc import Mapping, Sequence
 from reprlib import repr as brief
 
 from .._durations import to_ms
+from .._importers.fields import Note
 from .._native import VerticalConfig
+from ..errors import Error
 from .amounts import Pair
 from .results import Sizing, Update
 from .settings import UPDATE_MODES, Settings, to_numbers
@@ -18,6 +20,7 @@ class VerticalPolicy:
     # From `load_workload`: `NAMESPACE/KIND/NAME`, and the utilization targets of the workload's autoscalers.
     _workload: str | None = None
     _targets: Sequence[tuple[str, str, float, str | None]] = ()
+    _notes: Sequence[Note] = ()
 
     def __init__(self, *, settings: Settings | None = None) -> None:
         self._name: str | None = None
@@ -66,7 +69,7 @@ class VerticalPolicy:
         """
         sizings = containers if isinstance(containers, Sequence) else [containers]
         if not all(isinstance(sizing, Sizing) for sizing in sizings):
-            raise ValueError(f"containers: expected results of Recommender.recommend, got {brief(containers)}")
+            raise Error(f"expected results of Recommender.recommend, got {brief(containers)}", "containers")
         action, cause, grows, difference, evictable = VerticalConfig(list(self._shared.items())).update(
             [sizing._core for sizing in sizings],
             to_ms(age, "age"),
@@ -81,9 +84,9 @@ class VerticalPolicy:
         names = self.containers
         if container is None and len(names) + (ANY_CONTAINER in self._own and not self._current) > 1:
             others = "" if self._current or ANY_CONTAINER not in self._own else ", or any other for the '*' policy"
-            raise ValueError(f"container: choose one of {', '.join(names)}{others}, with container= (--container)")
+            raise Error(f"choose one of {', '.join(names)}{others}, with container= (--container)", "container")
         if container is not None and self._current and container not in names:
-            raise ValueError(f"container: the workload has no {container!r}, only {', '.join(names)}")
+            raise Error(f"the workload has no {container!r}, only {', '.join(names)}", "container")
         return names[0] if container is None and names else container
 
     def _numbers(self, container: str | None) -> dict[str, float]:
@@ -100,5 +103,5 @@ class VerticalPolicy:
 
 def or_default(policy: VerticalPolicy | None) -> VerticalPolicy:
     if policy is not None and not isinstance(policy, VerticalPolicy):
-        raise ValueError(f"policy: expected a VerticalPolicy, such as load_vertical gives, got {brief(policy)}")
+        raise Error(f"expected a VerticalPolicy, such as load_vertical gives, got {brief(policy)}", "policy")
     return policy or VerticalPolicy()

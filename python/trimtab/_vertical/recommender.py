@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from .._durations import to_ms
 from .._native import VerticalRecommender
+from ..errors import Error
 from .amounts import Resources, filled, to_amount, to_pair, to_reading
 from .policy import VerticalPolicy, or_default
 from .results import Sizing, to_sizing
@@ -28,7 +29,7 @@ class Recommender:
 
     def __init__(self, policy: VerticalPolicy | None = None, *, container: str | None = None, pods: int = 1000) -> None:
         if isinstance(pods, bool) or not hasattr(pods, "__index__") or not 1 <= pods <= MOST_PODS:
-            raise ValueError(f"pods: must be a whole number from 1 to {MOST_PODS}, not {brief(pods)}")
+            raise Error(f"must be a whole number from 1 to {MOST_PODS}, not {brief(pods)}", "pods")
         self._policy, self._pods = or_default(policy), pods
         self._container = self._policy._choose(container)
         self._current = self._policy._current.get(self._container or "", ((None, None), (None, None)))
@@ -93,4 +94,4 @@ def _number_of(pod: object) -> int:
         return int.from_bytes(blake2b(pod.encode(), digest_size=8).digest(), "little")
     if isinstance(pod, Integral) and 0 <= int(pod) < 2**64:
         return int(pod)
-    raise ValueError(f"pod: must be a name or a whole number that fits 64 bits, not {brief(pod)}")
+    raise Error(f"must be a name or a whole number that fits 64 bits, not {brief(pod)}", "pod")

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from .._durations import format_ms
 from .._traces.options import check_choice, option
+from ..errors import Error
 from .amounts import (
     MAX_AMOUNT,
     PER_UNIT,
@@ -105,13 +106,11 @@ def rightsize(
         from .._calibrate.cluster import Server, Workload
 
         if not (workload := workload or policy._workload):
-            raise ValueError(
-                f"a Prometheus server needs {option('workload')}, or a policy file with the workload in it"
-            )
+            raise Error(f"a Prometheus server needs {option('workload')}, or a policy file with the workload in it")
         server = Server.of(usage, start=start, end=end, step=step, headers=headers, zone=zone)
         usage = server.usage(Workload.named(workload))
     elif workload or headers:
-        raise ValueError("workload and headers apply only to a Prometheus server")
+        raise Error("workload and headers apply only to a Prometheus server")
     if container is None and len(policy._current) == 1:
         container = policy.containers[0]
     found = read_usage(
@@ -139,7 +138,7 @@ def rightsize(
             notes.append("no limit is set, as none is known: VPA keeps the present ratio of limit to request")
     else:
         if requests or limits:
-            raise ValueError("the present requests and limits do not apply to the simple method")
+            raise Error("the present requests and limits do not apply to the simple method")
         if policy._numbers(container).get("requests_only"):
             notes.append("the policy leaves limits alone, but the simple method sets them")
         for resource, series in found.series.items():
@@ -149,9 +148,7 @@ def rightsize(
         if "memory" in sizes:
             notes.append("a container is killed at its memory limit, and up to 1% of the readings are above this one")
     if not sizes:
-        raise ValueError(
-            f"the policy controls none of the resources in the usage{f' of {container!r}' * bool(container)}"
-        )
+        raise Error(f"the policy controls none of the resources in the usage{f' of {container!r}' * bool(container)}")
     new = {resource: request for resource, (request, _) in sizes.items()}
     for caution in cautions(policy, container, filled(to_pair(requests, "requests"), recommender._current[0]), new):
         notes.append(caution)
@@ -172,7 +169,7 @@ def _replay(usage: Usage, recommender: Recommender, notes: list[str]) -> None:
     import numpy as np
 
     if not usage.timed:
-        raise ValueError(f"VPA's method needs times; name their column with {option('time')}, or use the simple method")
+        raise Error(f"VPA's method needs times; name their column with {option('time')}, or use the simple method")
     series = [one for resource in RESOURCES for one in usage.series[resource]]
     times = np.concatenate([one.index.to_numpy(np.int64) for one in series])
     pods = np.repeat(np.arange(len(series)), [len(one) for one in series])

@@ -6,6 +6,7 @@ from reprlib import repr as brief
 
 from .._durations import to_ms
 from .._quantities import parse_quantity
+from ..errors import Error
 from .amounts import to_amount
 
 Settings = Mapping[str, object]
@@ -16,7 +17,7 @@ DIRECTIONS = ("any", "higher", "lower", "both")
 
 def to_numbers(settings: Settings | None) -> dict[str, float]:
     if settings is not None and not isinstance(settings, Mapping):
-        raise ValueError(f"settings: expected keys and values, got {brief(settings)}")
+        raise Error(f"expected keys and values, got {brief(settings)}", "settings")
     return {str(key): _number(str(key), value) for key, value in (settings or {}).items()}
 
 
@@ -25,11 +26,11 @@ def _number(key: str, value: object) -> float:
     if key == "update_mode" or resource == "require":
         choices = UPDATE_MODES if key == "update_mode" else DIRECTIONS
         if value not in choices:
-            raise ValueError(f"{key}: expected one of {', '.join(choices)}, got {brief(value)}")
+            raise Error(f"expected one of {', '.join(choices)}, got {brief(value)}", key)
         return choices.index(value)
     if key == "requests_only" or rest == "controlled":
         if not isinstance(value, bool):
-            raise ValueError(f"{key}: expected true or false, got {brief(value)}")
+            raise Error(f"expected true or false, got {brief(value)}", key)
         return value
     if key in ("memory_window", "quick_oom") or rest in ("half_life", "confidence"):
         return to_ms(value, key)

@@ -13,10 +13,11 @@ from .._durations import format_ms
 from .._quantities import parse_quantity
 from .._traces.binning import spacing_of
 from .._traces.numbers import read_numbers, split_unit
-from .._traces.options import about, listed, option
+from .._traces.options import listed, option
 from .._traces.samples import Samples, find_samples
 from .._traces.sources import is_path, label_of, name_of, open_table
 from .._traces.table import text_of
+from ..errors import Error, about
 from .amounts import MAX_AMOUNT, PER_UNIT, RESOURCES
 
 _NAMES = {"cpu": r"\b(m?cpus?|(milli|nano)?cores?)\b", "memory": r"\b(mem|memory|rss|ram|working set)\b"}
@@ -78,16 +79,12 @@ def read_usage(
         calendars.add(samples.calendar)
         usage.notes += samples.table.notes
     if len(calendars) > 1:
-        raise ValueError("usage: some sources have calendar times and others do not")
+        raise Error("some sources have calendar times and others do not", "usage")
     for resource in RESOURCES:
         if columns[resource] is not None and not usage.series[resource]:
-            raise ValueError(
-                f"{option(resource)} {columns[resource]!r} picks no one series with values from {listed(seen)}"
-            )
+            raise Error(f"{option(resource)} {columns[resource]!r} picks no one series with values from {listed(seen)}")
     if not any(usage.series.values()):
-        raise ValueError(
-            f"which series are usage? Set {option('cpu')}, {option('memory')} or both, from {listed(seen)}"
-        )
+        raise Error(f"which series are usage? Set {option('cpu')}, {option('memory')} or both, from {listed(seen)}")
     usage.notes += [f"no {resource} usage was found" for resource, series in usage.series.items() if not series]
     return usage
 
@@ -122,9 +119,9 @@ def _keep_container(samples: Samples, wanted: str | None, usage: Usage) -> None:
     }
     found = sorted(set(owners.values()))
     if wanted is None and len(usage.containers | set(found)) > 1:
-        raise ValueError(f"choose one of {listed(sorted(usage.containers | set(found)))} with {option('container')}")
+        raise Error(f"choose one of {listed(sorted(usage.containers | set(found)))} with {option('container')}")
     if wanted is not None and found and wanted not in found:
-        raise ValueError(f"{option('container')} {wanted!r} is not among {listed(found)}")
+        raise Error(f"{option('container')} {wanted!r} is not among {listed(found)}")
     usage.containers |= set(found) if wanted is None else {wanted}
     if found:
         # cAdvisor also reports each whole pod and its sandbox, with no container's name.
@@ -142,7 +139,7 @@ def _guess(samples: Samples, resource: str, file_name: str, columns: dict[str, A
         named = [one for one in RESOURCES if re.search(_NAMES[one], _words(file_name))]
         names = list(measures) if named == [resource] and not any(columns.values()) else []
     if len({measures[name] for name in names}) > 1:
-        raise ValueError(
+        raise Error(
             f"several series could be {resource} usage: {listed(names)}; choose with {option(resource)}, "
             "where a pattern such as 'web-*' pools pods"
         )
@@ -181,9 +178,9 @@ def _amounts(samples: Samples, resource: str, names: list[str], unit: object, no
         words = _measure(samples, name)
         if resource == "cpu" and "seconds total" in words and "rate" not in words:
             if not _is_counter(values) or re.search(r"\b(increase|i?delta)\b", words):
-                raise ValueError(f"{name!r} is named as a running counter but is not one; export its rate() instead")
+                raise Error(f"{name!r} is named as a running counter but is not one; export its rate() instead")
             if samples.times is None:
-                raise ValueError(f"{name!r} is a counter, which needs a column of times")
+                raise Error(f"{name!r} is a counter, which needs a column of times")
             values = (values.diff() / (values.index.to_series().diff() / 1000)).loc[lambda rate: rate >= 0]
             notes.append("CPU seconds were read as a running counter")
         if len(values):
@@ -215,11 +212,11 @@ def _scale(resource: str, name: str, words: str, sized: bool, unit: object, larg
     flag = f"{resource}_unit= (--{resource}-unit)"
     if sized:
         if unit is not None:
-            raise ValueError(f"the cells of {name!r} have their own units, so {flag} does not apply")
+            raise Error(f"the cells of {name!r} have their own units, so {flag} does not apply")
         return 1.0
     if unit is not None:
         if (scale := parse_quantity(unit, f"{resource}_unit")) <= 0 or scale > MAX_AMOUNT:
-            raise ValueError(f"{resource}_unit: must be above 0 and at most 1e14")
+            raise Error("must be above 0 and at most 1e14", f"{resource}_unit")
         return float(scale)
     if not re.search(r"\b(percent\w*|pct|util\w*|ratio)\b", words):
         for pattern, known in _UNITS[resource].items():
@@ -228,4 +225,4 @@ def _scale(resource: str, name: str, words: str, sized: bool, unit: object, larg
         if largest <= _MOST_BARE_CORES if resource == "cpu" else largest >= _LEAST_BARE_BYTES:
             notes.append(f"{resource} was read as {'cores' if resource == 'cpu' else 'bytes'}; {flag} says otherwise")
             return 1.0
-    raise ValueError(f"what does 1 stand for in {name!r}, which reaches {largest:g}? Set {flag}: {_EXAMPLES[resource]}")
+    raise Error(f"what does 1 stand for in {name!r}, which reaches {largest:g}? Set {flag}: {_EXAMPLES[resource]}")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._policy import Policy
+from ..errors import Error
 from . import page
 from .result import Simulation
 from .run import PolicyLike, Setup, as_policy
@@ -49,7 +50,7 @@ def compare_named(given: Iterable[tuple[str | None, PolicyLike]], trace: Any, mo
             name = f"{stem} ({number})" if name in named or name == BASELINE else name
         named[name] = policy
     if not named:
-        raise ValueError("policies: at least one is required")
+        raise Error("at least one is required", "policies")
     setup = Setup.of(trace, model, list(named.values()))
     results = {name: Simulation(policy, setup, name) for name, policy in named.items()}
     for name, result in results.items():

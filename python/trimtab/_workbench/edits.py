@@ -7,12 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from .._documents import value_at
 from .._durations import format_ms, to_ms
 from .._importers import find_candidates
 from .._policy import Policy
 from .._policy.keys import rule_keys
 from .._policy.loading import translate
 from .._policy.policy import Origin
+from ..errors import Error
 
 Path = tuple[str | int, ...]
 Changes = Mapping[Path, Any]
@@ -23,32 +25,21 @@ _STEP = re.compile(r'\.?\["([^"]+)"\]|\[(\d{1,6})\]|\.?(\d{1,6})(?![\w-])|\.?([\
 def parse_path(text: object, policy: Policy) -> Path:
     """Reads `down.window`, `rules[0].target.value`, `target.value` or `metadata.annotations["a.b/c"]`."""
     if not isinstance(text, str) or not text or _STEP.sub("", text):
-        raise ValueError(f"grid: expected a field such as down.window or rules[0].target.value, got {text!r}")
+        raise Error(f"expected a field such as down.window or rules[0].target.value, got {text!r}", "grid")
     path = tuple(quoted or name or int(index or bare) for quoted, index, bare, name in _STEP.findall(text))
     if is_manifest_path(path, policy) and not stands_alone(policy):
-        raise ValueError(
-            f"grid: {text}: this policy is spread over several documents; name a field of policy.to_dict()"
-        )
+        raise Error(f"{text}: this policy is spread over several documents; name a field of policy.to_dict()", "grid")
     if path[0] not in rule_keys():
         return path
     found = [index for index, rule in enumerate(policy.to_dict()["rules"]) if path[0] in rule]
     if len(found) != 1:
-        raise ValueError(f"grid: {text}: the policy has {len(found)} such rules; name one as in rules[0].{text}")
+        raise Error(f"{text}: the policy has {len(found)} such rules; name one as in rules[0].{text}", "grid")
     return ("rules", found[0], *path)
 
 
 def show_path(path: Path) -> str:
     steps = (f"[{s}]" if isinstance(s, int) else f".{s}" if re.fullmatch(r"[\w-]+", s) else f'["{s}"]' for s in path)
     return "".join(steps).removeprefix(".")
-
-
-def value_at(document: Any, path: Path) -> Any:
-    for step in path:
-        try:
-            document = document[step]
-        except (KeyError, IndexError, TypeError):
-            return None
-    return document
 
 
 def _copied(value: Any) -> Any:
@@ -70,7 +61,7 @@ def edited(document: Mapping[str, Any], changes: Changes) -> dict[str, Any]:
                 isinstance(holder, list) and step < len(holder) if isinstance(step, int) else isinstance(holder, dict)
             )
             if not fits:
-                raise ValueError(f"{show_path(path)}: the policy has no {show_path(path[:depth])}")
+                raise Error(f"the policy has no {show_path(path[:depth])}", show_path(path))
             if depth < len(path):
                 if isinstance(step, str) and holder.get(step) is None:
                     holder[step] = {}

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from tqdm import tqdm
 
 from .._policy import Policy
+from ..errors import Error
 from .edits import Changes, Path, changed, parse_path
 from .options import count
 from .run import PolicyLike, Run, Setup, as_policy, parts
@@ -30,7 +31,7 @@ MAX_SWEEP_TICKS = 10**11
 
 Grid = Mapping[str, Iterable[Any]]
 # A run's totals, or why its policy was refused.
-Outcome = dict[str, float] | str
+Outcome = dict[str, float] | ValueError
 
 _BATCH_TICKS = 500_000
 # Another process is sent the trace with each batch.
@@ -67,29 +68,31 @@ def sweep(
     variants = combinations(axes)
     outcomes = Runner(workers, executor, progress).run(Job(policy, setup, changed), variants)
     fields = pd.DataFrame([list(variant.values()) for variant in variants], columns=list(grid))
-    totals = pd.DataFrame([{} if isinstance(outcome, str) else outcome for outcome in outcomes])
-    return pd.concat([fields, totals], axis=1).assign(error=[o if isinstance(o, str) else "" for o in outcomes])
+    totals = pd.DataFrame([{} if isinstance(outcome, ValueError) else outcome for outcome in outcomes])
+    return pd.concat([fields, totals], axis=1).assign(
+        error=[str(o) if isinstance(o, ValueError) else "" for o in outcomes]
+    )
 
 
 def read_grid(grid: Grid, policy: Policy) -> dict[Path, list[Any]]:
     if not isinstance(grid, Mapping) or not grid:
-        raise ValueError('grid: expected values for at least one field, such as {"down.window": ["1m", "5m"]}')
+        raise Error('expected values for at least one field, such as {"down.window": ["1m", "5m"]}', "grid")
     axes: dict[Path, list[Any]] = {}
     for field, values in grid.items():
         path = parse_path(field, policy)
         if path in axes:
-            raise ValueError(f"grid: {field} is given twice")
+            raise Error(f"{field} is given twice", "grid")
         listed = isinstance(values, Iterable) and not isinstance(values, str | Mapping)
         axes[path] = list(islice(values, MAX_RUNS + 1)) if listed else [values]
         if not axes[path]:
-            raise ValueError(f"grid: {field} has no values")
+            raise Error(f"{field} has no values", "grid")
     check_runs(axes.values())
     return axes
 
 
 def check_runs(axes: Iterable[Sized]) -> None:
     if math.prod(map(len, axes)) > MAX_RUNS:
-        raise ValueError(f"grid: its combinations are past the limit of {MAX_RUNS:,}; use fewer values")
+        raise Error(f"its combinations are past the limit of {MAX_RUNS:,}; use fewer values", "grid", code="too-large")
 
 
 def combinations(axes: Mapping[Path, Sequence[Any]]) -> list[Changes]:
@@ -122,7 +125,7 @@ class Job:
                 return first | worst | {"whole_replica_seconds": first["replica_seconds"] + rest["replica_seconds"]}
             run = Run(self.setup, wiring)
         except ValueError as error:
-            return str(error)
+            return error.with_traceback(None)
         run.advance(run.ticks_in(self.share), stop)
         return run.summary()
 
@@ -141,9 +144,9 @@ class Runner:
         if self.workers is None:
             return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
         if self.executor is not None:
-            raise ValueError("workers: an executor has its own")
+            raise Error("an executor has its own", "workers")
         if not 1 <= count(self.workers, "workers") <= 1024:
-            raise ValueError("workers: must be from 1 to 1024")
+            raise Error("must be from 1 to 1024", "workers")
         return int(self.workers)
 
     def run(self, job: Job, variants: Sequence[Changes], *, strict: bool = True) -> list[Outcome]:
@@ -151,9 +154,10 @@ class Runner:
         threads = self.threads()
         ticks = max(int(job.setup.trace.duration_ms * job.share) // job.setup.tick_ms(job.policy), 1)
         if ticks * len(variants) > MAX_SWEEP_TICKS:
-            raise ValueError(
+            raise Error(
                 f"{len(variants):,} runs of {ticks:,} ticks are past the limit of {MAX_SWEEP_TICKS:,} ticks; "
-                "use fewer values, or a part of the trace"
+                "use fewer values, or a part of the trace",
+                code="too-large",
             )
         size = max(min(_BATCH_TICKS // ticks, len(variants) // (8 * threads)), 1)
         if self.executor is not None:
@@ -173,6 +177,7 @@ class Runner:
             for future in as_completed(futures):
                 bar.update(len(future.result()))
             outcomes = [outcome for future in futures for outcome in future.result()]
-        if strict and all(isinstance(outcome, str) for outcome in outcomes):
-            raise ValueError(outcomes[0])
+        refusals = [outcome for outcome in outcomes if isinstance(outcome, ValueError)]
+        if strict and len(refusals) == len(outcomes):
+            raise refusals[0]
         return outcomes

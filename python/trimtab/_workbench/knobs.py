@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from .._documents import value_at
 from .._durations import to_ms
 from .._policy import Policy
-from .edits import Changes, Path, changed, value_at
+from .edits import Changes, Path, changed
 from .run import Setup
 from .signals import Feed, Use, wire
 

@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
+from .._documents import value_at
 from .._durations import to_ms
 from .._importers.fields import Fields
 from .._importers.keda.scalers import scaler_for
 from .._importers.knative.options import PREFIX
 from .._policy import Policy
-from .edits import Changes, Path, edited, from_manifest, is_manifest_path, stands_alone, value_at
+from .edits import Changes, Path, edited, from_manifest, is_manifest_path, stands_alone
 
 Manifest = dict[str, Any]
 
@@ -117,7 +118,7 @@ def _in_keda(manifest: Manifest, path: Path, value: Any, native: Manifest) -> Ch
             trigger, place = spec["triggers"][index], ("spec", "triggers", index, "metadata")
             if trigger["type"] in ("cpu", "memory"):
                 return {(*place, "value"): str(value) if key == "utilization" else _quantity(value)}
-            scaler = scaler_for(trigger["type"], Fields(trigger.get("metadata"), "", []))
+            scaler = scaler_for(trigger["type"], Fields(trigger.get("metadata")))
             return {(*place, scaler.target): _decimal(value / 1000)} if scaler and scaler.target else None
     return _in_behavior(("spec", "advanced", "horizontalPodAutoscalerConfig", "behavior"), path, value)
 

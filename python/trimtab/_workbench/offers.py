@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._autoscaler import autoscaler
+from .._documents import value_at
 from .._durations import format_ms
 from .._importers.candidate import object_name
 from .._policy import Policy
 from .._yaml_text import as_yaml
-from .edits import value_at
 from .run import Setup, parts
 from .search import Goal, Summary
 from .signals import wire

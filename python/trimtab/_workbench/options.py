@@ -8,6 +8,7 @@ from reprlib import repr as brief
 from typing import Any, NamedTuple
 
 from .._durations import format_ms, to_ms
+from ..errors import Error
 
 MAX_TICKS = 10_000_000
 _LONGEST_MS = 30 * 86_400_000
@@ -78,16 +79,16 @@ def read_options(given: Mapping[str, Any]) -> dict[str, Any]:
         if name not in OPTIONS:
             close = get_close_matches(name, OPTIONS, n=1)
             hint = f"did you mean {close[0]}?" if close else f"expected one of {', '.join(OPTIONS)}"
-            raise ValueError(f"{name}: unknown option; {hint}")
+            raise Error(f"unknown option; {hint}", name)
     options = {name: _read(name, value) for name, value in given.items() if value is not None}
     options = {name: value for name, value in options.items() if value is not False}
     if "capacity" not in options:
-        raise ValueError("set capacity= (--capacity), or service= (--service) to what `trimtab calibrate` found")
+        raise Error("set capacity= (--capacity), or service= (--service) to what `trimtab calibrate` found")
     if not options["capacity"] > 0:
-        raise ValueError("capacity: must be a finite number above 0")
+        raise Error("must be a finite number above 0", "capacity")
     for name in options:
         if (needs := OPTIONS[name].needs) and needs not in options:
-            raise ValueError(f"{name}: does nothing without {spelled(needs)}")
+            raise Error(f"does nothing without {spelled(needs)}", name)
     if "threshold" in options:
         options |= _slots(options)
     return options
@@ -97,7 +98,7 @@ def _slots(options: Mapping[str, Any]) -> dict[str, float]:
     """By Little's law, a full replica's slots are what it serves in a second times how long a request then takes."""
     if not options.get("service_time"):
         if "slots" not in options:
-            raise ValueError(f"threshold: needs {spelled('slots')} or {spelled('service_time')}")
+            raise Error(f"needs {spelled('slots')} or {spelled('service_time')}", "threshold")
         return {}
     each, service_s = options["capacity"] * options.get("ceiling", 1), options["service_time"] / 1000
     implied = each * service_s * (1 + options.get("crowding", 0))
@@ -105,9 +106,10 @@ def _slots(options: Mapping[str, Any]) -> dict[str, float]:
     if "slots" in options and "crowding" not in options and slots > implied * (1 + _ROUNDING) > 0:
         return {"crowding": slots / implied - 1}
     if not math.isclose(slots, implied, rel_tol=_ROUNDING):
-        raise ValueError(
-            f"service_time: {slots:g} slot(s) at {format_ms(options['service_time'])} a request serve "
-            f"{slots / service_s / (1 + options.get('crowding', 0)):.3g} a second, but the capacity is {each:.3g}"
+        raise Error(
+            f"{slots:g} slot(s) at {format_ms(options['service_time'])} a request serve "
+            f"{slots / service_s / (1 + options.get('crowding', 0)):.3g} a second, but the capacity is {each:.3g}",
+            "service_time",
         )
     return {"slots": slots}
 
@@ -122,7 +124,7 @@ def _read(name: str, value: Any) -> Any:
     if kind == "duration":
         ms = to_ms(value, name)
         if ms > _LONGEST_MS:
-            raise ValueError(f"{name}: must be at most {format_ms(_LONGEST_MS)}")
+            raise Error(f"must be at most {format_ms(_LONGEST_MS)}", name)
         return ms
     if kind == "number":
         return number(value, name)
@@ -130,20 +132,20 @@ def _read(name: str, value: Any) -> Any:
         return count(value, name)
     if kind == "choice":
         if value not in OPTIONS[name].choices:
-            raise ValueError(f"{name}: expected {' or '.join(OPTIONS[name].choices)}, got {brief(value)}")
+            raise Error(f"expected {' or '.join(OPTIONS[name].choices)}, got {brief(value)}", name)
         return value
     if kind == "flag":
         if value not in (True, False):
-            raise ValueError(f"{name}: expected True or False, got {brief(value)}")
+            raise Error(f"expected True or False, got {brief(value)}", name)
         return bool(value)
     if kind == "signals":
         if not isinstance(value, Mapping):
-            raise ValueError(f"{name}: expected a signal for each metric's name, got {brief(value)}")
+            raise Error(f"expected a signal for each metric's name, got {brief(value)}", name)
         return dict(value)
     pairs = list(value.items()) if isinstance(value, Mapping) else value
     if not isinstance(pairs, list | tuple) or not all(isinstance(p, list | tuple) and len(p) == 2 for p in pairs):
         example = '[("20m", "30m")]' if kind == "spans" else '[("20m", 3)]'
-        raise ValueError(f"{name}: expected pairs such as {example}, got {brief(value)}")
+        raise Error(f"expected pairs such as {example}, got {brief(value)}", name)
     return [(time, other if kind == "spans" else count(other, name)) for time, other in pairs]
 
 
@@ -159,12 +161,12 @@ def number(value: object, name: str) -> float:
     except (ValueError, OverflowError):
         pass
     if not math.isfinite(read):
-        raise ValueError(f"{name}: expected a finite number, got {brief(value)}")
+        raise Error(f"expected a finite number, got {brief(value)}", name)
     return read
 
 
 def count(value: object, name: str) -> int:
     whole = int(value) if isinstance(value, str) and value.strip().isdecimal() and len(value) < 20 else value
     if isinstance(whole, bool) or not isinstance(whole, Integral) or not 0 <= int(whole) <= _MOST_REPLICAS:
-        raise ValueError(f"{name}: expected a whole number from 0 to {_MOST_REPLICAS}, got {brief(value)}")
+        raise Error(f"expected a whole number from 0 to {_MOST_REPLICAS}, got {brief(value)}", name)
     return int(whole)

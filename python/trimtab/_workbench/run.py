@@ -14,6 +14,7 @@ from .. import _native
 from .._durations import format_ms, to_ms
 from .._policy import Policy, load
 from .._traces.trace import Trace
+from ..errors import Error
 from .options import MAX_TICKS, native_fleet, read_options, spelled
 from .service import Service, as_service
 from .signals import Wiring, check_overrides, utilization_at
@@ -65,7 +66,7 @@ def offset_ms(time: Any, trace: Trace, name: str) -> int:
     """A duration from the trace's start, or a date within it."""
     offset = _offset_ms(time, trace, name)
     if not 0 <= offset <= trace.duration_ms:
-        raise ValueError(f"{name}: {time} is outside the trace, which is {trace._extent()}")
+        raise Error(f"{time} is outside the trace, which is {trace._extent()}", name)
     return offset
 
 
@@ -103,7 +104,7 @@ class Setup:
         options.setdefault("startup", policies[0].startup_ms)
         spans = [[offset_ms(time, setup.trace, "outages") for time in span] for span in options.get("outages", [])]
         if any(start >= end for start, end in spans):
-            raise ValueError("outages: each must end after it starts")
+            raise Error("each must end after it starts", "outages")
         options["outages"] = [*setup.trace.outages, *spans]
         options["failures"] = [(offset_ms(at, setup.trace, "failures"), n) for at, n in options.get("failures", [])]
         for policy in policies:
@@ -132,7 +133,7 @@ class Setup:
         start_ms = 0 if start is None else max(_offset_ms(start, self.trace, "start"), 0)
         end_ms = length_ms if end is None else min(_offset_ms(end, self.trace, "end"), length_ms)
         if start_ms >= end_ms:
-            raise ValueError(f"start and end: nothing lies between them in the trace, which is {self.trace._extent()}")
+            raise Error(f"start and end: nothing lies between them in the trace, which is {self.trace._extent()}")
         return start_ms, end_ms
 
     def tick_ms(self, policy: Policy) -> int:
@@ -141,7 +142,7 @@ class Setup:
         if "tick" in self.options:
             tick_ms = int(self.options["tick"])
             if tick_ms == 0 or interval_ms % tick_ms:
-                raise ValueError(f"tick: must divide the policy's interval of {format_ms(interval_ms)}")
+                raise Error(f"must divide the policy's interval of {format_ms(interval_ms)}", "tick")
         else:
             finest_ms = max(min(_FINEST_MS, self.trace.bin_ms), span_ms / MAX_TICKS)
             tick_ms = interval_ms
@@ -149,9 +150,10 @@ class Setup:
                 if math.gcd(tick_ms, length_ms) >= finest_ms:
                     tick_ms = math.gcd(tick_ms, length_ms)
         if span_ms > MAX_TICKS * tick_ms:
-            raise ValueError(
+            raise Error(
                 f"{span_ms // tick_ms:,} ticks of {format_ms(tick_ms)} are past the limit of {MAX_TICKS:,}; "
-                f"use a part of the trace, or a longer {'tick' if tick_ms < interval_ms else 'interval'}"
+                f"use a part of the trace, or a longer {'tick' if tick_ms < interval_ms else 'interval'}",
+                code="too-large",
             )
         return tick_ms
 

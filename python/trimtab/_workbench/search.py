@@ -9,6 +9,7 @@ from .._check.report import findings_for
 from .._check.subject import Given
 from .._durations import to_ms
 from .._policy import Policy
+from ..errors import Error
 from .edits import Changes, show_path
 from .grid import Grid, Job, Runner, combinations, read_grid
 from .knobs import Axes, changed_natively, first_round, knobs, second_round
@@ -57,14 +58,15 @@ class Search:
             fresh = {key: changes for changes in variants if (key := repr(changes)) not in tried}
             tried.update(fresh)
             outcomes = zip(fresh.values(), runner.run(job, list(fresh.values()), strict=strict), strict=True)
-            self.trials += [(changes, outcome) for changes, outcome in outcomes if not isinstance(outcome, str)]
+            self.trials += [(changes, outcome) for changes, outcome in outcomes if isinstance(outcome, dict)]
 
         if grid is not None:
             axes = read_grid(grid, self.given)
             for path in axes.keys() - self._held(axes).keys():
-                raise ValueError(
-                    f"grid: {show_path(path)} cannot be written into this {self.given.kind} manifest; "
-                    "name the manifest's own field, such as spec.behavior.scaleUp.policies"
+                raise Error(
+                    f"{show_path(path)} cannot be written into this {self.given.kind} manifest; "
+                    "name the manifest's own field, such as spec.behavior.scaleUp.policies",
+                    "grid",
                 )
             attempt(combinations(axes), strict=True)
             return self._best()
@@ -95,7 +97,9 @@ class Search:
 
     def _best(self) -> Changes:
         """The cheapest within the budget or, if there is none, the cheapest that is hardly further than the closest."""
-        before, excess, refused = self.warnings(self.given), self.goal.excess, set[str]()
+        # A manifest is compared as it would be written, which the importer has just read.
+        given = self.given if self.vary is changed_natively else self.vary(self.given, {})
+        before, excess, refused = self.warnings(given), self.goal.excess, set[str]()
 
         def is_safe(trial: Trial) -> bool:
             after = self.warnings(self.vary(self.given, trial[0]))
@@ -109,7 +113,7 @@ class Search:
 
         closest = next(filter(is_safe, sorted(self.trials, key=lambda trial: (excess(trial[1]), cost(trial)))), None)
         if closest is None:
-            raise ValueError(f"every setting tried would earn a new warning from check: {', '.join(sorted(refused))}")
+            raise Error(f"every setting tried would earn a new warning from check: {', '.join(sorted(refused))}")
         near = [trial for trial in self.trials if excess(trial[1]) <= _AS_CLOSE * excess(closest[1])]
         best = next(filter(is_safe, sorted(near, key=cost))) if excess(closest[1]) else closest
         self.avoided = refused

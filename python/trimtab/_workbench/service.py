@@ -7,7 +7,7 @@ from reprlib import repr as brief
 from typing import Any
 
 from .._documents import read_documents
-from .._traces.options import about
+from ..errors import Error, about
 from .options import number, read_options
 
 
@@ -41,11 +41,11 @@ def as_service(source: Any) -> Service:
     if isinstance(source, Service):
         return source
     if not isinstance(source, Mapping | str | os.PathLike):
-        raise ValueError(f"service: expected a path, or the result of calibrate, got {brief(source)}")
+        raise Error(f"expected a path, or the result of calibrate, got {brief(source)}", "service")
     with about("service" if isinstance(source, Mapping) else os.fspath(source)):
         documents = [source] if isinstance(source, Mapping) else read_documents(source)
         if len(documents) != 1 or "capacity" not in documents[0]:
-            raise ValueError("expected one service with a capacity, as `trimtab calibrate -o FILE` writes it")
+            raise Error("expected one service with a capacity, as `trimtab calibrate -o FILE` writes it")
         facts = {str(key): value for key, value in documents[0].items()}
         cautious, metrics = (_section(facts, key, Mapping) or {} for key in ("cautious", "metrics"))
         warnings = tuple(map(str, _section(facts, "warnings", list) or ()))
@@ -58,5 +58,5 @@ def as_service(source: Any) -> Service:
 def _section(facts: dict[str, Any], key: str, kind: type) -> Any:
     value = facts.pop(key, None)
     if value is not None and not isinstance(value, kind):
-        raise ValueError(f"{key}: expected {'a list' if kind is list else 'keys and values'}, got {brief(value)}")
+        raise Error(f"expected {'a list' if kind is list else 'keys and values'}, got {brief(value)}", key)
     return value

@@ -11,6 +11,7 @@ from .._policy.keys import METRIC_KEYS
 from .._policy.measures import by_name, measured_by, query_of
 from .._policy.policy import Origin
 from .._promql import Meaning
+from ..errors import Error
 from .options import number, spelled
 
 _QUEUEING = ("slow", "in_flight")
@@ -83,9 +84,7 @@ class Wiring:
     def require_readings(self) -> None:
         """Advice cannot rest on a policy that reads nothing."""
         if self.uses and all(feed.signal == "none" for feed in self.uses.values()):
-            raise ValueError(
-                f"{', '.join(self.choices)}: the model cannot produce this, so it cannot advise; set {_SET}"
-            )
+            raise Error(f"the model cannot produce this, so it cannot advise; set {_SET}", ", ".join(self.choices))
 
     def doubts(self) -> list[str]:
         return [
@@ -169,7 +168,7 @@ def check_overrides(policies: list[Policy], options: Mapping[str, Any]) -> None:
     names = dict.fromkeys(name for policy in policies for name in policy.metrics)
     for name in options.get("signals", {}):
         if name not in names:
-            raise ValueError(f"signals: no metric is named {name!r}; there are: {', '.join(names) or 'none'}")
+            raise Error(f"no metric is named {name!r}; there are: {', '.join(names) or 'none'}", "signals")
 
 
 def _choose(use: Use, options: Mapping[str, Any], wiring: Wiring) -> Feed:
@@ -182,9 +181,10 @@ def _choose(use: Use, options: Mapping[str, Any], wiring: Wiring) -> Feed:
     if use.key == "latency" and use.name not in overrides:
         return Feed("constant", scale=_service_s(use, 1, options, wiring))
     if feed.signal in _QUEUEING and "threshold" not in options:
-        raise ValueError(
-            f"{use.name}: only the queueing model gives this; set {spelled('threshold')}, "
-            f"with {spelled('slots')} or {spelled('service_time')}"
+        raise Error(
+            f"only the queueing model gives this; set {spelled('threshold')}, "
+            f"with {spelled('slots')} or {spelled('service_time')}",
+            use.name,
         )
     if feed.signal == "concurrency" and "threshold" in options:
         return replace(feed, signal="in_flight")
@@ -239,9 +239,10 @@ def _from_query(use: Use, query: Meaning, signal: str | None, wiring: Wiring) ->
     """The query says whether it gives a total or a mean, whichever the rule takes it for."""
     if signal is None or query.form in (None, "counter"):
         what = "is a running counter, which only rises" if query.form == "counter" else "does not say what it measures"
-        raise ValueError(
-            f"{use.name}: the query {what}: {use.hint[:120]}; set {_SET}, as in '{use.name}=total rate', "
-            f"'{use.name}=mean backlog', '{use.name}=utilization' or '{use.name}=none'"
+        raise Error(
+            f"the query {what}: {use.hint[:120]}; set {_SET}, as in '{use.name}=total rate', "
+            f"'{use.name}=mean backlog', '{use.name}=utilization' or '{use.name}=none'",
+            use.name,
         )
     spread = query.spread or ("mean" if signal == "utilization" else "total")
     if query.spread is None and signal not in ("utilization", "wait"):
@@ -263,13 +264,14 @@ def _from_query(use: Use, query: Meaning, signal: str | None, wiring: Wiring) ->
 def _override(use: Use, text: object) -> Feed:
     match = _OVERRIDE.fullmatch(str(text).strip().lower())
     if match is None or match[2] not in SIGNALS:
-        raise ValueError(
-            f"signals: {use.name}: expected one of {', '.join(SIGNALS)}, "
-            f"with total or mean before it and *FACTOR after it if need be, got {brief(text)}"
+        raise Error(
+            f"{use.name}: expected one of {', '.join(SIGNALS)}, "
+            f"with total or mean before it and *FACTOR after it if need be, got {brief(text)}",
+            "signals",
         )
     scale = number(match[3] or 1, f"signals: {use.name}")
     if scale <= 0:
-        raise ValueError(f"signals: {use.name}: the factor must be above 0")
+        raise Error(f"{use.name}: the factor must be above 0", "signals")
     usual = "mean" if match[2] == "utilization" and use.spread == "total" and not use.shared else use.spread
     return Feed(match[2], match[1] or usual, scale)
 
@@ -308,6 +310,6 @@ def _leave_out(unfed: list[Use], uses: list[Use], document: dict[str, Any], wiri
     try:
         wiring.policy = Policy._compile(document, Origin())
     except ValueError as error:
-        raise ValueError(f"signals: the policy cannot do without {names} ({error}); set {_SET}") from None
+        raise Error(f"the policy cannot do without {names} ({error}); set {_SET}", "signals") from None
     wiring.notes.append(f"{names}: left out, with no signal of the model to stand for it")
     return fed

@@ -8,12 +8,13 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from typing import TYPE_CHECKING, Any
 
-from .._documents import read_bytes, read_documents
+from .._documents import read_bytes, read_documents, value_at
 from .._files import write_whole
 from .._policy import Policy
 from .._yaml_text import as_yaml
+from ..errors import Error
 from . import page, verdict
-from .edits import show_path, value_at
+from .edits import show_path
 from .grid import Grid, Runner
 from .knobs import changed_natively
 from .manifests import changed_in_kind, is_written_back
@@ -81,20 +82,21 @@ def _goal(setup: Setup, loss: object, slow: object, max_utilization: object, tra
     budgets = {name: number(share, name) for name, share in given.items() if share is not None}
     for name, share in budgets.items():
         if not 0 <= share < 1:
-            raise ValueError(f"{name}: must be a share from 0 to below 1, such as 0.001 or 0.1%")
+            raise Error("must be a share from 0 to below 1, such as 0.001 or 0.1%", name)
     if not 0 < (share := number(train, "train")) < 1:
-        raise ValueError("train: must be a share above 0 and below 1")
+        raise Error("must be a share above 0 and below 1", "train")
     if slow is not None and not setup.judges_latency:
-        raise ValueError(
-            "slow: there is no latency data; calibrate a service from a history with the column slow and its "
-            f"--threshold, or set {spelled('threshold')} with {spelled('slots')}"
+        raise Error(
+            "there is no latency data; calibrate a service from a history with the column slow and its "
+            f"--threshold, or set {spelled('threshold')} with {spelled('slots')}",
+            "slow",
         )
     most = _SAFE_UTILIZATION * min(setup.options.get("full_utilization", 1), 1)
     if slow is not None:
         # A fit says little of loads that its history never reached.
         most = max(most, setup.service.highest_utilization or 0) if setup.service else float("inf")
     if max_utilization is not None and not 0 < (most := number(max_utilization, "max_utilization")) <= 10:
-        raise ValueError("max_utilization: must be a share such as 0.85 or 85%")
+        raise Error("must be a share such as 0.85 or 85%", "max_utilization")
     budgets = {name.replace("slow", "slow_share"): share for name, share in budgets.items()}
     return Goal(budgets, share, slow is not None or setup.service is not None, most)
 
@@ -124,7 +126,7 @@ class Tuning:
         self._setup = setup = Setup.of(trace, model, [policy])
         self._goal = goal = _goal(setup, loss, slow, max_utilization, train)
         if not setup.trace.rate[: int(len(setup.trace) * goal.share)].any():
-            raise ValueError("train: that part of the trace has no demand to tune on")
+            raise Error("that part of the trace has no demand to tune on", "train")
         wire(policy, setup.options).require_readings()
         cautious = Setup.of(setup.trace, model, [policy], cautious=True) if setup.service else setup
         if "max_wait" not in setup.options:
@@ -224,7 +226,7 @@ class Tuning:
     def _before(self) -> Mapping[str, Any]:
         """The given document, in the form that the tuned one has."""
         if self._policy.kind != self._given.kind or self._given._origin.document is None:
-            raise ValueError(f"this {self._given.kind} policy cannot be changed where it is; write a new file instead")
+            raise Error(f"this {self._given.kind} policy cannot be changed where it is; write a new file instead")
         return self._vary(self._given, {})._origin.document or {}
 
     def to_patch(self) -> str:

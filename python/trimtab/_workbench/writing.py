@@ -12,6 +12,7 @@ from ruamel.yaml.error import YAMLError
 
 from .._documents import parse_documents
 from .._yaml_text import as_yaml
+from ..errors import Error
 from .edits import Path
 
 
@@ -49,12 +50,10 @@ def merge_patch(old: Any, new: Any) -> Any:
 
 def edited_text(content: bytes, name: str, old: Mapping[str, Any], new: Mapping[str, Any]) -> bytes:
     """The file with its document `old` made into `new`. Its comments, layout and other documents stay as they are."""
-    refusal = ValueError(
-        f"{name}: cannot be edited in place, as with aliases or in UTF-16; write a patch or a new file"
-    )
+    refusal = Error("cannot be edited in place, as with aliases or in UTF-16; write a patch or a new file", source=name)
     documents = parse_documents(content, name)
     if old not in documents:
-        raise ValueError(f"{name}: no longer holds the policy that was tuned")
+        raise Error("no longer holds the policy that was tuned", source=name)
     try:
         text = content.decode()
         newline = "\r\n" if "\r\n" in text else "\n"

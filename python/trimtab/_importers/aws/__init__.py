@@ -7,7 +7,9 @@ from functools import partial
 from typing import Any
 
 from ..._documents import Document
+from ...errors import Error
 from ..candidate import Candidate, Translation
+from ..fields import Note
 from .alarms import Alarms, setting_for
 from .objects import Workload, objects_in, reference_paths, template_in, type_of, workloads_of
 from .properties import Notes
@@ -45,7 +47,7 @@ def find(documents: list[Document]) -> Iterator[Candidate]:
     is_aws = objects or any(template_in(document) or "PolicyARN" in document for document in documents)
     if is_aws and not workloads and not any("kind" in document or "rules" in document for document in documents):
         unread = "".join(f"; {name} is not supported" for name in _unread(documents))
-        raise ValueError(f"found no Auto Scaling group, scalable target, scaling policy or scheduled action{unread}")
+        raise Error(f"found no Auto Scaling group, scalable target, scaling policy or scheduled action{unread}")
 
 
 def _is_scaled(workload: Workload) -> bool:
@@ -94,7 +96,7 @@ class _File:
     def __init__(self, documents: list[Document]) -> None:
         self._documents = documents
         self._readings: dict[str, _Reading] = {}
-        self._unread = [f"{name}: not read, though it may affect scaling" for name in _unread(documents)]
+        self._unread = [Note(f"{name}: not read, though it may affect scaling") for name in _unread(documents)]
 
     def read(self, settings: Mapping[str, Any]) -> _Reading:
         if (key := repr(settings)) not in self._readings:

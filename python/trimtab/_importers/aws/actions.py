@@ -6,6 +6,7 @@ from datetime import datetime, timezone
 from reprlib import repr as brief
 from typing import Any
 
+from ...errors import Error
 from .objects import EC2
 from .policies import Rule
 from .properties import Properties
@@ -21,7 +22,7 @@ _MOST_ACTIONS = 200
 
 def schedule(actions: list[Properties], service: str, most: int) -> Rule:
     if len(actions) > _MOST_ACTIONS:
-        raise ValueError(f"there are {len(actions)} scheduled actions, and AWS allows at most {_MOST_ACTIONS}")
+        raise Error(f"there are {len(actions)} scheduled actions, and AWS allows at most {_MOST_ACTIONS}")
     rule = Rule("aws_schedule", {"actions": []})
     for index, action in enumerate(actions):
         keys, fields = _action(action, service)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from ..._documents import Document
+from ...errors import Error
 from .properties import Notes, Properties
 from .template import Template, function_of, section, text_of
 
@@ -105,7 +106,10 @@ def objects_in(documents: list[Document], notes: Notes) -> list[Object]:
         for each in _resources(template, document, notes) if template else _listed(document, notes):
             found.append(each)
             if len(found) > _MOST_OBJECTS:
-                raise ValueError(f"the file holds over {_MOST_OBJECTS} AWS objects; keep only those of a few groups")
+                raise Error(
+                    f"the file holds over {_MOST_OBJECTS} AWS objects; keep only those of a few groups",
+                    code="too-large",
+                )
     return found
 
 

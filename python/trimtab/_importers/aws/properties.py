@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from reprlib import repr as brief
 from typing import Any
 
-from ..fields import Fields
+from ..fields import Fields, Note
 from .template import Template, Unknown, function_of, text_of
 
 # Lets the translation go on past an unknown value, so that one message can ask for all of them.
@@ -21,7 +21,7 @@ class Notes:
     """What one translation is given beside the file, and what it has to tell the user."""
 
     settings: Mapping[str, Any]
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[Note] = field(default_factory=list)
     # What is lacking, by the setting that supplies it.
     lacks: dict[str, str] = field(default_factory=dict)
     defaults: dict[str, str] = field(default_factory=dict)
@@ -88,9 +88,6 @@ class Properties(Fields):
         """The native word for AWS's."""
         return words[self.choice(key, words, default)]
 
-    def warn(self, key: str, message: str) -> None:
-        self.warnings.append(f"{self.at(key) if key else self.path}: {message}".removeprefix(": "))
-
     def known(self, keys: str) -> Properties:
         self.only(*keys.split())
         return self
@@ -98,4 +95,4 @@ class Properties(Fields):
     def unused(self, keys: str, why: str) -> None:
         for key in keys.split():
             if self.template.value(self.values.get(key)) not in (None, []):
-                self.warn(key, f"ignored, as {why}")
+                self.ignored(key, f"ignored, as {why}")

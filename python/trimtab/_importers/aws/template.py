@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..._documents import Document
+from ...errors import Error
 
 _MOST_WORK = 10_000
 _DEEPEST = 40
@@ -60,7 +61,7 @@ class Template:
         """Resolves the outermost function. What is inside a list or a mapping stays as it is."""
         self._work = self._work + 1 if depth else 0
         if depth > _DEEPEST or self._work > _MOST_WORK:
-            raise ValueError("the template's functions are circular, or nested too deeply")
+            raise Error("the template's functions are circular, or nested too deeply")
         if isinstance(given, str) and _FILLED_IN_LATER.search(given):
             return Unknown(given)
         if (function := function_of(given)) is None:

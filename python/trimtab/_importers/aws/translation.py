@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ...errors import Error
 from ..candidate import THE_COUNT, Translation
+from ..fields import Note
 from . import actions, alarms, group, policies
 from .metrics import Metrics
 from .objects import APPLICATION, EC2, Object, Workload
@@ -23,7 +25,7 @@ class Translator:
         self.settings = Properties(notes.settings, "settings", Template({}, {}), notes)
         self.service = workload.service or self.settings.choice("service", (EC2, APPLICATION), EC2)
         if workload.service is None and "service" not in notes.settings:
-            notes.warnings.append("the file is read as EC2 Auto Scaling's; if it is not, set service=application")
+            notes.warnings.append(Note("the file is read as EC2 Auto Scaling's; if it is not, set service=application"))
         self.metrics = Metrics()
 
     def translate(self) -> Translation:
@@ -45,14 +47,14 @@ class Translator:
             with self._unless_lacking():
                 rules += self._rules(policy, defaults, alarms_act=group.DYNAMIC not in suspended)
         if notes.lacks:
-            raise ValueError(_asking_for(notes.lacks))
+            raise Error(_asking_for(notes.lacks))
         if sum(rule.keys.get("mode") == "scale" for rule in rules) > 1:
-            raise ValueError("Mode: only one predictive scaling policy may be ForecastAndScale")
+            raise Error("only one predictive scaling policy may be ForecastAndScale", "Mode")
         if not rules:
-            notes.warnings.append("no scaling policy or scheduled action applies, so only the bounds do")
+            notes.warnings.append(Note("no scaling policy or scheduled action applies, so only the bounds do"))
         if notes.defaults:
             taken = ", ".join(f"{name}={value}" for name, value in notes.defaults.items())
-            notes.warnings.append(f"the template's defaults are used; set any that the stack changes: {taken}")
+            notes.warnings.append(Note(f"the template's defaults are used; set any that the stack changes: {taken}"))
 
         is_fine = any(rule.keys.get("period") in ("10s", "20s", "30s") for rule in rules)
         native |= {"interval": "10s" if is_fine else "60s", "aws": {"service": self.service}}
@@ -62,7 +64,7 @@ class Translator:
             notes.fields |= {f"rules[{index}].{rule.kind}.{ours}": theirs for ours, theirs in rule.fields.items()}
         dimensions = [member.properties.symbol("ScalableDimension") for member in self.workload.members]
         measures = {THE_COUNT: "capacity"} if any(each.startswith(_MANAGED) for each in dimensions) else {}
-        return Translation(native, list(dict.fromkeys(notes.warnings)), notes.fields, measures)
+        return Translation(native, notes.warnings, notes.fields, measures)
 
     @contextmanager
     def _unless_lacking(self) -> Iterator[None]:
@@ -76,9 +78,10 @@ class Translator:
     def _group(self) -> Properties:
         for found in self.workload.all("group"):
             if not self._exists(found):
-                raise ValueError(
-                    f"{found.name}: the template does not create it, as {found.condition} is false; "
-                    f"set that condition's parameters, or {found.condition}=true"
+                raise Error(
+                    f"the template does not create it, as {found.condition} is false; "
+                    f"set that condition's parameters, or {found.condition}=true",
+                    found.name,
                 )
             return found.properties
         return Properties(None, "", self.settings.template, self.notes)

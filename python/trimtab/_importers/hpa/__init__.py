@@ -41,7 +41,8 @@ def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
         raise spec.error("minReplicas", "must not be above maxReplicas")
     can_wake = any(rule["hpa"]["source"] in ("Object", "External") for rule in rules)
     if least == 0 and not can_wake:
-        raise spec.error("minReplicas", "0 needs an Object or External metric, or nothing could wake the workload")
+        problem = "0 needs an Object or External metric, or nothing could wake the workload"
+        raise spec.error("minReplicas", problem, "cannot-wake")
     stages = pipeline(behavior, settings)
     conditions = manifest.child("status").children("conditions")
     if can_wake and any((each.get("type"), str(each.get("status"))) == ("ScaledToZero", "True") for each in conditions):

@@ -29,7 +29,7 @@ _ZERO_RULES = {**{f"1.{minor}": "1.34" for minor in range(23, 36)}, "1.36": "1.3
 
 def pipeline(behavior: Fields, settings: Mapping[str, Any]) -> dict[str, Any]:
     """The native keys `interval`, `kubernetes`, `up` and `down`."""
-    flags = Fields({**SETTINGS, **{key: value for key, value in settings.items() if value is not None}}, "settings", [])
+    flags = Fields({**SETTINGS, **{key: value for key, value in settings.items() if value is not None}}, "settings")
     tolerance = flags.get("tolerance")
     if isinstance(tolerance, bool) or not isinstance(tolerance, int | float) or not 0 <= tolerance < 1e300:
         raise flags.error("tolerance", f"expected a number, 0 or more, got {tolerance!r}")

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..._quantities import to_thousandths
+from ...errors import Error
 from ..fields import Fields
 
 Rule = dict[str, dict[str, Any]]
@@ -84,7 +85,7 @@ def _target(source: str, body: Fields) -> tuple[str, Fields, str]:
     forms = [form for form in _ALLOWED[source] if form in given]
     if len(forms) != 1:
         wanted = " or ".join(_TARGET_FIELDS[form] for form in _ALLOWED[source])
-        raise ValueError(f"{holder.path}: a {source} metric needs exactly one of {wanted}")
+        raise Error(f"a {source} metric needs exactly one of {wanted}", holder.path)
     if holder is not body and stated not in ("", forms[0]):
-        holder.warnings.append(f"{holder.at('type')}: is {stated}, but Kubernetes goes by {given[forms[0]]}")
+        holder.warn("type", f"is {stated}, but Kubernetes goes by {given[forms[0]]}")
     return forms[0], holder, given[forms[0]]

@@ -36,7 +36,9 @@ def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
     manifest = kubernetes_object(document, "scaleTargetRef")
     spec = manifest.child("spec")
     if spec.has("jobTargetRef") or spec.get("scaleType") == "job":
-        raise spec.error("jobTargetRef", "scaling Jobs is not supported, since they have no replica count")
+        raise spec.error(
+            "jobTargetRef", "scaling Jobs is not supported, since they have no replica count", "unsupported"
+        )
     spec.only(
         *("scaleTargetRef", "scaleType", "pollingInterval", "cooldownPeriod", "initialCooldownPeriod"),
         *("minReplicaCount", "maxReplicaCount", "idleReplicaCount", "fallback", "advanced", "triggers"),
@@ -47,7 +49,7 @@ def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
     keda = _annotations(manifest.child("metadata").child("annotations"))
     labels = manifest.child("metadata").child("labels")
     for key in (key for key in map(str, labels.values) if key.startswith(_PREFIX)):
-        labels.warn(key, "ignored; KEDA reads it only under metadata.annotations")
+        labels.ignored(key, "ignored; KEDA reads it only under metadata.annotations")
     flags = {key: value for key, value in settings.items() if key in behavior.SETTINGS}
     pipeline = behavior.pipeline(_with_pauses(given, keda), flags)
 
@@ -69,7 +71,7 @@ def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
     }
     fields = {ours: f"{given.path}.{theirs}" for ours, theirs in behavior.FIELDS.items()}
     fields |= {"name": "metadata.name", **found.fields, "rules": "spec.triggers"}
-    return Translation(native, list(dict.fromkeys(manifest.warnings)), fields, found.measures)
+    return Translation(native, manifest.warnings, fields, found.measures)
 
 
 def _seconds(spec: Fields, key: str, default: int, least: int = 0) -> int:
@@ -83,7 +85,7 @@ def _levels(spec: Fields, *, wakes: bool) -> dict[str, Any]:
     if least > most:
         raise spec.error("minReplicaCount", "must not be above maxReplicaCount")
     if idle == least == 0:
-        spec.warn("idleReplicaCount", "ignored; KEDA requires it to be below minReplicaCount, so leave it out")
+        spec.ignored("idleReplicaCount", "ignored; KEDA requires it to be below minReplicaCount, so leave it out")
     elif idle is not None and idle >= least:
         raise spec.error("idleReplicaCount", "must be below minReplicaCount")
     if not wakes:
@@ -106,7 +108,7 @@ def _annotations(annotations: Fields) -> dict[str, Any]:
         if name == "paused-replicas":
             keda["paused_replicas"] = annotations.whole(key)
         elif name not in _SWITCHES:
-            annotations.warn(key, "unknown annotation, ignored")
+            annotations.ignored(key, "unknown annotation, ignored")
         # KEDA takes anything that is not a spelling of false as true.
         elif str(value) not in ("0", "f", "F", "false", "False", "FALSE"):
             keda[name.replace("-", "_")] = True
@@ -133,9 +135,9 @@ def _fallback(fallback: Fields, modifiers: Fields, *, wakes: bool) -> dict[str, 
         "mode": _FALLBACKS[chosen],
     }
     if not wakes:
-        fallback.warnings.append(f"{fallback.path}: ignored, since cpu and memory triggers have no fallback")
+        fallback.ignored("", "ignored, since cpu and memory triggers have no fallback")
     # HasValidFallback, in pkg/fallback/fallback.go, parses the target as an integer.
     elif modifiers.get("formula") and not re.fullmatch(r"\+?[0-9]+", modifiers.text("target")):
-        fallback.warnings.append(f"{fallback.path}: ignored, since {modifiers.at('target')} is not a whole number")
+        fallback.ignored("", f"ignored, since {modifiers.at('target')} is not a whole number")
         return None
     return native if wakes else None

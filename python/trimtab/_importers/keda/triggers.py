@@ -83,7 +83,7 @@ def translate(spec: Fields, modifiers: Fields, settings: Fields) -> Triggers:
     modifiers.only("formula", "target", "activationTarget", "metricType")
     has_formula = modifiers.get("formula") not in (None, "")
     if modifiers.values and not has_formula:
-        modifiers.warn("formula", "is missing, so the other scaling modifiers are ignored")
+        modifiers.ignored("formula", "is missing, so the other scaling modifiers are ignored")
     for trigger in triggers:
         _warn_of_unread(trigger)
         if trigger.kind in _RESOURCES:
@@ -134,16 +134,16 @@ def _named(spec: Fields, settings: Fields) -> list[Trigger]:
 def _warn_of_unread(trigger: Trigger) -> None:
     metadata = trigger.metadata
     if trigger.kind == "stan":
-        trigger.fields.warn("type", f"stan {REJECTED} KEDA since 2.19; use nats-jetstream")
+        trigger.fields.warn("type", "stan is rejected by KEDA since 2.19; use nats-jetstream", REJECTED)
     key, since, instead = REMOVED_KEYS.get(trigger.kind, ("", "", ""))
     if metadata.has(key):
-        metadata.warn(key, f"{REJECTED} KEDA since {since}; use {instead}")
+        metadata.warn(key, f"is rejected by KEDA since {since}; use {instead}", REJECTED)
     if trigger.kind in TYPES and trigger.kind not in EXTERNAL:
         for key in ("metricType", "useCachedMetrics", "authenticationRef", "cooldownPeriod", "pollingInterval"):
             if metadata.has(key):
-                metadata.warn(key, "ignored; it does not belong in a trigger's metadata")
+                metadata.ignored(key, "ignored; it does not belong in a trigger's metadata")
     if trigger.kind == "datadog" and metadata.has("type"):
-        metadata.warn("type", "ignored since KEDA 2.18; set the trigger's metricType")
+        metadata.ignored("type", "ignored since KEDA 2.18; set the trigger's metricType")
     if trigger.kind == "rabbitmq" and metadata.get("mode") == "MessageRate":
         metadata.warn("mode", "KEDA also wakes on a backlog above activationValue; here only the rate wakes")
 
@@ -188,7 +188,7 @@ def _external(trigger: Trigger, scaler: Scaler | None, siblings: list[Scaler]) -
     rule = _metric(trigger.name, trigger.fields, _target(trigger, scaler), _activation(trigger, scaler, siblings))
     for key in (scaler.target, scaler.activation) if scaler and scaler.whole else ():
         if "." in str(metadata.get(key)):
-            metadata.warn(key, f"{REJECTED} KEDA, which takes a whole number here")
+            metadata.warn(key, "is rejected by KEDA, which takes a whole number here", REJECTED)
     for key in SHAPES_THE_READING:
         if metadata.has(key):
             metadata.warn(key, f"is the host's to apply, when it reads the metric {trigger.name}")
@@ -231,8 +231,8 @@ def _target(trigger: Trigger, scaler: Scaler | None) -> tuple[Fields, str]:
     for key in likely + get_close_matches(scaler.target, [key for key in numeric if key not in likely], cutoff=0.8):
         if key != scaler.activation:
             reads = f"reads {scaler.target}, which is {scaler.default} by default"
-            metadata.warn(key, f"ignored; this trigger {reads if scaler.target else 'has a fixed target of 1'}")
-    return Fields({scaler.target: scaler.default}, metadata.path, []), scaler.target
+            metadata.ignored(key, f"ignored; this trigger {reads if scaler.target else 'has a fixed target of 1'}")
+    return Fields({scaler.target: scaler.default}, metadata.path), scaler.target
 
 
 def _activation(trigger: Trigger, scaler: Scaler | None, siblings: list[Scaler]) -> float:
@@ -246,7 +246,7 @@ def _activation(trigger: Trigger, scaler: Scaler | None, siblings: list[Scaler])
             advice = (
                 f"this trigger reads {known or 'none'}" if scaler else f"to use it, give the setting activation={key}"
             )
-            metadata.warn(key, f"ignored; {advice}")
+            metadata.ignored(key, f"ignored; {advice}")
     return metadata.number(known) if stated else scaler.default_activation if scaler else 0
 
 
@@ -262,8 +262,9 @@ def _partitions(trigger: Trigger) -> dict[str, Any]:
     if place := trigger.setting("partitions", lacking=partitioned):
         return {"partitions": Fields.whole(*place, least=1, most=_MOST_PARTITIONS), "even": even or None}
     if partitioned:
-        metadata.warnings.append(
-            f"{trigger.fields.path}: KEDA caps the count at the number of partitions, which the file does not give; "
-            'give it with settings={"partitions": N} or --setting partitions=N'
+        trigger.fields.warn(
+            "",
+            "KEDA caps the count at the number of partitions, which the file does not give; "
+            'give it with settings={"partitions": N} or --setting partitions=N',
         )
     return {}

@@ -36,7 +36,7 @@ def translate(document: Document, documents: list[Document], settings: Mapping[s
     manifest = kubernetes_object(document)
     revision = _revision(manifest)
     annotations = revision.child("metadata").child("annotations")
-    options = Options(annotations, Fields(settings, "settings", []), cluster_map(documents, manifest.warnings))
+    options = Options(annotations, Fields(settings, "settings"), cluster_map(documents, manifest.warnings))
     least, most = _bounds(options)
     if options.choice("class", (_KPA, _HPA), _KPA) == _HPA:
         native = {"min": max(least, 1), "max": most, **_hpa(options, settings)}
@@ -183,4 +183,4 @@ def _hpa(options: Options, settings: Mapping[str, Any]) -> dict[str, Any]:
         window = {"stabilizationWindowSeconds": _window_ms(options) // 1000}
         windows = {"scaleUp": window, "scaleDown": window}
     flags = {key: value for key, value in settings.items() if key in behavior.SETTINGS}
-    return {**behavior.pipeline(Fields(windows, "", []), flags), "rules": [rule]}
+    return {**behavior.pipeline(Fields(windows), flags), "rules": [rule]}

@@ -18,20 +18,21 @@ def warn_of_the_rest(manifest: Fields, revision: Fields) -> None:
     annotations, pod = revision.child("metadata").at("annotations"), revision.at("spec")
     keys = list(_keys(manifest))
     if any(key.startswith(_CLOUD_RUN) for _, key in keys):
-        manifest.warnings.append(
+        manifest.warn(
+            "",
             "this is a Cloud Run service, which has an autoscaler of its own; it is loaded as Knative would run it. "
-            "The native concurrency rule comes closer"
+            "The native concurrency rule comes closer",
         )
     for holder, key in keys:
         if key.startswith(PREFIX):
             if holder.path != annotations:
-                holder.warn(key, f"ignored; Knative reads it only under {annotations}")
+                holder.ignored(key, f"ignored; Knative reads it only under {annotations}")
         elif key.startswith(_CLOUD_RUN_SCALING):
             holder.warn(key, "is Cloud Run's, and is not modelled")
         elif re.match(r"(?i)auto.?scal", key) and _is_like(key.partition("/")[0] + "/", PREFIX):
-            holder.warn(key, f"ignored; the prefix is {PREFIX}")
+            holder.ignored(key, f"ignored; the prefix is {PREFIX}")
         elif _is_like(key, "containerConcurrency") and (holder.path, key) != (pod, "containerConcurrency"):
-            holder.warn(key, f"ignored; Knative reads only {pod}.containerConcurrency")
+            holder.ignored(key, f"ignored; Knative reads only {pod}.containerConcurrency")
     spec = manifest.child("spec")
     if sum(target.get("percent") not in (None, 0) for target in spec.children("traffic")) > 1:
         spec.warn("traffic", "each revision scales on its own share; give the load of the template's revision alone")

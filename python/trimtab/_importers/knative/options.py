@@ -7,8 +7,9 @@ from difflib import get_close_matches
 
 from ..._documents import Document
 from ..._durations import format_ms
+from ...errors import Error
 from ..candidate import object_name
-from ..fields import Fields
+from ..fields import Fields, Note
 
 PREFIX = "autoscaling.knative.dev/"
 
@@ -45,7 +46,7 @@ def holds_cluster_map(document: Document) -> bool:
     return kind == "KnativeServing" or (kind, object_name(document)[0]) == ("ConfigMap", "config-autoscaler")
 
 
-def cluster_map(documents: list[Document], warnings: list[str]) -> Fields:
+def cluster_map(documents: list[Document], warnings: list[Note]) -> Fields:
     """The `config-autoscaler` map, from the last of the documents that hold one."""
     found = Fields(None, "config-autoscaler", warnings)
     for document in documents:
@@ -78,7 +79,7 @@ class Options:
     def is_annotated(self, name: str) -> bool:
         return self.has(name) and self._find(name)[0] is self.annotations
 
-    def error(self, name: str, problem: str) -> ValueError:
+    def error(self, name: str, problem: str) -> Error:
         return Fields.error(*self._find(name), problem)
 
     def text(self, name: str, default: str) -> str:
@@ -117,4 +118,4 @@ class Options:
             else:
                 close = get_close_matches(name, _ANNOTATIONS, n=1)
                 problem = "unknown annotation, ignored" + (f"; did you mean {close[0]}?" if close else "")
-            self.annotations.warn(key, problem)
+            self.annotations.ignored(key, problem)
