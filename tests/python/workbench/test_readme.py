@@ -17,4 +17,6 @@ def test_the_readmes_lines_find_the_cause_and_mend_it(tmp_path, monkeypatch, cap
     assert Path("tuesday.png").read_bytes().startswith(b"\x89PNG")
     before, after = (trimtab.simulate(**names["case"] | own).summary for own in ({}, {"policy": "tuned-hpa.yaml"}))
     assert after["slow_share"] <= 0.01 < before["slow_share"]
+    assert after["loss"] <= 0.001 < before["loss"]
+    assert after["replica_seconds"] < before["replica_seconds"]
     assert command("check", "--strict", "tuned-hpa.yaml")[0] == 0

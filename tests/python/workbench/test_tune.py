@@ -124,15 +124,17 @@ def test_a_dask_cluster_gives_what_threads_give(policies):
 
 
 def test_tune_takes_the_cheapest_within_the_budget_and_never_sees_the_rest(policies):
-    days = trimtab.scenario("daily", duration="8h", rate=200, noise=0.2)
-    result = trimtab.tune(policies / "hpa.yaml", days, capacity=10, loss=0.0005, train=0.5)
+    # With targets kept to 75%, no setting would lose anything, and the budget would decide nothing.
+    goal = {"capacity": 10, "loss": 0.0005, "train": 0.5, "max_utilization": 0.8, "max_wait": 0}
+    result = trimtab.tune(policies / "hpa.yaml", DAYS, **goal)
     tried, tuned = result.to_pandas(), result.summary["tuned"]
     assert tuned["train"]["replica_seconds"] == tried.replica_seconds[tried.loss <= 0.0005].min()
-    assert tried.replica_seconds.min() < tuned["train"]["replica_seconds"] < tried.replica_seconds.max()
-    assert tuned["train"]["offered"] + tuned["test"]["offered"] == pytest.approx(days.total)
+    assert tried.replica_seconds.min() < tuned["train"]["replica_seconds"] < tried.replica_seconds[0]
+    assert tuned["train"]["offered"] + tuned["test"]["offered"] == pytest.approx(DAYS.total)
+    assert (result.met, result.held) == (True, True)
 
-    worse = trimtab.Trace(days.rate * np.repeat([1, 9], len(days) // 2), days.bin_ms)
-    blind = trimtab.tune(policies / "hpa.yaml", worse, capacity=10, loss=0.0005, train=0.5)
+    worse = trimtab.Trace(DAYS.rate * np.repeat([1, 9], len(DAYS) // 2), DAYS.bin_ms)
+    blind = trimtab.tune(policies / "hpa.yaml", worse, **goal)
     assert (blind.policy, blind.met, blind.held) == (result.policy, True, False)
     assert "MISSES the budget" in repr(blind)
 
