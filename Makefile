@@ -28,6 +28,7 @@ test-python: lib python-test
 
 freeze: python
 	PYTHONPATH=tests $(VENV)/bin/python tests/frozen/freeze.py
+	PYTHONPATH=tests $(VENV)/bin/python tests/frozen/freeze_results.py
 
 clean:
 	rm -rf $(BUILD) target python/trimtab/*.so
