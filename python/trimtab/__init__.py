@@ -14,7 +14,10 @@ if TYPE_CHECKING:
     from ._logs.table import read_log
     from ._scan.results import Scan, scan
     from ._traces import Trace, read_prometheus, read_trace, scenario
-    from ._vertical import Recommender, VerticalPolicy, load_vertical, rightsize
+    from ._vertical.manifest import load_vertical
+    from ._vertical.policy import VerticalPolicy
+    from ._vertical.recommender import Recommender
+    from ._vertical.rightsizing import rightsize
     from ._workbench.comparison import Comparison, compare
     from ._workbench.grid import sweep
     from ._workbench.result import Simulation, simulate
@@ -37,10 +40,10 @@ else:
         "tune": "_workbench.tuning",
         "Simulation": "_workbench.result",
         "simulate": "_workbench.result",
-        "Recommender": "_vertical",
-        "VerticalPolicy": "_vertical",
-        "load_vertical": "_vertical",
-        "rightsize": "_vertical",
+        "Recommender": "_vertical.recommender",
+        "VerticalPolicy": "_vertical.policy",
+        "load_vertical": "_vertical.manifest",
+        "rightsize": "_vertical.rightsizing",
     }
 
     def __getattr__(name):

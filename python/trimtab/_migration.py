@@ -6,10 +6,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ._autoscaler import autoscaler
-from ._importers.candidate import object_name
-from ._importers.fields import Fields
+from ._fields import Fields
 from ._importers.hpa import metric_entries
 from ._importers.keda.scalers import scalers_for
+from ._kubernetes.objects import Object
 from ._policy import Policy
 from .errors import Error
 
@@ -35,7 +35,7 @@ def to_autoscaler(policy: Policy) -> tuple[dict[str, Any], list[str]]:
         raise Error("--format autoscaler: needs an HPA or a ScaledObject, which names its target and sources")
     document = policy._origin.document
     manifest, native = Fields(document, "", []), policy.to_dict()
-    name, namespace = object_name(document)
+    name, namespace = Object(document).name, Object(document).namespace
     target = _target(manifest.child("spec").child("scaleTargetRef"))
     origins = _of_hpa(manifest) if policy.kind == "hpa" else _of_scaled_object(manifest.child("spec"))
     rules = [rule["hpa"] for rule in native["rules"] if "hpa" in rule]

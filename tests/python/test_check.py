@@ -139,6 +139,7 @@ CASES = [
     ("vpa-conflict", [keda(trigger("cpu", "Utilization", value="60")), vpa()], [hpa(external()), vpa()]),
     ("vpa-conflict", [hpa(), vpa("Initial")], [hpa(), vpa(target={**TARGET, "name": "other"})]),
     ("missing-request", [hpa(), deployment(REQUEST, {})], [hpa(), deployment(REQUEST, {"limits": {"cpu": 1}})]),
+    ("missing-request", [keda(NAMED_CPU), deployment({})], [keda(NAMED_CPU), deployment(REQUEST)]),
     ("missing-request", [hpa(resource("memory")), deployment(REQUEST)], [hpa(), deployment({}, name="other")]),
     ("two-autoscalers", [hpa(), keda(SQS)], [hpa(name="keda-hpa-web"), keda(SQS)]),
     (

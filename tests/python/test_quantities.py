@@ -1,7 +1,7 @@
 from fractions import Fraction
 
 import pytest
-from trimtab._quantities import parse_quantity, to_thousandths
+from trimtab._kubernetes.quantities import parse_quantity, to_thousandths
 
 
 @pytest.mark.parametrize(

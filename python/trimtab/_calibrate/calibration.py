@@ -12,6 +12,7 @@ import numpy as np
 from .._durations import format_ms
 from .._files import write_whole
 from .._policy import Policy
+from .._prometheus import Server, Workload
 from .._traces.options import listed, positive_ms
 from .._workbench import page
 from .._workbench.options import number
@@ -23,8 +24,7 @@ from .._yaml_text import as_yaml
 from ..errors import Error, about
 from .backtest import Backtest
 from .capacity import fit_curve, last_change
-from .cluster import Server, Workload, check_names
-from .history import REQUIRED, History, read_history
+from .history import OPTIONAL, REQUIRED, History, read_history
 from .latency import Model, fit_latency, slots_in, slow_share_at
 from .startup import fit_startup_ms
 
@@ -65,7 +65,8 @@ def calibrate(
     sources = {}
     if isinstance(history, str) and history.startswith(("http://", "https://")):
         server = Server.of(history, start=start, end=end, step=step, headers=headers, zone=zone)
-        check_names(queries or {})
+        if unknown := [name for name in queries or {} if name not in REQUIRED + OPTIONAL]:
+            raise Error(f"{listed(unknown)} is not among {listed(REQUIRED + OPTIONAL)}", "queries")
         usual = Workload.named(workload).queries(server.step_ms) if workload else {}
         asked = {name: usual[name] for name in REQUIRED if name in usual} | dict(queries or {})
         if absent := [name for name in REQUIRED if name not in asked]:

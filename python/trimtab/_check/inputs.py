@@ -9,6 +9,7 @@ from pathlib import Path
 
 from .._documents import AUTOSCALER_KIND, Document, parse_documents, read_bytes, read_stream
 from .._importers import Candidate, find_candidates
+from .._kubernetes.objects import VPA
 from .._policy.loading import STORED_MAGIC
 from ..errors import Error
 
@@ -48,7 +49,7 @@ class File:
         """Those of a kind that no importer takes, or inside another object."""
         read = {id(candidate.document) for candidate in self.candidates}
         for document in self.documents:
-            if id(document) not in read and document.get("kind") != "VerticalPodAutoscaler":
+            if id(document) not in read and document.get("kind") != VPA:
                 yield from _autoscalers_in(document)
 
 

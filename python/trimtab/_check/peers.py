@@ -4,7 +4,8 @@ import math
 from collections.abc import Iterable
 
 from .._durations import format_ms
-from .._importers.fields import IGNORED, NOT_MODELLED, REJECTED, Note
+from .._fields import IGNORED, NOT_MODELLED, REJECTED, Note
+from .._importers.hpa import ANNOTATION
 from .finding import Finding, Problems, note, warning
 from .subject import Subject, duration
 
@@ -43,7 +44,7 @@ def cooldown_without_zero(subject: Subject) -> Problems:
 @warning("assumed-metric")
 def assumed_metric(subject: Subject) -> Problems:
     document, spec = subject.policy._origin.document or {}, subject.spec
-    annotated = "autoscaling.alpha.kubernetes.io/metrics" in str(document.get("metadata"))
+    annotated = f"{ANNOTATION}metrics" in str(document.get("metadata"))
     is_stated = spec.get("metrics") or spec.has("targetCPUUtilizationPercentage") or annotated
     if subject.policy.kind == "hpa" and not is_stated:
         yield (

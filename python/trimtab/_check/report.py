@@ -1,18 +1,18 @@
 """Checks a set of files together, since a policy's workload or VPA may be in another file."""
 
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._documents import Document, template_error
-from .._importers import Candidate
-from .._importers.candidate import object_name
-from .._policy import Policy, PolicyWarning
-from .._policy.loading import translate
+from .._kubernetes.objects import VPA, Cluster, Object
+from .._policy import Policy
+from .._policy.translating import Origin, translate
+from .._vertical.manifest import translate_vpa
+from .._vertical.policy import VerticalPolicy
 from ..errors import Error
-from . import aws, cluster, metrics, peers, timing, windows  # noqa: F401 - importing them registers their checks
-from .context import Context
+from . import aws, metrics, peers, timing, windows  # noqa: F401 - importing them registers their checks
+from .cluster import vpa_one_replica
 from .finding import CHECKS, Finding
 from .inputs import File, read_all
 from .subject import DeadTime, Given, Subject
@@ -49,13 +49,13 @@ class Report:
 def check_files(paths: Sequence[str], given: Given, name: str | None, settings: Mapping[str, Any]) -> list[Report]:
     """A report for each autoscaler, and one for each file that cannot be read."""
     files = read_all(paths)
-    context = Context(document for file in files for document in file.documents)
+    cluster = Cluster(document for file in files for document in file.documents)
     candidates = [candidate for file in files for candidate in file.candidates]
     for key in settings if candidates else ():
         if not any(key in candidate.settings for candidate in candidates):
             raise Error(f"--setting {key}: none of these policies takes it")
 
-    reports = [report for file in files for report in _reports(file, context, given, name, settings)]
+    reports = [report for file in files for report in _reports(file, cluster, given, name, settings)]
     if not reports and candidates:
         raise Error(f"no policy is named {name!r}", "--name")
     if all(report.is_skipped for report in reports):
@@ -66,7 +66,7 @@ def check_files(paths: Sequence[str], given: Given, name: str | None, settings: 
 
 
 def _reports(
-    file: File, context: Context, given: Given, name: str | None, settings: Mapping[str, Any]
+    file: File, cluster: Cluster, given: Given, name: str | None, settings: Mapping[str, Any]
 ) -> Iterator[Report]:
     if file.error and file.is_faulty:
         # A chart's templates and Terraform are not faulty for lying in a folder.
@@ -77,30 +77,23 @@ def _reports(
             continue
         report = Report(file.path, *((candidate.full_name, candidate.kind) if candidate else (None, "native")))
         try:
-            subject = Subject(_policy(file, candidate, settings), context, given)
+            stored, origin = translate(candidate, settings, file.content) if candidate else (file.content, Origin())
+            subject = Subject(Policy._open(stored, origin), cluster, given)
             report.findings, report.dead_time = _findings(subject), subject.dead_time
         except ValueError as error:
             report.refuse(error)
         yield report
     if name is None:
-        vpas = (each for each in file.documents if each.get("kind") == "VerticalPodAutoscaler")
-        yield from (_vertical(file, each, context) for each in vpas)
+        yield from (_vertical(file, each, cluster) for each in map(Object, file.documents) if each.kind == VPA)
         top = set(map(id, file.documents))
         for each in file.unread_autoscalers():
             why = f"trimtab does not read a {each['kind']}" + ("" if id(each) in top else " inside another object")
-            yield Report(file.path, object_name(each)[0], each["kind"]).skip(f"{why}.")
-
-
-def _policy(file: File, candidate: Candidate | None, settings: Mapping[str, Any]) -> Policy:
-    if candidate is None:
-        return Policy.from_bytes(file.content)
-    own = {key: value for key, value in settings.items() if key in candidate.settings}
-    return translate([candidate], own, file.content)[0]
+            yield Report(file.path, Object(each).name, each["kind"]).skip(f"{why}.")
 
 
 def findings_for(policy: Policy, documents: Sequence[Document], given: Given) -> list[Finding]:
     """Of a policy that is already loaded, among the other objects of its file."""
-    return _findings(Subject(policy, documents, given))
+    return _findings(Subject(policy, Cluster(documents), given))
 
 
 def _findings(subject: Subject) -> list[Finding]:
@@ -114,15 +107,11 @@ def _in_order(findings: list[Finding]) -> list[Finding]:
     return sorted(dict.fromkeys(findings), key=lambda finding: (finding.severity != "warning", finding.code))
 
 
-def _vertical(file: File, document: Document, context: Context) -> Report:
-    from .._vertical import load_vertical
-
-    report = Report(file.path, object_name(document)[0], "vpa")
+def _vertical(file: File, vpa: Object, cluster: Cluster) -> Report:
+    report = Report(file.path, vpa.name, "vpa")
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", PolicyWarning)
-            found = peers.from_warnings(load_vertical(document)._notes)
-        found += [Finding("vpa-one-replica", "warning", *each) for each in cluster.vpa_one_replica(document, context)]
+        found = peers.from_warnings(translate_vpa(vpa, Cluster([]), VerticalPolicy()))
+        found += [Finding("vpa-one-replica", "warning", *each) for each in vpa_one_replica(vpa, cluster)]
         report.findings = _in_order(found)
     except ValueError as error:
         report.refuse(error)

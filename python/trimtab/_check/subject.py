@@ -1,20 +1,19 @@
 """A policy as the checks see it: its native form, what its metrics measure, and its dead time."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .._documents import Document
 from .._durations import to_ms
+from .._fields import Fields
 from .._importers.candidate import THE_COUNT
-from .._importers.fields import Fields
+from .._kubernetes.objects import Cluster, Object
 from .._native import policy_timings
 from .._policy import Policy
 from .._policy.keys import METRIC_KEYS
 from .._policy.measures import measured_by
-from .context import Context, Target, target_of
 
 # Kubernetes says nothing of these in a manifest. Its resource metrics average 15 s and are scraped as often.
 _RESOURCE_LAG_MS = 30_000
@@ -49,6 +48,8 @@ class Metric:
     kind: str
     rule: Mapping[str, Any]
     measures: str | None
+    # What a resource metric reads, which KEDA may know by another name.
+    resource: str
     # From a change in load until the reading shows all of it, before any window of the rule's own.
     lag_ms: int
     timing: Timing
@@ -90,17 +91,13 @@ def duration(section: Mapping[str, Any], key: str) -> int:
 @dataclass
 class Subject:
     policy: Policy
-    # Every document of every file given, which may hold the policy's workload or a VPA.
-    documents: Sequence[Document] | Context
+    # The objects of every file given, which may hold the policy's workload or a VPA.
+    cluster: Cluster
     given: Given
 
     @cached_property
-    def context(self) -> Context:
-        return self.documents if isinstance(self.documents, Context) else Context(self.documents)
-
-    @cached_property
-    def target(self) -> Target | None:
-        return target_of(self.policy._origin.document or {})
+    def manifest(self) -> Object:
+        return Object(self.policy._origin.document or {})
 
     @property
     def counts_replicas(self) -> bool:
@@ -169,7 +166,8 @@ class Subject:
             measures = measured_by(self.policy, kind, key, name)
             stated_ms = self.given.metric_window_ms
             lag_ms = self._lag_ms(kind, rule) + timing.period_ms if stated_ms is None else stated_ms
-            yield Metric(name, kind, rule, measures, lag_ms, timing)
+            resource = "cpu" if rule.get("cpu") else "memory" if measures == "memory" else name
+            yield Metric(name, kind, rule, measures, resource, lag_ms, timing)
 
     def _lag_ms(self, kind: str, rule: Mapping[str, Any]) -> int:
         if kind != "hpa":

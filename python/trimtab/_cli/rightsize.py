@@ -4,11 +4,11 @@ import argparse
 import json
 from dataclasses import asdict
 
+from .._kubernetes.objects import RESOURCES
 from .._traces.arguments import TABLE_OPTIONS, add_table_arguments, given_options
-from .._vertical import VerticalPolicy, rightsize
-from .._vertical.amounts import RESOURCES
 from .._vertical.horizontal import load_workload
-from .._vertical.rightsizing import METHODS
+from .._vertical.policy import VerticalPolicy
+from .._vertical.rightsizing import METHODS, rightsize
 from ..errors import Error
 from .arguments import Commands, settings_from
 from .server import add_server_options, server_options

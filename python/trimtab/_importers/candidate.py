@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from .._documents import Document
-from .fields import Note
+from .._fields import Note
+from .._kubernetes.objects import Object
 
 # In `Translation.measures`, this says what is counted where that is not replicas.
 THE_COUNT = ""
@@ -33,14 +35,11 @@ class Candidate:
     # The keys of `settings=` that it takes.
     settings: Collection[str] = ()
 
+    @classmethod
+    def of(cls, kind: str, found: Object, read: Callable[..., Translation], settings: Collection[str]) -> "Candidate":
+        """A Kubernetes object. `read` is given it, and the settings."""
+        return cls(kind, found.name, found.document, partial(read, found), found.namespace, settings)
+
     @property
     def full_name(self) -> str | None:
         return f"{self.namespace}/{self.name}" if self.namespace else self.name
-
-
-def object_name(document: Document) -> tuple[str | None, str | None]:
-    """A Kubernetes object's name and namespace."""
-    metadata = document.get("metadata")
-    found = metadata if isinstance(metadata, Mapping) else {}
-    name, namespace = (found.get(key) for key in ("name", "namespace"))
-    return (str(name) if isinstance(name, str | int) else None), (namespace if isinstance(namespace, str) else None)

@@ -3,39 +3,28 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping
+from reprlib import repr as brief
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
-from .._importers.fields import NOT_MODELLED, Note
+from .._documents import Document, flatten
+from .._importers import find_candidates
+from ..errors import Error
 from .keys import to_document
+from .translating import Origin, check_settings, pick, translate
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
-
-    from .._documents import Document
 
 
 class PolicyWarning(UserWarning):
     """Something in an imported file affects scaling and is not modelled."""
 
 
-@dataclass(frozen=True)
-class Origin:
-    """Where a policy came from, for writing it back and for checking it."""
-
-    kind: str = "native"
-    # The native document or the peer's manifest, as it was given.
-    document: Document | None = None
-    settings: Mapping[str, Any] = field(default_factory=dict)
-    warnings: tuple[str, ...] = ()
-    measures: Mapping[str, str] = field(default_factory=dict)
-    # The finding that `check` makes of each warning.
-    codes: Mapping[str, str] = field(default_factory=dict)
-
-    def coded_warnings(self) -> list[Note]:
-        return [Note(message, self.codes.get(message, NOT_MODELLED)) for message in self.warnings]
+def announce(messages: Iterable[str], stacklevel: int) -> None:
+    for message in messages:
+        warnings.warn(message, PolicyWarning, stacklevel=stacklevel + 1)
 
 
 class Policy:
@@ -58,19 +47,16 @@ class Policy:
         policy._stored, policy._origin = stored, origin
         return policy
 
-    @classmethod
-    def _compile(cls, native: Document, origin: Origin) -> Policy:
-        stored, notes = _native.store_policy(native)
-        for note in notes:
-            warnings.warn(note, stacklevel=2)
-        return cls._open(stored, origin)
-
     @staticmethod
     def from_dict(document: Document, *, name: str | None = None, settings: Mapping[str, Any] | None = None) -> Policy:
         """A native policy or another autoscaler's manifest, already parsed. The options are those of `load`."""
-        from .loading import from_document
-
-        return from_document(document, name, settings)
+        if not isinstance(document, Mapping):
+            raise Error(f"expected keys and values, got {brief(document)}", "document")
+        candidate = pick(find_candidates(list(flatten([document]))), name)
+        check_settings(settings, [candidate])
+        policy = Policy._open(*translate(candidate, settings))
+        announce(policy.warnings, 2)
+        return policy
 
     @classmethod
     def from_bytes(cls, data: Buffer) -> Policy:

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
-from .._calibrate.cluster import Server
 from .._documents import Document, flatten, parse_documents
 from .._files import write_whole
+from .._prometheus import Server
 from .._traces.options import listed, positive_ms
 from .._workbench import page
 from .._workbench.grid import Runner
@@ -74,7 +74,7 @@ def scan(
         if not 0 <= number(share, name) < 1:
             raise Error("must be a share from 0 to below 1, such as 0.01 or 1%", name)
     budget = Budget(None if threshold is None else positive_ms(threshold, "threshold"), slow, loss)
-    services, runner = list(scaled_in(_documents(cluster))), Runner(workers, executor, progress)
+    services, runner = scaled_in(_documents(cluster)), Runner(workers, executor, progress)
     if not services:
         raise Error("found no HorizontalPodAutoscaler or ScaledObject", "cluster")
     server = Server.of(url, start=start, end=end, step=step, headers=headers)
@@ -109,7 +109,7 @@ def _documents(cluster: Any) -> list[Document]:
 
 
 def _prepared(scaled: Scaled, server: Server, queries: Mapping[str, str], prices: Mapping[str, float]) -> Case | Entry:
-    entry = Entry(scaled.name, str(scaled.document["kind"]))
+    entry = Entry(scaled.name, scaled.autoscaler.kind)
     try:
         policy = scaled.policy()
         entry = checked(entry, policy, scaled)

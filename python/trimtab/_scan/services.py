@@ -1,59 +1,46 @@
 """The autoscaled services in a dump of a cluster, and their histories."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
-from .._calibrate.cluster import Server, Workload
 from .._calibrate.history import History
-from .._documents import Document, value_at
+from .._documents import Document
 from .._importers import find_candidates
-from .._importers.candidate import object_name
-from .._importers.fields import Fields
+from .._kubernetes.objects import HORIZONTAL, RESOURCES, Cluster, Object
 from .._policy import Policy
-from .._policy.loading import translate
 from .._policy.measures import by_query
+from .._policy.translating import translate
+from .._prometheus import Server, Workload
 from .._promql import describe
-from .._quantities import parse_quantity
 from ..errors import Error
-
-_AUTOSCALERS = ("HorizontalPodAutoscaler", "ScaledObject")
 
 
 @dataclass
 class Scaled:
     """An autoscaler and its workload."""
 
-    document: Document
-    # The objects of its namespace that are its workload, or point at it.
-    related: list[Document] = field(default_factory=list)
+    autoscaler: Object
+    # Its workload, and the objects that point at that.
+    related: list[Document]
 
     @property
     def name(self) -> str:
-        return "/".join(reversed(_place(self.document)))
+        return f"{self.autoscaler.namespace or 'default'}/{self.autoscaler.name or '(unnamed)'}"
 
     def policy(self) -> Policy:
-        return translate(find_candidates([self.document]), None)[0]
+        return Policy._open(*translate(find_candidates([self.autoscaler.document])[0], None))
 
     def workload(self) -> Workload:
-        namespace, kind, name = _target(self.document)
-        return Workload(namespace, name, kind)
+        if not (target := self.autoscaler.target):
+            raise Error("names no workload", "spec.scaleTargetRef")
+        return Workload(target.namespace or "default", target.name, target.kind)
 
     def requests(self) -> dict[str, float]:
         """One pod's, in cores and bytes."""
         workload = self.workload()
-        found = next((each for each in self.related if each.get("kind") == workload.kind), None)
-        if found is None:
+        if not (found := Cluster(self.related).of_kind(workload.kind)):
             raise Error(f"its {workload.kind} {workload.name} is not in the dump")
-        pod = Fields(found, workload.name).child("spec").child("template").child("spec")
-        sidecars = [each for each in pod.children("initContainers") if each.get("restartPolicy") == "Always"]
-        totals = dict.fromkeys(("cpu", "memory"), 0.0)
-        for container in pod.children("containers") + sidecars:
-            # A container with only a limit is given that as its request.
-            limits, requests = (container.child("resources").child(key) for key in ("limits", "requests"))
-            for resource in totals:
-                holder = requests if requests.has(resource) else limits
-                totals[resource] += float(parse_quantity(holder.get(resource) or 0, holder.at(resource)))
+        totals = {name: float(sum(each.request(name) or 0 for each in found[0].containers())) for name in RESOURCES}
         if totals["cpu"] <= 0:
             raise Error("its pods request no CPU, so they have no utilization and no price")
         return totals
@@ -81,45 +68,16 @@ class Scaled:
 
     def _own_rate(self) -> dict[str, str]:
         """A KEDA trigger's query, if it gives the requests a second."""
-        for trigger in Fields(self.document).child("spec").children("triggers"):
+        for trigger in self.autoscaler.spec.children("triggers"):
             query = str(trigger.child("metadata").get("query"))
             meaning = describe(query)
-            if meaning and (meaning.form, meaning.spread, meaning.factor, by_query(query)) == (
-                "rate",
-                "total",
-                1,
-                "rate",
-            ):
+            is_total = meaning and (meaning.form, meaning.spread, meaning.factor) == ("rate", "total", 1)
+            if is_total and by_query(query) == "rate":
                 return {"rate": query}
         return {}
 
 
-def _place(document: Document) -> tuple[str, str]:
-    name, namespace = object_name(document)
-    return name or "(unnamed)", namespace or "default"
-
-
-def _target(document: Document) -> tuple[str, str, str]:
-    """The namespace, kind and name of the workload that an object points at, or else its own."""
-    name, namespace = _place(document)
-    target = value_at(document, ("spec", "scaleTargetRef")) or value_at(document, ("spec", "targetRef"))
-    if not isinstance(target, Mapping):
-        return namespace, str(document.get("kind")), name
-    return namespace, str(target.get("kind") or "Deployment"), str(target.get("name"))
-
-
-def _is_kedas(document: Document) -> bool:
-    with suppress(TypeError, AttributeError):
-        if any(owner.get("kind") == "ScaledObject" for owner in value_at(document, ("metadata", "ownerReferences"))):
-            return True
-    return _place(document)[0].startswith("keda-hpa-")
-
-
-def scaled_in(documents: Sequence[Document]) -> Iterator[Scaled]:
-    """The HPA that KEDA makes for a ScaledObject is no service of its own."""
-    by_workload: dict[tuple[str, str, str], list[Document]] = {}
-    for document in documents:
-        if not (document.get("kind") == _AUTOSCALERS[0] and _is_kedas(document)):
-            by_workload.setdefault(_target(document), []).append(document)
-    for related in by_workload.values():
-        yield from (Scaled(document, related) for document in related if document.get("kind") in _AUTOSCALERS)
+def scaled_in(documents: Sequence[Document]) -> list[Scaled]:
+    cluster = Cluster(documents)
+    own = (each for each in cluster.of_kind(*HORIZONTAL) if not each.is_kedas_hpa)
+    return [Scaled(each, [other.document for other in cluster.related(each.target)]) for each in own]

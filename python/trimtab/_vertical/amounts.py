@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from numbers import Real
 from typing import cast
 
-from .._quantities import parse_quantity
+from .._kubernetes.objects import RESOURCES
+from .._kubernetes.quantities import parse_quantity
 from ..errors import Error
 
-RESOURCES = ("cpu", "memory")
 PER_UNIT = {"cpu": 1000, "memory": 1}
 MAX_AMOUNT = 10**14
 Resources = Mapping[str, object]

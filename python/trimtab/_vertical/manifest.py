@@ -1,15 +1,14 @@
 """Reads a VerticalPodAutoscaler, and the workload that it targets if that is in the same file."""
 
 import re
-import warnings
 from collections.abc import Mapping
 
-from .._documents import Document, Source, flatten, read_documents
-from .._importers.candidate import object_name
-from .._importers.fields import Fields, kubernetes_object
-from .._policy import PolicyWarning
+from .._documents import Document, Source, flatten, read_documents, value_at
+from .._fields import Fields, Note
+from .._kubernetes.objects import RESOURCES, VPA, Cluster, Container, Object
+from .._policy.policy import announce
 from ..errors import Error, about
-from .amounts import RESOURCES, Pair, filled, to_amount, to_pair
+from .amounts import Pair, to_amount, to_pair
 from .policy import ANY_CONTAINER, VerticalPolicy
 from .settings import DIRECTIONS, UPDATE_MODES, Settings, to_factor
 
@@ -17,14 +16,8 @@ _VERSIONS = [f"autoscaling.k8s.io/{version}" for version in ("v1", "v1beta2", "v
 _MODES = dict(zip(("Recreate", "Off", "Initial", "InPlaceOrRecreate", "InPlace"), UPDATE_MODES, strict=True))
 _MODES["Auto"] = "recreate"
 _CHANGES = {"TargetHigherThanRequests": "higher", "TargetLowerThanRequests": "lower"}
-_GATED = (
-    *("oomBumpUpRatio", "oomMinBumpUp", "memoryAggregationIntervalSeconds", "memoryAggregationIntervalCount"),
-    "evictAfterOOMSeconds",
-)
-_CONTAINER_FIELDS = (
-    *("containerName", "mode", "minAllowed", "maxAllowed", "controlledResources", "controlledValues", "startupBoost"),
-    *("oomBumpUpRatio", "oomMinBumpUp", "memoryAggregationIntervalSeconds", "memoryAggregationIntervalCount"),
-)
+_GATED = ("oomBumpUpRatio", "oomMinBumpUp", "memoryAggregationIntervalSeconds", "memoryAggregationIntervalCount")
+_CONTAINER_FIELDS = ("containerName", "mode", "minAllowed", "maxAllowed", "controlledResources", "controlledValues")
 # The manifest's names for the settings that only the core checks.
 _THEIR_WORDS = {"oom_bump_ratio": "oomBumpUpRatio"} | {
     f"{resource}_{end}": f"{end}Allowed.{resource}" for resource in RESOURCES for end in ("min", "max")
@@ -41,32 +34,25 @@ def load_vertical(
     """
     policy = VerticalPolicy(settings=settings)
     with about("manifest" if isinstance(source, Mapping) else str(source)):
-        documents = list(flatten([source])) if isinstance(source, Mapping) else read_documents(source)
-        _translate(_pick(documents, name), documents, policy)
-    for message in policy.warnings:
-        warnings.warn(message, PolicyWarning, stacklevel=2)
+        cluster = Cluster(flatten([source]) if isinstance(source, Mapping) else read_documents(source))
+        translate_vpa(pick_vpa(cluster, name), cluster, policy)
+    announce(policy.warnings, 2)
     return policy
 
 
-def _pick(documents: list[Document], name: str | None) -> Document:
-    found = [
-        ("/".join(filter(None, reversed(object_name(document)))), document)
-        for document in documents
-        if document.get("kind") == "VerticalPodAutoscaler"
-    ]
-    if not found:
-        problem = "found no VerticalPodAutoscaler; trimtab.load reads the policies that set a replica count"
-        raise Error(problem, code="no-policy")
-    chosen = [document for full_name, document in found if name in (None, full_name)]
-    chosen = chosen or [document for _, document in found if object_name(document)[0] == name]
+def pick_vpa(cluster: Cluster, name: str | None) -> Object:
+    if not (found := cluster.of_kind(VPA)):
+        raise Error(f"found no {VPA}; trimtab.load reads the policies that set a replica count", code="no-policy")
+    chosen = [each for each in found if name in (None, each.full_name)] or [each for each in found if each.name == name]
     if len(chosen) != 1:
-        names = ", ".join(full_name or "(unnamed)" for full_name, _ in found[:30])
-        raise Error(f"pick one VerticalPodAutoscaler with name= or --name; there are: {names}")
+        names = ", ".join(each.full_name or "(unnamed)" for each in found[:30])
+        raise Error(f"pick one {VPA} with name= or --name; there are: {names}")
     return chosen[0]
 
 
-def _translate(document: Document, documents: list[Document], policy: VerticalPolicy) -> None:
-    manifest = kubernetes_object(document, "targetRef")
+def translate_vpa(vpa: Object, cluster: Cluster, policy: VerticalPolicy) -> list[Note]:
+    """Fills in the policy, and gives what to warn of."""
+    manifest = vpa.checked()
     manifest.choice("apiVersion", _VERSIONS, _VERSIONS[0])
     manifest.required("spec")
     spec = manifest.child("spec")
@@ -75,12 +61,15 @@ def _translate(document: Document, documents: list[Document], policy: VerticalPo
     for recommender in spec.children("recommenders"):
         if recommender.text("name") != "default":
             recommender.warn("name", "only the default recommender is modelled")
-    if any(other.get("kind") == "LimitRange" for other in documents):
+    if cluster.of_kind("LimitRange"):
         manifest.warn("LimitRange", "its bounds and default limits are not modelled")
 
-    policy._name = object_name(document)[0]
+    policy._name = vpa.name
     policy._shared |= _update_policy(spec.child("updatePolicy"))
-    policy._current = _workload(spec.child("targetRef"), object_name(document)[1], documents)
+    if workloads := cluster.workloads(vpa.target):
+        policy._current = {each.fields.text("name"): _current(each) for each in workloads[0].containers(sidecars=False)}
+    elif any(value_at(each.document, ("spec", key)) for each in cluster.objects for key in ("template", "jobTemplate")):
+        spec.warn("targetRef", "names none of the file's workloads, so their requests are not used")
     own: dict[str, dict[str, float]] = {}
     policy._own, switched_off = own, {}
     for entry in spec.child("resourcePolicy").only("containerPolicies").children("containerPolicies"):
@@ -98,8 +87,8 @@ def _translate(document: Document, documents: list[Document], policy: VerticalPo
             raise entry.error(_THEIR_WORDS.get(error.field or "", str(error.field)), problem) from None
     sized = [name for name in policy.containers if not switched_off.get(name, switched_off.get(ANY_CONTAINER))]
     policy._shared.setdefault("containers", max(len(sized), 1))
-    policy._notes = manifest.warnings
     policy._warnings = tuple(note.message for note in manifest.warnings)
+    return manifest.warnings
 
 
 def _warn_of_boost(fields: Fields) -> None:
@@ -108,7 +97,7 @@ def _warn_of_boost(fields: Fields) -> None:
 
 
 def _warn_of_gate(fields: Fields) -> None:
-    for key in filter(fields.has, _GATED):
+    for key in filter(fields.has, (*_GATED, "evictAfterOOMSeconds")):
         fields.warn(key, "needs VPA's feature gate PerVPAConfig, which is off by default; it is applied here")
 
 
@@ -133,7 +122,7 @@ def _update_policy(update: Fields) -> dict[str, float]:
 
 
 def _container_policy(entry: Fields, is_off: bool) -> dict[str, float]:
-    _warn_of_boost(entry.only(*_CONTAINER_FIELDS))
+    _warn_of_boost(entry.only(*_CONTAINER_FIELDS, *_GATED, "startupBoost"))
     _warn_of_gate(entry)
     found: dict[str, float] = {}
     for end in ("min", "max"):
@@ -166,26 +155,7 @@ def _resources(fields: Fields, key: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _workload(target: Fields, namespace: str | None, documents: list[Document]) -> dict[str, tuple[Pair, Pair]]:
-    """The requests and limits of each container of the target."""
-    for document in documents if target.has("name") else ():
-        name, its_namespace = object_name(document)
-        same_place = namespace is None or its_namespace in (None, namespace)
-        if same_place and (document.get("kind"), name) == (target.get("kind"), target.text("name")):
-            spec = Fields(document, f"{document.get('kind')} {name}").child("spec")
-            spec = spec.child("jobTemplate").child("spec") if spec.has("jobTemplate") else spec
-            containers = spec.child("template").child("spec").children("containers")
-            return {container.text("name"): _current(container.child("resources")) for container in containers}
-    specs = [document.get("spec") for document in documents]
-    if any(isinstance(spec, Mapping) and {"template", "jobTemplate"} & set(spec) for spec in specs):
-        target.warn("", "names none of the file's workloads, so their requests are not used")
-    return {}
-
-
-def _current(resources: Fields) -> tuple[Pair, Pair]:
-    requests, limits = (
-        to_pair({name: resources.child(key).get(name) for name in RESOURCES}, resources.at(key))
-        for key in ("requests", "limits")
-    )
-    # A pod with only a limit is given that as its request.
-    return filled(requests, limits), limits
+def _current(container: Container) -> tuple[Pair, Pair]:
+    requests, limits = ({name: read(name) for name in RESOURCES} for read in (container.request, container.limit))
+    place = container.fields.at("resources")
+    return to_pair(requests, f"{place}.requests"), to_pair(limits, f"{place}.limits")

@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from reprlib import repr as brief
 
 from .._durations import to_ms
-from .._importers.fields import Note
 from .._native import VerticalConfig
 from ..errors import Error
 from .amounts import Pair
@@ -20,7 +19,6 @@ class VerticalPolicy:
     # From `load_workload`: `NAMESPACE/KIND/NAME`, and the utilization targets of the workload's autoscalers.
     _workload: str | None = None
     _targets: Sequence[tuple[str, str, float, str | None]] = ()
-    _notes: Sequence[Note] = ()
 
     def __init__(self, *, settings: Settings | None = None) -> None:
         self._name: str | None = None

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass, field
 
+from .._kubernetes.objects import RESOURCES
 from .._native import VerticalSizing
-from .amounts import RESOURCES, from_amount
+from .amounts import from_amount
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,12 +10,12 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._durations import format_ms
+from .._kubernetes.objects import RESOURCES
 from .._traces.options import check_choice, option
 from ..errors import Error
 from .amounts import (
     MAX_AMOUNT,
     PER_UNIT,
-    RESOURCES,
     Resources,
     filled,
     from_amount,
@@ -103,7 +103,7 @@ def rightsize(
     check_choice("method", method, METHODS)
     policy = or_default(load_workload(policy) if isinstance(policy, str | os.PathLike) else policy)
     if isinstance(usage, str) and usage.startswith(("http://", "https://")):
-        from .._calibrate.cluster import Server, Workload
+        from .._prometheus import Server, Workload
 
         if not (workload := workload or policy._workload):
             raise Error(f"a Prometheus server needs {option('workload')}, or a policy file with the workload in it")

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from reprlib import repr as brief
 
 from .._durations import to_ms
-from .._quantities import parse_quantity
+from .._kubernetes.quantities import parse_quantity
 from ..errors import Error
 from .amounts import to_amount
 

@@ -10,7 +10,8 @@ import numpy as np
 import pandas as pd
 
 from .._durations import format_ms
-from .._quantities import parse_quantity
+from .._kubernetes.objects import RESOURCES
+from .._kubernetes.quantities import parse_quantity
 from .._traces.binning import spacing_of
 from .._traces.numbers import read_numbers, split_unit
 from .._traces.options import listed, option
@@ -18,7 +19,7 @@ from .._traces.samples import Samples, find_samples
 from .._traces.sources import is_path, label_of, name_of, open_table
 from .._traces.table import text_of
 from ..errors import Error, about
-from .amounts import MAX_AMOUNT, PER_UNIT, RESOURCES
+from .amounts import MAX_AMOUNT, PER_UNIT
 
 _NAMES = {"cpu": r"\b(m?cpus?|(milli|nano)?cores?)\b", "memory": r"\b(mem|memory|rss|ram|working set)\b"}
 _NOT_USAGE = r"\b(requests?|requested|limits?|throttl\w*|quota|capacity|allocatable)\b"

@@ -12,8 +12,7 @@ from .._durations import format_ms, to_ms
 from .._importers import find_candidates
 from .._policy import Policy
 from .._policy.keys import rule_keys
-from .._policy.loading import translate
-from .._policy.policy import Origin
+from .._policy.translating import Origin, stored_form, translate
 from ..errors import Error
 
 Path = tuple[str | int, ...]
@@ -85,8 +84,8 @@ def is_manifest_path(path: Path, policy: Policy) -> bool:
 
 
 def from_manifest(manifest: Mapping[str, Any], like: Policy) -> Policy:
-    (policy,) = translate(find_candidates([manifest]), like._origin.settings)
-    return policy
+    (candidate,) = find_candidates([manifest])
+    return Policy._open(*translate(candidate, like._origin.settings))
 
 
 def stands_alone(policy: Policy) -> bool:
@@ -106,4 +105,4 @@ def changed(policy: Policy, changes: Changes) -> Policy:
         return policy
     written = policy._origin.document if policy.kind == "native" else None
     document = edited(written or policy.to_dict(), {path: value for path, value in changes.items() if path not in own})
-    return Policy._compile(document, Origin(document=document, measures=policy._origin.measures))
+    return Policy._open(stored_form(document), Origin(document=document, measures=policy._origin.measures))

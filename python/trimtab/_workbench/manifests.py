@@ -1,6 +1,5 @@
 """Writes a change to a native field into the manifest that the policy was imported from."""
 
-import json
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -8,22 +7,18 @@ from typing import Any
 
 from .._documents import value_at
 from .._durations import to_ms
-from .._importers.fields import Fields
+from .._fields import Fields
+from .._importers.hpa import ANNOTATION, annotated, metric_entries
+from .._importers.hpa.metrics import OLD_TARGET_FIELDS, SOURCES, TARGET_FIELDS, target_of
 from .._importers.keda.scalers import scaler_for
 from .._importers.knative.options import PREFIX
+from .._kubernetes.objects import DEFAULT_CPU_PERCENT
 from .._policy import Policy
 from .edits import Changes, Path, edited, from_manifest, is_manifest_path, stands_alone
 
 Manifest = dict[str, Any]
 
-_ALPHA = "autoscaling.alpha.kubernetes.io/"
 _SERVERS_FIELDS = ("uid", "resourceVersion", "creationTimestamp", "generation", "selfLink", "managedFields")
-_OLD_TARGETS = {
-    "targetValue": ("Value", "value"),
-    "targetAverageValue": ("AverageValue", "averageValue"),
-    "averageValue": ("AverageValue", "averageValue"),
-    "targetAverageUtilization": ("Utilization", "averageUtilization"),
-}
 _TARGETS = {"utilization": "averageUtilization", "average_milli": "averageValue", "value_milli": "value"}
 _KEDA_COOLDOWNS = ("cooldownPeriod", "initialCooldownPeriod")
 _BEHAVIOR: dict[Path, Path] = {
@@ -38,40 +33,31 @@ def applicable(document: Mapping[str, Any]) -> Manifest:
     kept = {
         key: value
         for key, value in annotations.items()
-        if not str(key).startswith((_ALPHA, "kubectl.kubernetes.io/last-applied-configuration"))
+        if not str(key).startswith((ANNOTATION, "kubectl.kubernetes.io/last-applied-configuration"))
     }
     removed: dict[Path, Any] = {("metadata", field): None for field in _SERVERS_FIELDS}
     return edited(document, {**removed, ("status",): None, ("metadata", "annotations"): kept or None})
-
-
-def _annotated(document: Mapping[str, Any], name: str) -> Any:
-    text = value_at(document, ("metadata", "annotations", _ALPHA + name)) or "null"
-    return json.loads(
-        text, object_hook=lambda found: {k[:1].lower() + k[1:]: v for k, v in found.items() if v is not None}
-    )
 
 
 def _current_hpa(document: Mapping[str, Any]) -> Manifest:
     """The same HPA as `autoscaling/v2`, since clusters no longer serve the betas and v1 has no `behavior`."""
     manifest: Manifest = applicable(document) | {"apiVersion": "autoscaling/v2"}
     spec, version = manifest["spec"], document.get("apiVersion")
-    metrics = (_annotated(document, "metrics") if version == "autoscaling/v1" else spec.get("metrics")) or []
-    percent = spec.pop("targetCPUUtilizationPercentage", None) or (None if metrics else 80)
+    metrics = [edited(entry.values, {}) for entry in metric_entries(Fields(document))]
+    percent = spec.pop("targetCPUUtilizationPercentage", None) or (None if metrics else DEFAULT_CPU_PERCENT)
     if percent:
         metrics.append({"type": "Resource", "resource": {"name": "cpu", "targetAverageUtilization": percent}})
     spec["metrics"] = [_current_metric(metric) for metric in metrics]
-    if version in ("autoscaling/v1", "autoscaling/v2beta1") and (behavior := _annotated(document, "behavior")):
+    is_old = version in ("autoscaling/v1", "autoscaling/v2beta1")
+    if is_old and (behavior := annotated(Fields(document), "behavior").get("behavior")):
         spec["behavior"] = behavior
     return manifest
 
 
-def _source_key(metric: Mapping[str, Any]) -> str:
-    return str(metric["type"][0].lower() + metric["type"][1:])
-
-
 def _current_metric(metric: Manifest) -> Manifest:
-    body = metric[_source_key(metric)]
-    old = {key: body.pop(key) for key in _OLD_TARGETS if body.get(key) is not None}
+    body = metric[SOURCES[metric["type"]]]
+    form, _, key = target_of(metric["type"], Fields(body))
+    old = {key: body.pop(key) for key in OLD_TARGET_FIELDS if body.get(key) is not None}
     if not old:
         return metric
     if "metricName" in body:
@@ -79,8 +65,7 @@ def _current_metric(metric: Manifest) -> Manifest:
         body["metric"] = {"name": body.pop("metricName"), **({"selector": selector} if selector else {})}
     if "target" in body:
         body["describedObject"] = body.pop("target")
-    key, value = old.popitem()
-    body["target"] = {"type": _OLD_TARGETS[key][0], _OLD_TARGETS[key][1]: value}
+    body["target"] = {"type": form, TARGET_FIELDS[form]: old[key]}
     return metric
 
 
@@ -101,7 +86,8 @@ def _in_hpa(manifest: Manifest, path: Path, value: Any, native: Manifest) -> Cha
         case ("min" | "max" as bound,):
             return {("spec", f"{bound}Replicas"): value}
         case ("rules", int(index), "hpa", str(key)) if key in _TARGETS and index < len(manifest["spec"]["metrics"]):
-            place = ("spec", "metrics", index, _source_key(manifest["spec"]["metrics"][index]), "target", _TARGETS[key])
+            source = SOURCES[manifest["spec"]["metrics"][index]["type"]]
+            place = ("spec", "metrics", index, source, "target", _TARGETS[key])
             return {place: value if key == "utilization" else _quantity(value)}
     return _in_behavior(("spec", "behavior"), path, value)
 

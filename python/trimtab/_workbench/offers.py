@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from .._autoscaler import autoscaler
-from .._documents import value_at
 from .._durations import format_ms
-from .._importers.candidate import object_name
+from .._kubernetes.objects import Object
 from .._policy import Policy
 from .._yaml_text import as_yaml
 from .run import Setup, parts
@@ -67,16 +66,12 @@ def best_offer(given: Policy, tuned: Mapping[str, Summary], cautious: Setup, lik
 
 def in_shadow(offer: Offer, given: Policy, sources: Mapping[str, Any]) -> str:
     """An Autoscaler in shadow mode or, for a policy that names no Kubernetes workload, the native policy."""
-    document = given._origin.document or {}
-    (name, namespace), target = object_name(document), value_at(document, ("spec", "scaleTargetRef"))
-    if given.kind not in ("hpa", "keda") or not value_at(target, ("name",)):
+    present = Object(given._origin.document or {})
+    if not (target := present.target):
         return as_comments("Run this under trimtabd with `mode: shadow` first.") + as_yaml(offer.policy.to_dict())
-    target = {"apiVersion": "apps/v1", "kind": "Deployment"} | {
-        key: target[key] for key in ("apiVersion", "kind", "name") if target.get(key)
-    }
     metrics = {metric: sources.get(metric) or {"external": {"name": metric}} for metric in offer.policy.metrics}
     about = "In shadow mode this changes nothing: it reports what it would do beside the present autoscaler."
     if unknown := [metric for metric in metrics if metric not in sources]:
         about += f"\nPoint these at your own metrics first: {', '.join(unknown)}."
-    manifest = autoscaler(name or target["name"], namespace, target, offer.policy.to_dict(), metrics, "shadow")
-    return as_comments(about) + as_yaml(manifest)
+    name, policy = present.name or target.name, offer.policy.to_dict()
+    return as_comments(about) + as_yaml(autoscaler(name, target.namespace, target.to_dict(), policy, metrics, "shadow"))

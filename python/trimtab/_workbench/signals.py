@@ -9,7 +9,7 @@ from typing import Any
 from .._policy import Policy
 from .._policy.keys import METRIC_KEYS
 from .._policy.measures import by_name, measured_by, query_of
-from .._policy.policy import Origin
+from .._policy.translating import stored_form
 from .._promql import Meaning
 from ..errors import Error
 from .options import number, spelled
@@ -308,7 +308,7 @@ def _leave_out(unfed: list[Use], uses: list[Use], document: dict[str, Any], wiri
         del document["rules"][use.rule][use.kind][use.key]
     document["rules"] = [rule for index, rule in enumerate(document["rules"]) if index not in dropped]
     try:
-        wiring.policy = Policy._compile(document, Origin())
+        wiring.policy = Policy.from_bytes(stored_form(document))
     except ValueError as error:
         raise Error(f"the policy cannot do without {names} ({error}); set {_SET}", "signals") from None
     wiring.notes.append(f"{names}: left out, with no signal of the model to stand for it")

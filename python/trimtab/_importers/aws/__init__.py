@@ -7,9 +7,9 @@ from functools import partial
 from typing import Any
 
 from ..._documents import Document
+from ..._fields import Note
 from ...errors import Error
 from ..candidate import Candidate, Translation
-from ..fields import Note
 from .alarms import Alarms, setting_for
 from .objects import Workload, objects_in, reference_paths, template_in, type_of, workloads_of
 from .properties import Notes

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from reprlib import repr as brief
 from typing import Any
 
-from ..fields import Fields, Note
+from ..._fields import Fields, Note
 from .template import Template, Unknown, function_of, text_of
 
 # Lets the translation go on past an unknown value, so that one message can ask for all of them.

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..._fields import Note
 from ...errors import Error
 from ..candidate import THE_COUNT, Translation
-from ..fields import Note
 from . import actions, alarms, group, policies
 from .metrics import Metrics
 from .objects import APPLICATION, EC2, Object, Workload

@@ -2,28 +2,25 @@
 
 import json
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any
 
 from ..._documents import Document
-from ..candidate import Candidate, Translation, object_name
-from ..fields import Fields, kubernetes_object
+from ..._fields import Fields
+from ..._kubernetes.objects import DEFAULT_CPU_PERCENT, HPA, Object
+from ..candidate import Candidate, Translation
 from .behavior import FIELDS, SETTINGS, pipeline
-from .metrics import DEFAULT_CPU_PERCENT, cpu_rule, metric_rule
+from .metrics import cpu_rule, metric_rule
 
 _VERSIONS = [f"autoscaling/{version}" for version in ("v1", "v2beta1", "v2beta2", "v2")]
-_ANNOTATION = "autoscaling.alpha.kubernetes.io/"
+ANNOTATION = "autoscaling.alpha.kubernetes.io/"
 
 
 def find(documents: list[Document]) -> Iterator[Candidate]:
-    for document in documents:
-        if document.get("kind") == "HorizontalPodAutoscaler":
-            name, namespace = object_name(document)
-            yield Candidate("hpa", name, document, partial(translate, document), namespace, SETTINGS)
+    return (Candidate.of("hpa", each, translate, SETTINGS) for each in map(Object, documents) if each.kind == HPA)
 
 
-def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
-    manifest = kubernetes_object(document, "scaleTargetRef")
+def translate(hpa: Object, settings: Mapping[str, Any]) -> Translation:
+    manifest = hpa.checked()
     version = manifest.choice("apiVersion", _VERSIONS, "autoscaling/v2").removeprefix("autoscaling/")
     own_fields = {"v1": ["targetCPUUtilizationPercentage"], "v2beta1": ["metrics"]}.get(
         version, ["metrics", "behavior"]
@@ -31,7 +28,7 @@ def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
     spec = manifest.child("spec").only("scaleTargetRef", "minReplicas", "maxReplicas", *own_fields)
 
     # Older versions carry what they have no field for as JSON in annotations.
-    behavior = (spec if "behavior" in own_fields else _annotated(manifest, "behavior")).child("behavior")
+    behavior = (spec if "behavior" in own_fields else annotated(manifest, "behavior")).child("behavior")
     rules = [metric_rule(metric) for metric in metric_entries(manifest)]
     if version == "v1" and spec.has("targetCPUUtilizationPercentage"):
         rules.append(cpu_rule(spec.whole("targetCPUUtilizationPercentage", least=1)))
@@ -48,7 +45,7 @@ def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
     if can_wake and any((each.get("type"), str(each.get("status"))) == ("ScaledToZero", "True") for each in conditions):
         stages["kubernetes"]["scaled_to_zero"] = True
     native = {
-        "name": object_name(document)[0] or None,
+        "name": hpa.name or None,
         "min": least,
         "max": most,
         **stages,
@@ -60,17 +57,17 @@ def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
 
 def metric_entries(manifest: Fields) -> list[Fields]:
     is_v1 = manifest.get("apiVersion") == "autoscaling/v1"
-    return (_annotated(manifest, "metrics") if is_v1 else manifest.child("spec")).children("metrics")
+    return (annotated(manifest, "metrics") if is_v1 else manifest.child("spec")).children("metrics")
 
 
-def _annotated(manifest: Fields, name: str) -> Fields:
+def annotated(manifest: Fields, name: str) -> Fields:
     annotations = manifest.child("metadata").child("annotations")
-    key = _ANNOTATION + name
+    key = ANNOTATION + name
     try:
         # The behavior annotation spells its keys as Go does, with a capital.
         value = json.loads(
             annotations.text(key, "null"),
-            object_hook=lambda found: {field[:1].lower() + field[1:]: value for field, value in found.items()},
+            object_hook=lambda found: {k[:1].lower() + k[1:]: v for k, v in found.items() if v is not None},
         )
     except (json.JSONDecodeError, RecursionError) as error:
         raise annotations.error(key, f"not valid JSON: {error}") from None

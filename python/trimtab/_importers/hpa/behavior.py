@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ..._durations import format_ms, to_ms
-from ..._quantities import parse_quantity
-from ..fields import Fields
+from ..._fields import Fields
+from ..._kubernetes.quantities import parse_quantity
 
 # The controller manager's flags, and their defaults.
 SETTINGS: Mapping[str, Any] = {

@@ -2,22 +2,20 @@
 
 from typing import Any
 
-from ..._quantities import to_thousandths
+from ..._fields import Fields
+from ..._kubernetes.quantities import to_thousandths
 from ...errors import Error
-from ..fields import Fields
 
 Rule = dict[str, dict[str, Any]]
 
-DEFAULT_CPU_PERCENT = 80
-
-_SOURCES = {
+SOURCES = {
     "Resource": "resource",
     "ContainerResource": "containerResource",
     "Pods": "pods",
     "Object": "object",
     "External": "external",
 }
-_TARGET_FIELDS = {"Utilization": "averageUtilization", "AverageValue": "averageValue", "Value": "value"}
+TARGET_FIELDS = {"Utilization": "averageUtilization", "AverageValue": "averageValue", "Value": "value"}
 _ALLOWED = {
     "Resource": ("Utilization", "AverageValue"),
     "ContainerResource": ("Utilization", "AverageValue"),
@@ -26,7 +24,7 @@ _ALLOWED = {
     "External": ("AverageValue", "Value"),
 }
 # v2beta1 has no `target`, and spells these beside the metric's name.
-_OLD_TARGET_FIELDS = {
+OLD_TARGET_FIELDS = {
     "targetAverageUtilization": "Utilization",
     "targetAverageValue": "AverageValue",
     "averageValue": "AverageValue",
@@ -40,9 +38,9 @@ def cpu_rule(percent: int) -> Rule:
 
 
 def metric_rule(metric: Fields) -> Rule:
-    source = metric.choice("type", _SOURCES)
-    metric.only("type", _SOURCES[source]).required(_SOURCES[source])
-    body = metric.child(_SOURCES[source]).only("target", *_NAMING_FIELDS, *_OLD_TARGET_FIELDS)
+    source = metric.choice("type", SOURCES)
+    metric.only("type", SOURCES[source]).required(SOURCES[source])
+    body = metric.child(SOURCES[source]).only("target", *_NAMING_FIELDS, *OLD_TARGET_FIELDS)
     for key in ("metric", "describedObject"):
         body.child(key).only("name", "selector", "apiVersion", "kind", "namespace")
     if source.endswith("Resource"):
@@ -50,7 +48,7 @@ def metric_rule(metric: Fields) -> Rule:
     else:
         name = body.text("metricName") if body.has("metricName") else body.child("metric").text("name")
 
-    return targeted_rule(name, source, *_target(source, body))
+    return targeted_rule(name, source, *target_of(source, body))
 
 
 def targeted_rule(name: str, source: str, form: str, holder: Fields, key: str) -> Rule:
@@ -64,16 +62,16 @@ def targeted_rule(name: str, source: str, form: str, holder: Fields, key: str) -
     return {"hpa": {"metric": name, "source": source, target: thousandths}}
 
 
-def _target(source: str, body: Fields) -> tuple[str, Fields, str]:
+def target_of(source: str, body: Fields) -> tuple[str, Fields, str]:
     """The form of the target, and the mapping and key that hold it."""
     holder = body
-    given = {form: key for key, form in _OLD_TARGET_FIELDS.items() if body.has(key)}
+    given = {form: key for key, form in OLD_TARGET_FIELDS.items() if body.has(key)}
     stated = "AverageValue" if "AverageValue" in given else "Value"
     if not given:
         body.required("target")
-        holder = body.child("target").only("type", *_TARGET_FIELDS.values())
-        given = {form: key for form, key in _TARGET_FIELDS.items() if holder.has(key)}
-        stated = holder.choice("type", _TARGET_FIELDS) if source == "Object" or holder.has("type") else ""
+        holder = body.child("target").only("type", *TARGET_FIELDS.values())
+        given = {form: key for form, key in TARGET_FIELDS.items() if holder.has(key)}
+        stated = holder.choice("type", TARGET_FIELDS) if source == "Object" or holder.has("type") else ""
 
     # Kubernetes goes by the field that is set, except for an Object metric, where it goes by the type.
     if source == "Object":
@@ -84,7 +82,7 @@ def _target(source: str, body: Fields) -> tuple[str, Fields, str]:
         return stated, holder, given[stated]
     forms = [form for form in _ALLOWED[source] if form in given]
     if len(forms) != 1:
-        wanted = " or ".join(_TARGET_FIELDS[form] for form in _ALLOWED[source])
+        wanted = " or ".join(TARGET_FIELDS[form] for form in _ALLOWED[source])
         raise Error(f"a {source} metric needs exactly one of {wanted}", holder.path)
     if holder is not body and stated not in ("", forms[0]):
         holder.warn("type", f"is {stated}, but Kubernetes goes by {given[forms[0]]}")

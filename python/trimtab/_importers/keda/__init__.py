@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from functools import partial
 from typing import Any
 
 from ..._documents import Document
 from ..._durations import format_ms, to_ms
-from ..candidate import Candidate, Translation, object_name
-from ..fields import Fields, kubernetes_object
+from ..._fields import Fields
+from ..._kubernetes.objects import SCALED_OBJECT, Object
+from ..candidate import Candidate, Translation
 from ..hpa import behavior
 from . import triggers
 
+_SETTINGS = (*behavior.SETTINGS, *triggers.SETTINGS)
 _PREFIX = "autoscaling.keda.sh/"
 _SWITCHES = ("paused", "paused-scale-in", "paused-scale-out", "force-activation")
 _FALLBACKS = {
@@ -25,15 +26,12 @@ _LONGEST_PERIOD_S = 49 * 86_400
 
 
 def find(documents: list[Document]) -> Iterator[Candidate]:
-    for document in documents:
-        if document.get("kind") == "ScaledObject":
-            name, namespace = object_name(document)
-            settings = [*behavior.SETTINGS, *triggers.SETTINGS]
-            yield Candidate("keda", name, document, partial(translate, document), namespace, settings)
+    found = (each for each in map(Object, documents) if each.kind == SCALED_OBJECT)
+    return (Candidate.of("keda", each, translate, _SETTINGS) for each in found)
 
 
-def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
-    manifest = kubernetes_object(document, "scaleTargetRef")
+def translate(scaled: Object, settings: Mapping[str, Any]) -> Translation:
+    manifest = scaled.checked()
     spec = manifest.child("spec")
     if spec.has("jobTargetRef") or spec.get("scaleType") == "job":
         raise spec.error(
@@ -50,8 +48,7 @@ def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
     labels = manifest.child("metadata").child("labels")
     for key in (key for key in map(str, labels.values) if key.startswith(_PREFIX)):
         labels.ignored(key, "ignored; KEDA reads it only under metadata.annotations")
-    flags = {key: value for key, value in settings.items() if key in behavior.SETTINGS}
-    pipeline = behavior.pipeline(_with_pauses(given, keda), flags)
+    pipeline = behavior.pipeline(_with_pauses(given, keda), settings)
 
     polling_ms, sync_ms = 1000 * _seconds(spec, "pollingInterval", 30, least=1), to_ms(pipeline["interval"], "")
     keda["polling"] = format_ms(polling_ms)
@@ -62,7 +59,7 @@ def translate(document: Document, settings: Mapping[str, Any]) -> Translation:
 
     found = triggers.translate(spec, advanced.child("scalingModifiers"), Fields(settings, "settings", spec.warnings))
     native = {
-        "name": object_name(document)[0] or None,
+        "name": scaled.name or None,
         **_levels(spec, wakes=found.wakes),
         **pipeline,
         "keda": keda,

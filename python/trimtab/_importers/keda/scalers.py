@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..fields import Fields
+from ..._fields import Fields
 
 
 class Scaler(NamedTuple):
@@ -125,9 +125,8 @@ def prefers_the_file(kind: str) -> bool:
 def scalers_for(kind: str, metadata: Fields) -> list[Scaler]:
     """One for each of the trigger's metrics, or none if the type does not say."""
     if kind in _SEVERAL:
-        return [each for each in _SEVERAL[kind] if metadata.get(each.target) not in (None, "", 0, "0")] or _SEVERAL[
-            kind
-        ][:1]
+        stated = [each for each in _SEVERAL[kind] if metadata.get(each.target) not in (None, "", 0, "0")]
+        return stated or _SEVERAL[kind][:1]
     scaler = scaler_for(kind, metadata)
     return [scaler] if scaler else []
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 from typing import Any
 
-from ..fields import REJECTED, Fields
+from ..._fields import REJECTED, Fields
 from ..hpa.metrics import Rule, targeted_rule
 from .scalers import (
     EXTERNAL,

@@ -7,10 +7,11 @@ from typing import Any
 
 from ..._documents import Document
 from ..._durations import format_ms
-from ..candidate import Candidate, Translation, object_name
-from ..fields import LARGEST_COUNT, Fields, kubernetes_object
+from ..._fields import LARGEST_COUNT, Fields
+from ..._kubernetes.objects import DEFAULT_CPU_PERCENT, Object
+from ..candidate import Candidate, Translation
 from ..hpa import behavior
-from ..hpa.metrics import DEFAULT_CPU_PERCENT, Rule, cpu_rule
+from ..hpa.metrics import Rule, cpu_rule
 from .misplaced import warn_of_the_rest
 from .options import MAP_KEYS, PREFIX, Options, cluster_map, go_duration, holds_cluster_map
 
@@ -25,15 +26,13 @@ _DEADLINE = "serving.knative.dev/progress-deadline"
 
 def find(documents: list[Document]) -> Iterator[Candidate]:
     maps = [document for document in documents if holds_cluster_map(document)]
-    for document in documents:
-        if document.get("kind") in _KINDS and str(document.get("apiVersion")).startswith("serving.knative.dev/"):
-            name, namespace = object_name(document)
-            settings = [*MAP_KEYS, *behavior.SETTINGS]
-            yield Candidate("knative", name, document, partial(translate, document, maps), namespace, settings)
+    for each in map(Object, documents):
+        if each.kind in _KINDS and str(each.document.get("apiVersion")).startswith("serving.knative.dev/"):
+            yield Candidate.of("knative", each, partial(translate, maps), [*MAP_KEYS, *behavior.SETTINGS])
 
 
-def translate(document: Document, documents: list[Document], settings: Mapping[str, Any]) -> Translation:
-    manifest = kubernetes_object(document)
+def translate(documents: list[Document], service: Object, settings: Mapping[str, Any]) -> Translation:
+    manifest = service.checked()
     revision = _revision(manifest)
     annotations = revision.child("metadata").child("annotations")
     options = Options(annotations, Fields(settings, "settings"), cluster_map(documents, manifest.warnings))
@@ -44,9 +43,7 @@ def translate(document: Document, documents: list[Document], settings: Mapping[s
         native = _kpa(options, revision.child("spec"), least) | {"max": most}
     options.warn_of_unread()
     warn_of_the_rest(manifest, revision)
-    return Translation(
-        {"name": object_name(document)[0] or None, **native}, manifest.warnings, {"name": "metadata.name"}
-    )
+    return Translation({"name": service.name or None, **native}, manifest.warnings, {"name": "metadata.name"})
 
 
 def _revision(manifest: Fields) -> Fields:
@@ -182,5 +179,4 @@ def _hpa(options: Options, settings: Mapping[str, Any]) -> dict[str, Any]:
     if options.annotations.has(PREFIX + "window"):
         window = {"stabilizationWindowSeconds": _window_ms(options) // 1000}
         windows = {"scaleUp": window, "scaleDown": window}
-    flags = {key: value for key, value in settings.items() if key in behavior.SETTINGS}
-    return {**behavior.pipeline(Fields(windows), flags), "rules": [rule]}
+    return {**behavior.pipeline(Fields(windows), settings), "rules": [rule]}

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
 
-from ..fields import Fields
+from ..._fields import Fields
 from .options import PREFIX
 
 _CLOUD_RUN = ("run.googleapis.com/", "cloud.googleapis.com/location")

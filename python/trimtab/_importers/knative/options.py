@@ -7,9 +7,9 @@ from difflib import get_close_matches
 
 from ..._documents import Document
 from ..._durations import format_ms
+from ..._fields import Fields, Note
+from ..._kubernetes.objects import Object
 from ...errors import Error
-from ..candidate import object_name
-from ..fields import Fields, Note
 
 PREFIX = "autoscaling.knative.dev/"
 
@@ -43,7 +43,7 @@ def go_duration(fields: Fields, key: str) -> int:
 
 def holds_cluster_map(document: Document) -> bool:
     kind = document.get("kind")
-    return kind == "KnativeServing" or (kind, object_name(document)[0]) == ("ConfigMap", "config-autoscaler")
+    return kind == "KnativeServing" or (kind, Object(document).name) == ("ConfigMap", "config-autoscaler")
 
 
 def cluster_map(documents: list[Document], warnings: list[Note]) -> Fields:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from numbers import Real
 from reprlib import repr as brief
 
-from .errors import Error
+from ..errors import Error
 
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
@@ -20,6 +20,8 @@ _LARGEST_EXPONENT = 1000
 
 def parse_quantity(value: object, field: str) -> Fraction:
     """The value that Kubernetes gives a quantity: rounded away from zero to `1n`, binary forms capped at 2^63 - 1."""
+    if isinstance(value, Fraction):
+        return value
     if isinstance(value, int) and value.bit_length() > _LONGEST_TEXT:
         raise Error("the quantity is out of range", field)
     text = str(value).strip() if isinstance(value, str | Real | Decimal) else ""

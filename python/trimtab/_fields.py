@@ -9,19 +9,12 @@ from difflib import get_close_matches
 from reprlib import repr as brief
 from typing import Any, NamedTuple
 
-from .._durations import to_ms
-from ..errors import Code, Error
+from ._durations import to_ms
+from .errors import Code, Error
 
 LARGEST_COUNT = 2**31 - 1
 # The findings that `check` makes of warnings. The last is for a file that its own autoscaler would not take.
 NOT_MODELLED, IGNORED, REJECTED = "not-modelled", "ignored-field", "peer-rejects"
-
-_OBJECT_META = (
-    *("name", "generateName", "namespace", "labels", "annotations", "uid", "resourceVersion", "generation"),
-    *("selfLink", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences"),
-    *("finalizers", "managedFields", "clusterName"),
-)
-_REFERENCE = ("apiVersion", "kind", "name", "namespace", "envSourceContainerName", "deploymentName", "containerName")
 
 
 class Note(NamedTuple):
@@ -130,12 +123,3 @@ class Fields:
                 close = get_close_matches(str(key)[:100], known, n=1, cutoff=0.8)
                 self.ignored(str(key), "unknown field, ignored" + (f"; did you mean {close[0]}?" if close else ""))
         return self
-
-
-def kubernetes_object(document: Mapping[str, Any], *references: str) -> Fields:
-    """Warns of fields that a wrong indentation has put beside `spec`, in `metadata` or in a reference to a workload."""
-    manifest = Fields(document).only("apiVersion", "kind", "metadata", "spec", "status")
-    manifest.child("metadata").only(*_OBJECT_META)
-    for key in references:
-        manifest.child("spec").child(key).only(*_REFERENCE)
-    return manifest

@@ -1,4 +1,4 @@
-"""A history from Prometheus, and the queries for a Kubernetes workload's usual series."""
+"""A Prometheus server, and the queries for a Kubernetes workload's usual series."""
 
 import json
 import re
@@ -9,12 +9,11 @@ from typing import Any
 
 import pandas as pd
 
-from .._durations import format_ms, to_ms
-from .._promql import demand_unit
-from .._traces.options import listed, positive_ms
-from .._traces.prometheus import query_series
-from ..errors import Error, about
-from .history import OPTIONAL, REQUIRED
+from ._durations import format_ms, to_ms
+from ._promql import demand_unit
+from ._traces.options import positive_ms
+from ._traces.prometheus import query_series
+from .errors import Error, about
 
 # For each kind: kube-state-metrics' requested and ready counts, and what follows the name in its pods' names.
 KINDS = {
@@ -118,8 +117,3 @@ class Server:
     def sources(self, queries: Mapping[str, str]) -> dict[str, Any]:
         """As the daemon takes them."""
         return {name: {"prometheus": {"url": self.url, "query": query}} for name, query in queries.items()}
-
-
-def check_names(queries: Mapping[str, str]) -> None:
-    if unknown := [name for name in queries if name not in REQUIRED + OPTIONAL]:
-        raise Error(f"{listed(unknown)} is not among {listed(REQUIRED + OPTIONAL)}", "queries")
