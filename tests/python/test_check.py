@@ -9,6 +9,7 @@ from trimtab._cli import main
 
 TARGET = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
 SLOW_UP = {"scaleUp": {"policies": [{"type": "Percent", "value": 400, "periodSeconds": 120}]}}
+NAMED_CPU = {"type": "cpu", "name": "busy", "metricType": "Utilization", "metadata": {"value": "60"}}
 CREEPS = {"scaleUp": {"policies": [{"type": "Pods", "value": 1, "periodSeconds": 60}]}}
 
 
