@@ -12,7 +12,7 @@ static _Alignas(TRIMTAB_METER_ALIGN) unsigned char memory[TRIMTAB_METER_BYTES(SL
 __attribute__((noinline)) void requests(trimtab_meter *meter, uint64_t count) {
     for (uint64_t now_us = 0; now_us < count * 1000; now_us += 1000) {
         if (trimtab_meter_try_start(meter, 3, now_us) == TRIMTAB_OK) {
-            trimtab_meter_end(meter, 3, now_us, now_us + 750);
+            trimtab_meter_finish(meter, 3, now_us, now_us + 750, TRIMTAB_OUTCOME_SERVED);
         }
     }
 }

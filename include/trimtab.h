@@ -966,30 +966,26 @@ typedef struct trimtab_traffic {
     uint32_t arrived;
     // Requests that were answered.
     uint32_t served;
+    // Requests that ended without an answer. No request is in two of `served`, `failed` and `rejected`.
+    uint32_t failed;
     // Requests that were turned away.
     uint32_t rejected;
     // Requests in flight at this tick.
     uint32_t in_flight;
-    // Always 0.
-    uint32_t reserved;
     // The time since the tick before. Never zero.
     double seconds;
     // Arrivals a second, rejected ones included.
     double arrival_rate;
     // Requests served a second.
     double served_rate;
+    // Requests failed a second.
+    double failed_rate;
     // Requests rejected a second.
     double rejected_rate;
     // Requests in flight, averaged over time.
     double concurrency;
     // The mean duration of the served requests in seconds, or -1, which as a reading is missing.
     double mean_duration;
-    // Requests failed a second.
-    double failed_rate;
-    // Requests that ended without an answer. No request is in two of `served`, `failed` and `rejected`.
-    uint32_t failed;
-    // Always 0.
-    uint32_t padding;
 } trimtab_traffic;
 
 // One setting, such as `{TRIMTAB_VERTICAL_CPU_MAX, 2000}`. This struct never grows: later releases add keys.
@@ -1233,9 +1229,6 @@ trimtab_status trimtab_meter_try_start(struct trimtab_meter *meter, uint32_t slo
 
 // Counts the start of a request that must not be shed.
 trimtab_status trimtab_meter_start(struct trimtab_meter *meter, uint32_t slot, uint64_t now_us);
-
-// `trimtab_meter_finish` for a request that was served.
-trimtab_status trimtab_meter_end(struct trimtab_meter *meter, uint32_t slot, uint64_t started_us, uint64_t now_us);
 
 // Counts the end of a request that began on this slot. `outcome` is a `TRIMTAB_OUTCOME_*`, and only a served
 // request's duration counts. An end with nothing in flight is ignored.

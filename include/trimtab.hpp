@@ -300,7 +300,6 @@ class Meter {
     [[nodiscard]] bool try_start(uint32_t slot, Time now) noexcept {
         return trimtab_meter_try_start(raw_, slot, now.us()) != TRIMTAB_SHED;
     }
-    void end(uint32_t slot, Time started, Time now) noexcept { trimtab_meter_end(raw_, slot, started.us(), now.us()); }
     /// `outcome` is a `TRIMTAB_OUTCOME_*`.
     void finish(uint32_t slot, Time started, Time now, uint32_t outcome) noexcept {
         trimtab_meter_finish(raw_, slot, started.us(), now.us(), outcome);

@@ -1,6 +1,7 @@
 # The C libraries, in build/lib, and their header. Neither is made unless it has no panic path and no allocator.
 
-ABI_VERSION := 1
+# Goes up when a program that was linked against the release before would no longer work.
+ABI_VERSION := 2
 LIB := $(BUILD)/lib
 CARGO_OUT := $(or $(CARGO_TARGET_DIR),target)/c
 

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::thread;
 
-use trimtab::meter::{Collector, Gate, Slot};
+use trimtab::meter::{Collector, Gate, Outcome, Slot};
 
 const SECOND: u64 = 1_000_000;
 
@@ -23,7 +23,7 @@ fn fill(gate: &Gate, slot: &Slot, slots: &[Slot]) -> usize {
 fn the_layout_is_fixed() {
     assert_eq!((size_of::<Slot>(), align_of::<Slot>()), (1024, 64));
     assert_eq!((size_of::<Gate>(), align_of::<Gate>()), (64, 64));
-    assert_eq!(size_of::<Collector>(), 1960);
+    assert_eq!(size_of::<Collector>(), 1968);
 }
 
 #[test]
@@ -48,7 +48,7 @@ fn random_traffic_matches_an_exact_account() {
             for &(now, slot, started) in events.iter().filter(|event| tick.contains(&event.0)) {
                 match started {
                     None => slots[slot].start(now),
-                    Some(started) => slots[slot].end(started, now),
+                    Some(started) => slots[slot].finish(started, now, Outcome::Served),
                 }
             }
             let traffic = collector.collect(&slots, until).unwrap();
@@ -82,7 +82,7 @@ fn long_requests_count_while_they_run() {
         assert_eq!((traffic.concurrency, traffic.mean_duration), (50_000.0, None));
         assert_eq!(collector.latency(0.5), None);
     }
-    (0..50_000).for_each(|_| slot.end(0, 3000 * SECOND));
+    (0..50_000).for_each(|_| slot.finish(0, 3000 * SECOND, Outcome::Served));
     let traffic = collector.collect(slots, 3015 * SECOND).unwrap();
     assert_eq!(traffic.concurrency, 0.0);
     assert!((traffic.mean_duration.unwrap() - 3000.0).abs() < 3000.0 / 8.0);
@@ -93,7 +93,7 @@ fn the_mean_stays_exact_when_the_sum_of_durations_wraps() {
     let (slots, mut collector) = meter::<1>(0);
     for _ in 0..3000 {
         slots[0].start(0);
-        slots[0].end(0, 10 * SECOND);
+        slots[0].finish(0, 10 * SECOND, Outcome::Served);
     }
     assert_eq!(collector.collect(&slots, 15 * SECOND).unwrap().mean_duration, Some(10.0));
 }
@@ -110,9 +110,9 @@ fn a_tick_without_elapsed_time_loses_no_request() {
 #[test]
 fn misuse_gives_tame_values() {
     let (slots, mut collector) = meter::<1>(0);
-    slots[0].end(0, SECOND);
+    slots[0].finish(0, SECOND, Outcome::Served);
     slots[0].start(SECOND);
-    slots[0].end(SECOND, 0);
+    slots[0].finish(SECOND, 0, Outcome::Served);
     let traffic = collector.collect(&slots, 2 * SECOND).unwrap();
     assert_eq!((traffic.served, traffic.in_flight, traffic.concurrency), (1, 0, 0.0));
     assert_eq!(traffic.mean_duration, Some(0.0));
@@ -143,7 +143,7 @@ fn the_limit_holds_across_slots_however_the_load_falls() {
     assert_eq!(fill(&gate, &slots[1], &slots), 0);
     gate.publish(&slots, 1.0, Some(23));
     assert_eq!(fill(&gate, &slots[1], &slots), 3);
-    slots[0].end(0, 1);
+    slots[0].finish(0, 1, Outcome::Served);
     assert_eq!(fill(&gate, &slots[2], &slots), 1);
     gate.publish(&slots, 1.0, Some(0));
     assert_eq!(fill(&gate, &slots[3], &slots), 0);
@@ -156,7 +156,7 @@ fn reclaiming_ends_a_dead_workers_requests_and_keeps_its_totals() {
     for abandoned in 0..5 {
         let (slots, mut collector) = meter::<2>(SECOND);
         (0..=abandoned).for_each(|_| slots[1].start(SECOND));
-        slots[1].end(SECOND, 2 * SECOND);
+        slots[1].finish(SECOND, 2 * SECOND, Outcome::Served);
         assert_eq!(slots[1].reclaim(2 * SECOND), abandoned);
         let traffic = collector.collect(&slots, 3 * SECOND).unwrap();
         assert_eq!((traffic.arrived, traffic.served, traffic.in_flight), (abandoned + 1, 1, 0));
@@ -180,7 +180,7 @@ fn threads_lose_no_request_and_the_collector_sees_nothing_wild() {
             for _ in 0..REQUESTS {
                 let now = clock.load(SeqCst);
                 if gate.try_start(slot, &slots, now) {
-                    slot.end(now - 1000, now);
+                    slot.finish(now - 1000, now, Outcome::Served);
                 }
             }
         };
@@ -218,7 +218,7 @@ fn racing_threads_pass_the_limit_by_at_most_one_each() {
                     peak.fetch_max(running.fetch_add(1, SeqCst) + 1, SeqCst);
                 } else if slot.in_flight() > 0 {
                     running.fetch_sub(1, SeqCst);
-                    slot.end(0, 1);
+                    slot.finish(0, 1, Outcome::Served);
                 }
             }
         };
@@ -236,7 +236,7 @@ fn the_share_slower_than_a_threshold_is_near_the_true_one() {
     assert_eq!(collector.slower_than(0.3), Some(0.0));
     for duration_ms in 1..=1000 {
         slots[0].start(0);
-        slots[0].end(0, duration_ms * 1000);
+        slots[0].finish(0, duration_ms * 1000, Outcome::Served);
     }
     collector.collect(&slots, 2_000_000);
     for seconds in [0.0, 0.05, 0.3, 0.777] {

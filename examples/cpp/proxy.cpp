@@ -50,6 +50,6 @@ int main() {
         if (now == seconds(12))
             ready = requested;
         if (meter->try_start(0, now))
-            meter->end(0, now, now + 3ms);
+            meter->finish(0, now, now + 3ms, TRIMTAB_OUTCOME_SERVED);
     }
 }

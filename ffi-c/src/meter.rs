@@ -32,35 +32,27 @@ pub struct trimtab_traffic {
     pub arrived: u32,
     /// Requests that were answered.
     pub served: u32,
+    /// Requests that ended without an answer. No request is in two of `served`, `failed` and `rejected`.
+    pub failed: u32,
     /// Requests that were turned away.
     pub rejected: u32,
     /// Requests in flight at this tick.
     pub in_flight: u32,
-    /// Always 0.
-    pub reserved: u32,
     /// The time since the tick before. Never zero.
     pub seconds: f64,
     /// Arrivals a second, rejected ones included.
     pub arrival_rate: f64,
     /// Requests served a second.
     pub served_rate: f64,
+    /// Requests failed a second.
+    pub failed_rate: f64,
     /// Requests rejected a second.
     pub rejected_rate: f64,
     /// Requests in flight, averaged over time.
     pub concurrency: f64,
     /// The mean duration of the served requests in seconds, or -1, which as a reading is missing.
     pub mean_duration: f64,
-    /// Requests failed a second.
-    pub failed_rate: f64,
-    /// Requests that ended without an answer. No request is in two of `served`, `failed` and `rejected`.
-    pub failed: u32,
-    /// Always 0.
-    pub padding: u32,
 }
-
-/// As long as the `trimtab_traffic` of 0.1.0, whose callers are given only the fields that they have room for.
-/// cbindgen:ignore
-type ShortestTraffic = [f64; core::mem::offset_of!(trimtab_traffic, failed_rate) / 8];
 
 /// cbindgen:ignore
 #[repr(C)]
@@ -72,7 +64,7 @@ struct Header {
 }
 
 /// Marks initialised memory. Its last byte goes up whenever the layout changes.
-const STAMP: u32 = u32::from_le_bytes(*b"ttm1");
+const STAMP: u32 = u32::from_le_bytes(*b"ttm2");
 
 // `TRIMTAB_METER_BYTES` promises these.
 const _: () = assert!(size_of::<Header>() <= 4096 && size_of::<Slot>() <= 1024);
@@ -208,23 +200,6 @@ pub unsafe extern "C" fn trimtab_meter_start(meter: *mut trimtab_meter, slot: u3
     }
 }
 
-/// `trimtab_meter_finish` for a request that was served.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn trimtab_meter_end(
-    meter: *mut trimtab_meter,
-    slot: u32,
-    started_us: u64,
-    now_us: u64,
-) -> trimtab_status {
-    // SAFETY: the caller's pointer is null or valid.
-    unsafe {
-        on_slot(meter, slot, |_, _, slot| {
-            slot.end(started_us, now_us);
-            TRIMTAB_OK
-        })
-    }
-}
-
 /// Counts the end of a request that began on this slot. `outcome` is a `TRIMTAB_OUTCOME_*`, and only a served
 /// request's duration counts. An end with nothing in flight is ignored.
 #[unsafe(no_mangle)]
@@ -238,11 +213,22 @@ pub unsafe extern "C" fn trimtab_meter_finish(
     // SAFETY: the caller's pointer is null or valid.
     unsafe {
         on_slot(meter, slot, |_, _, slot| {
-            let Some(outcome) = Outcome::from_code(outcome) else { return TRIMTAB_UNKNOWN_VALUE };
-            slot.finish(started_us, now_us, outcome);
+            if outcome != Outcome::Served as u32 {
+                return finish_unserved(slot, now_us, outcome);
+            }
+            slot.finish(started_us, now_us, Outcome::Served);
             TRIMTAB_OK
         })
     }
+}
+
+/// Keeps the other outcomes off the path of a served request. They have no duration.
+#[cold]
+#[inline(never)]
+fn finish_unserved(slot: &Slot, now_us: u64, outcome: u32) -> trimtab_status {
+    let Some(outcome) = Outcome::from_code(outcome) else { return TRIMTAB_UNKNOWN_VALUE };
+    slot.finish(now_us, now_us, outcome);
+    TRIMTAB_OK
 }
 
 /// Counts a request that the host turned away for a reason of its own.
@@ -308,27 +294,23 @@ pub unsafe extern "C" fn trimtab_meter_collect(
 ) -> trimtab_status {
     // SAFETY: the caller's pointers are null or valid, and it has the collector to itself.
     quietly(|| unsafe {
-        let ((_, slots), size) = (open(meter)?, pointer::stated_size(traffic.cast::<ShortestTraffic>())?);
+        let ((_, slots), size) = (open(meter)?, pointer::stated_size(traffic)?);
         let seen = (*meter.cast::<Header>()).collector.collect(slots, now_us).ok_or(TRIMTAB_ABSENT)?;
-        let whole = trimtab_traffic {
+        traffic.write(trimtab_traffic {
             size,
             arrived: seen.arrived,
             served: seen.served,
+            failed: seen.failed,
             rejected: seen.rejected,
             in_flight: seen.in_flight,
-            reserved: 0,
             seconds: seen.seconds,
             arrival_rate: seen.arrival_rate(),
             served_rate: seen.served_rate(),
+            failed_rate: seen.failed_rate(),
             rejected_rate: seen.rejected_rate(),
             concurrency: seen.concurrency,
             mean_duration: seen.mean_duration.unwrap_or(-1.0),
-            failed_rate: seen.failed_rate(),
-            failed: seen.failed,
-            padding: 0,
-        };
-        let bytes = size_of_val(&whole).min(size as usize);
-        traffic.cast::<u8>().copy_from_nonoverlapping((&raw const whole).cast(), bytes);
+        });
         Ok(())
     })
 }

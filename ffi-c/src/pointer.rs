@@ -62,8 +62,6 @@ pub unsafe fn buffer<'a>(pointer: *mut core::ffi::c_void, capacity: usize) -> Re
 const LARGEST_STRUCT: usize = 4096;
 
 /// A struct of `size` bytes, which may come from a later header if all that this release does not know is zero.
-///
-/// No struct has grown yet. When one does, a shorter one must be copied into a zeroed local here.
 pub unsafe fn sized<'a, T>(pointer: *const T, size: usize) -> Result<&'a T, trimtab_status> {
     // SAFETY: the caller says that the struct has `size` bytes.
     if size != size_of::<T>() && !unsafe { has_only_zeros_after(pointer.cast(), size_of::<T>(), size) } {

@@ -29,7 +29,7 @@ static void check(int holds, const char *condition, int line) {
 
 static void serve(uint32_t slot, uint64_t now_us, uint64_t duration_us) {
     if (trimtab_meter_try_start(meter, slot, now_us) != TRIMTAB_SHED)
-        CHECK(trimtab_meter_end(meter, slot, now_us, now_us + duration_us) == TRIMTAB_OK);
+        CHECK(trimtab_meter_finish(meter, slot, now_us, now_us + duration_us, TRIMTAB_OUTCOME_SERVED) == TRIMTAB_OK);
 }
 
 static void traffic_is_counted(void) {
@@ -67,10 +67,6 @@ static void failures_are_not_served(void) {
     CHECK(traffic.arrived == 4 && traffic.served == 1 && traffic.failed == 2 && traffic.in_flight == 1);
     CHECK(traffic.failed_rate == 1 && traffic.mean_duration == 0.008 && NEAR(traffic.concurrency, 1.5, 0.01));
 
-    /* The struct of 0.1.0 ended before these fields. */
-    traffic.size = offsetof(trimtab_traffic, failed_rate);
-    CHECK(trimtab_meter_collect(meter, 3 * SECOND, &traffic) == TRIMTAB_OK);
-    CHECK(traffic.mean_duration == -1 && traffic.failed_rate == 1 && traffic.failed == 2);
     traffic.size -= 8;
     CHECK(trimtab_meter_collect(meter, 4 * SECOND, &traffic) == TRIMTAB_BAD_SIZE);
 }
@@ -80,7 +76,8 @@ static void the_limit_spans_slots(void) {
     for (uint32_t request = 0; request < 4; request++)
         CHECK(trimtab_meter_try_start(meter, request % 2, 0) == TRIMTAB_OK);
     CHECK(trimtab_meter_try_start(meter, 2, 0) == TRIMTAB_SHED);
-    CHECK(trimtab_meter_end(meter, 1, 0, 5) == TRIMTAB_OK && trimtab_meter_try_start(meter, 2, 0) == TRIMTAB_OK);
+    CHECK(trimtab_meter_finish(meter, 1, 0, 5, TRIMTAB_OUTCOME_SERVED) == TRIMTAB_OK &&
+          trimtab_meter_try_start(meter, 2, 0) == TRIMTAB_OK);
     CHECK(trimtab_meter_publish(meter, 1, 0) == TRIMTAB_OK && trimtab_meter_try_start(meter, 2, 0) == TRIMTAB_SHED);
     CHECK(trimtab_meter_publish(meter, 1, TRIMTAB_NONE) == TRIMTAB_OK &&
           trimtab_meter_try_start(meter, 2, 0) == TRIMTAB_OK);
@@ -120,7 +117,8 @@ static void processes_share_it(void) {
 static void check_every_call(trimtab_meter *wrong, trimtab_status wanted) {
     double seconds;
     CHECK(trimtab_meter_try_start(wrong, 0, 0) == wanted && trimtab_meter_reject(wrong, 0) == wanted);
-    CHECK(trimtab_meter_start(wrong, 0, 0) == wanted && trimtab_meter_end(wrong, 0, 0, 0) == wanted);
+    CHECK(trimtab_meter_start(wrong, 0, 0) == wanted &&
+          trimtab_meter_finish(wrong, 0, 0, 0, TRIMTAB_OUTCOME_SERVED) == wanted);
     CHECK(trimtab_meter_reclaim(wrong, 0, 0, NULL) == wanted && trimtab_meter_publish(wrong, 1, 1) == wanted);
     CHECK(trimtab_meter_collect(wrong, 1, &traffic) == wanted && trimtab_meter_latency(wrong, 1, &seconds) == wanted);
     CHECK(trimtab_meter_attach(wrong, BYTES / 2, &meter) == wanted);
@@ -139,7 +137,7 @@ static void misuse_changes_nothing(void) {
     check_every_call((trimtab_meter *)(memory + BYTES - 64), TRIMTAB_UNINITIALISED);
     CHECK(trimtab_meter_try_start(meter, SLOTS, 0) == TRIMTAB_UNKNOWN_VALUE);
     CHECK(trimtab_meter_start(meter, SLOTS, 0) == TRIMTAB_UNKNOWN_VALUE);
-    CHECK(trimtab_meter_end(meter, UINT32_MAX, 0, 0) == TRIMTAB_UNKNOWN_VALUE);
+    CHECK(trimtab_meter_finish(meter, UINT32_MAX, 0, 0, TRIMTAB_OUTCOME_SERVED) == TRIMTAB_UNKNOWN_VALUE);
     CHECK(trimtab_meter_reject(meter, SLOTS) == TRIMTAB_UNKNOWN_VALUE);
     CHECK(trimtab_meter_reclaim(meter, SLOTS, 0, NULL) == TRIMTAB_UNKNOWN_VALUE);
     CHECK(trimtab_meter_publish(meter, NAN, 1) == TRIMTAB_UNKNOWN_VALUE);

@@ -99,7 +99,7 @@ static void metering() {
     half.admit = 0.5;
     half.concurrency_limit = TRIMTAB_NONE;
     CHECK(meter.publish(half) && meter.try_start(1, 0s) && !meter.try_start(1, 0s) && !meter.latency(0.5));
-    meter.end(1, 0s, 80ms);
+    meter.finish(1, 0s, 80ms, TRIMTAB_OUTCOME_SERVED);
     CHECK(meter.collect(1s)->arrival_rate == 2 && meter.latency(0.5) > milliseconds(70) &&
           meter.latency(0.5) < milliseconds(90));
     CHECK(meter.try_start(1, 1s));

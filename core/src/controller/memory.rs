@@ -1,6 +1,5 @@
 //! Where a controller keeps its policy and state. None of it holds a pointer.
 
-use bytemuck::{Pod, Zeroable};
 use heapless::Deque;
 
 use crate::history::{Entry, Ring};
@@ -56,46 +55,24 @@ pub trait Memory {
 
 /// Memory whose size is fixed at compile time.
 ///
-/// - `WORDS` must be at least [`Policy::words`](crate::Policy::words). Rules that learn need more than the default.
+/// - `WORDS` must be at least [`Policy::words`](crate::Policy::words), which may grow between releases.
+///   Rules that learn need more than the default.
 /// - `HISTORY` is the entries in each window. If one fills, entries merge towards keeping capacity, and the
 ///   decision carries [`Alert::HistoryMerged`](crate::Alert::HistoryMerged).
 /// - `RULES` must be at least the policy's rules.
 #[derive(Clone)]
-pub struct Inline<const WORDS: usize = 256, const HISTORY: usize = 48, const RULES: usize = 8> {
+pub struct Inline<const WORDS: usize = 448, const HISTORY: usize = 48, const RULES: usize = 8> {
     core: Core,
     rules: [Rule; RULES],
-    words: Words<WORDS, RULES>,
+    words: [u64; WORDS],
     rings: [Deque<Entry, HISTORY>; 4],
-}
-
-/// The most words by which a rule has grown since 0.1.0, so that a `WORDS` that was enough then still is.
-const GROWTH: usize =
-    if cfg!(any(feature = "auto", feature = "native", feature = "peers", feature = "concurrency")) { 24 } else { 0 };
-
-#[derive(Clone)]
-#[repr(align(8))]
-struct Words<const WORDS: usize, const RULES: usize>(Adjacent<WORDS, RULES>);
-
-/// Stands for `[u64; WORDS + GROWTH * RULES]`, which stable Rust cannot write.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C, packed)]
-struct Adjacent<const WORDS: usize, const RULES: usize>([u64; WORDS], [[u64; GROWTH]; RULES]);
-
-impl<const WORDS: usize, const RULES: usize> Words<WORDS, RULES> {
-    fn get(&self) -> &[u64] {
-        bytemuck::try_cast_slice(core::slice::from_ref(&self.0)).unwrap_or_default()
-    }
-
-    fn get_mut(&mut self) -> &mut [u64] {
-        bytemuck::try_cast_slice_mut(core::slice::from_mut(&mut self.0)).unwrap_or_default()
-    }
 }
 
 impl<const WORDS: usize, const HISTORY: usize, const RULES: usize> Default for Inline<WORDS, HISTORY, RULES> {
     fn default() -> Self {
         const { assert!(HISTORY >= 2, "merging history takes two entries") };
         let rings = [const { Deque::new() }; 4];
-        Self { core: Core::default(), rules: [Rule::UNUSED; RULES], words: Words(Zeroable::zeroed()), rings }
+        Self { core: Core::default(), rules: [Rule::UNUSED; RULES], words: [0; WORDS], rings }
     }
 }
 
@@ -108,12 +85,12 @@ impl<const WORDS: usize, const HISTORY: usize, const RULES: usize> core::fmt::De
 impl<const WORDS: usize, const HISTORY: usize, const RULES: usize> Memory for Inline<WORDS, HISTORY, RULES> {
     fn parts(&self) -> Parts<'_> {
         let rings = self.rings.each_ref().map(|ring| ring.as_view());
-        Parts { core: &self.core, rules: &self.rules, words: self.words.get(), rings }
+        Parts { core: &self.core, rules: &self.rules, words: &self.words, rings }
     }
 
     fn parts_mut(&mut self) -> PartsMut<'_> {
         let rings = self.rings.each_mut().map(|ring| ring.as_mut_view());
-        PartsMut { core: &mut self.core, rules: &mut self.rules, words: self.words.get_mut(), rings }
+        PartsMut { core: &mut self.core, rules: &mut self.rules, words: &mut self.words, rings }
     }
 }
 

@@ -58,8 +58,8 @@ impl Traffic {
 pub struct Collector {
     ticked_us: u64,
     busy: Busy,
-    /// Twice the failures, plus 1 after the first tick. The two share a word because the layout is fixed.
-    failed_and_ticked: u32,
+    has_ticked: bool,
+    failed: u32,
     started: u32,
     rejected: u32,
     duration_us: u32,
@@ -82,7 +82,8 @@ impl Collector {
         Self {
             ticked_us: 0,
             busy: Busy { read_us: 0, steps: 0, in_flight: 0 },
-            failed_and_ticked: 0,
+            has_ticked: false,
+            failed: 0,
             started: 0,
             rejected: 0,
             duration_us: 0,
@@ -98,7 +99,7 @@ impl Collector {
     pub fn collect(&mut self, slots: &[Slot], now_us: u64) -> Option<Traffic> {
         let in_flight = slots.iter().fold(0, |sum: u32, slot| sum.saturating_add(slot.in_flight()));
         let concurrency = self.concurrency(slots, now_us, in_flight);
-        let first = self.failed_and_ticked == 0;
+        let first = !core::mem::replace(&mut self.has_ticked, true);
         let elapsed_us = now_us.saturating_sub(core::mem::replace(&mut self.ticked_us, now_us));
         if elapsed_us == 0 && !first {
             return None;
@@ -106,8 +107,7 @@ impl Collector {
 
         let started = advance(&mut self.started, slots.iter().map(Slot::started));
         let rejected = advance(&mut self.rejected, slots.iter().map(|slot| slot.rejected.load(Relaxed)));
-        let doubled = slots.iter().map(|slot| slot.failed.load(Relaxed) << 1);
-        let failed = advance(&mut self.failed_and_ticked, doubled.chain([1])) >> 1;
+        let failed = advance(&mut self.failed, slots.iter().map(|slot| slot.failed.load(Relaxed)));
         let duration_us = advance(&mut self.duration_us, slots.iter().map(|slot| slot.duration_us.load(Relaxed)));
         let mut served = 0u32;
         for (bucket, (total, latest)) in self.durations.iter_mut().zip(&mut self.latest_durations).enumerate() {

@@ -5,7 +5,7 @@ pub(super) const BUCKETS: usize = 240;
 #[inline]
 pub(super) fn bucket(duration_us: u32) -> usize {
     let shift = (duration_us | 8).ilog2() - 3;
-    (shift * 8 + (duration_us >> shift)) as usize
+    shift as usize * 8 + (duration_us >> shift) as usize
 }
 
 /// The shortest and the longest duration in a bucket.

@@ -5,7 +5,7 @@
 //! are `#[repr(C)]`, hold no pointers and are ready for use when zeroed, so they can live in shared memory.
 //!
 //! ```
-//! use trimtab::meter::{Collector, Gate, Slot};
+//! use trimtab::meter::{Collector, Gate, Outcome, Slot};
 //!
 //! static GATE: Gate = Gate::new();
 //! static SLOTS: [Slot; 2] = [const { Slot::new() }; 2];
@@ -17,7 +17,7 @@
 //! let slot = &SLOTS[0];
 //! for now_us in (0..1_000_000).step_by(10_000) {
 //!     if GATE.try_start(slot, &SLOTS, now_us) {
-//!         slot.end(now_us, now_us + 8_000);
+//!         slot.finish(now_us, now_us + 8_000, Outcome::Served);
 //!     }
 //! }
 //!
@@ -30,7 +30,7 @@
 //! # Limits
 //! - A slot has one writer at a time. Two lose counts, though nothing worse happens.
 //! - Times are microseconds on one steady clock that the workers and the collector share.
-//! - Between two ticks there are fewer than 2³² requests, of which fewer than 2³¹ fail.
+//! - Between two ticks there are fewer than 2³² requests.
 //! - A duration of over 71 minutes is recorded as 71 minutes. Concurrency counts all of it.
 //! - A percentile is within an eighth of the truth. The mean is exact while the requests that end in one tick add up to
 //!   less than 9 hours, and within an eighth beyond that.

@@ -46,12 +46,6 @@ impl Slot {
         self.starts.record(self.starts.count.load(Relaxed), 1, now_us);
     }
 
-    /// [`finish`](Self::finish) for a request that was served.
-    #[inline]
-    pub fn end(&self, started_us: u64, now_us: u64) {
-        self.finish(started_us, now_us, Outcome::Served);
-    }
-
     /// Counts the end of a request that began on this slot. An end with nothing in flight is ignored.
     ///
     /// Only a served request's duration counts, since quick failures would make a broken fleet look fast.
@@ -155,10 +149,9 @@ impl Events {
     #[inline]
     fn record(&self, count: u32, events: u32, now_us: u64) {
         let times = self.times_at(count).load(Relaxed).wrapping_add(events.wrapping_mul(steps(now_us)));
-        let count = count.wrapping_add(events);
         // A reader that sees this sum also sees that the count has left the one it replaces.
-        self.times_at(count).store(times, Release);
-        self.count.store(count, Release);
+        self.times_at(count ^ 1).store(times, Release);
+        self.count.store(count.wrapping_add(events), Release);
     }
 
     /// A pair, provided that the count is found unchanged afterwards.
@@ -202,7 +195,7 @@ mod tests {
             slot.start(now);
             slot.finish(now, now, Outcome::Failed);
             slot.start(now);
-            slot.end(now, now + 50_000);
+            slot.finish(now, now + 50_000, Outcome::Served);
         }
         let traffic = collector.collect(&slots, origin + SECOND).unwrap();
         assert_eq!((traffic.arrived, traffic.served, traffic.rejected, traffic.in_flight), (30, 10, 10, 0));
@@ -229,7 +222,7 @@ mod tests {
 
         assert_eq!(slot.reclaim(origin + SECOND), 1);
         slot.start(origin + SECOND);
-        slot.end(origin + SECOND, origin + SECOND + 250_000);
+        slot.finish(origin + SECOND, origin + SECOND + 250_000, Outcome::Served);
         let traffic = collector.collect(&slots, origin + 2 * SECOND).unwrap();
         assert_eq!(traffic.mean_duration, Some(0.25));
         assert!((traffic.concurrency - 0.25).abs() < 0.001);

@@ -42,8 +42,10 @@ impl Host {
                 1 => trimtab_meter_try_start(meter, slot, now_us),
                 2 if values.flag() => trimtab_meter_reject(meter, slot),
                 2 => trimtab_meter_start(meter, slot, now_us),
-                3 if values.flag() => trimtab_meter_finish(meter, slot, now_us / 2, now_us, values.below(3) as u32),
-                3 => trimtab_meter_end(meter, slot, values.after(now_us as i64, -700) as u64, now_us),
+                3 => {
+                    let started_us = if values.flag() { now_us / 2 } else { values.after(now_us as i64, -700) as u64 };
+                    trimtab_meter_finish(meter, slot, started_us, now_us, values.below(3) as u32)
+                }
                 4 => trimtab_meter_reclaim(meter, slot, now_us, &mut 0),
                 5 => trimtab_meter_publish(meter, values.real(), values.count() as i32),
                 6 => trimtab_meter_collect(meter, now_us, &mut traffic),
