@@ -20,13 +20,12 @@ test: test-rust test-python
 test-rust:
 	$(CARGO) test -p trimtab --features alloc,shadow
 	$(CARGO) test -p trimtab-config
-	$(CARGO) check -p trimtab-frozen
 
 # These also build and run the C programs, against the library as it ships.
 test-python: lib python-test
 	$(VENV)/bin/python -m pytest -q
 
-freeze: python
+freeze: python-test
 	PYTHONPATH=tests $(VENV)/bin/python tests/frozen/freeze.py
 	PYTHONPATH=tests $(VENV)/bin/python tests/frozen/freeze_results.py
 

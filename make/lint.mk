@@ -1,6 +1,6 @@
 # Formatters, linters and type checks. They need what .ci/install installs.
 
-C_SOURCES = $(filter-out include/trimtab.h tools/header/% tests/frozen/0.%,$(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp'))
+C_SOURCES = $(filter-out include/trimtab.h tools/header/%,$(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp'))
 CRATES = core ffi-c config python $(wildcard daemon)
 SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh')
 

@@ -72,6 +72,8 @@ def snapshot(data):
     rings = {6: "highs", 7: "lows", 8: "changes", 9: "fleet"}
     return {
         **fields("8q", "now grew shrank active sighted starting waking backlog_growing", values[1]),
+        "turns": [turn for (turn,) in struct.iter_unpack("<q", values[1][64:])],
+        **fields("5q", "zeros_unseen zero_asked gap_ms gap_ended pace_ms", values.get(11, b"")),
         **fields("qqd", "host_ms calendar_offset backlog", values[2]),
         **fields("8I", "flags replicas ready desired starting_to startup_ms alerts conditions", values[3]),
         "alert_since": [since for (since,) in struct.iter_unpack("<q", values[4])],
@@ -82,6 +84,20 @@ def snapshot(data):
             for tag, value in tagged
             if tag == 10
         ],
+    }
+
+
+def recommender(data):
+    [(kind, tagged)] = frames(data)
+    assert kind == "V"
+    values, pod = dict(tagged), "pod cpu_ms memory_ms window_end_ms peak counted_peak"
+    return {
+        **fields("qqqQ", "latest_ms first_cpu_ms last_cpu_ms cpu_readings", values[1]),
+        **{
+            name: fields("qqd", "reference_ms half_life_ms total", values[tag]) | {"weights": doubles(values[tag][24:])}
+            for tag, name in [(2, "cpu"), (3, "memory")]
+        },
+        "pods": [fields("QqqqQQ", pod, value) for tag, value in tagged if tag == 4],
     }
 
 

@@ -57,7 +57,7 @@ def children(process):
 class Nginx(contextlib.ExitStack):
     """The example's configuration, on ports of its own."""
 
-    def __init__(self, folder, policy):
+    def __init__(self, folder, policy, example=EXAMPLE):
         super().__init__()
         self.folder = Path(folder)
         self.port, self.control_port = self._reserve_port(), self._reserve_port()
@@ -66,7 +66,7 @@ class Nginx(contextlib.ExitStack):
         self._running = self.enter_context(contextlib.ExitStack())
         # As root, the workers would otherwise be nobody, who cannot enter a private temporary folder.
         user = "user root;\n" if os.geteuid() == 0 else ""
-        (self.folder / "nginx.conf").write_text(user + (EXAMPLE / "nginx.conf").read_text())
+        (self.folder / "nginx.conf").write_text(user + (example / "nginx.conf").read_text())
         self.edit("ngx_http_trimtab_module.so", f'"{MODULE}"')
         self.edit(":8080;", f":{self.port};")
         self.edit(":8081;", f":{self.control_port};")

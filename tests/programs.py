@@ -10,11 +10,11 @@ WARNINGS = ["-Wall", "-Wextra", "-Wpedantic", "-Werror"]
 SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 
-def build_c(source, folder, *, include=ROOT / "include", flags=()):
+def build_c(source, folder, *, flags=()):
     """Gives the path of the program, built with sanitizers and the static library."""
     program = Path(folder) / Path(source).stem
     compiler = [os.environ.get("CC", "cc"), "-std=c99", "-g", *WARNINGS, *SANITIZERS, *flags]
-    subprocess.run([*compiler, f"-I{include}", source, LIB / "libtrimtab.a", "-o", program], check=True)
+    subprocess.run([*compiler, f"-I{ROOT / 'include'}", source, LIB / "libtrimtab.a", "-o", program], check=True)
     return program
 
 

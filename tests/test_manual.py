@@ -1,49 +1,19 @@
 """The README and the manual: their examples run, their links lead somewhere, and they name what there is."""
 
-import os
 import re
-import subprocess
-import sys
 
+import documented
 import pytest
 import trimtab
 from programs import ROOT
 from trimtab._policy.keys import KEYS
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
-# An example that needs a server or a file of the reader's own has this on the line before it.
-NOT_RUN = "<!-- needs your own data -->"
-
-
-def blocks(page):
-    found = re.findall(rf"^({NOT_RUN}\n)?```(\w*)\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
-    return [(language, code) for not_run, language, code in found if not not_run]
-
-
-def commands(language, code):
-    """A shell block, if all that it runs is `trimtab`."""
-    if language == "console":
-        code = "\n".join(line.removeprefix("$ ") for line in code.splitlines() if line.startswith("$ "))
-    starts = re.findall(r"^\w+", code, re.MULTILINE)
-    return code if language in ("sh", "console") and set(starts) <= {"trimtab", "echo", "for"} else ""
+PAGES = documented.pages(ROOT)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 def test_the_examples_run(page, tmp_path, monkeypatch):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("PATH", f"{os.path.dirname(sys.executable)}{os.pathsep}{os.environ['PATH']}")
-    monkeypatch.setenv("MPLBACKEND", "agg")
-    names = {"trimtab": trimtab}
-    for language, code in blocks(page):
-        if language == "python":
-            exec(code, names)
-        elif language == "yaml" and re.search("^rules:", code, re.MULTILINE):
-            (tmp_path / "block.yaml").write_text(code)
-            assert trimtab.load(tmp_path / "block.yaml").kind == "native"
-        elif script := commands(language, code):
-            done = subprocess.run(["sh", "-e", "-c", script], capture_output=True, check=False)
-            assert done.returncode == 0, (script, done.stderr)
+    documented.run(page, ROOT / "examples", tmp_path, monkeypatch)
 
 
 def anchors(page):

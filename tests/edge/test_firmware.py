@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import trimtab
+from frozen.examples import each_release, unpack
 from programs import ROOT, build_c, output_of
 
 M4 = ROOT / "build" / "m4"
@@ -15,12 +16,28 @@ CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "trim
 DECISION = re.compile(r"(\d+) ms: (\S+) a second, (\S+) waiting: (\d+) \((\w+)\)")
 
 
-@pytest.fixture(scope="module")
-def log():
-    frames = subprocess.run([ROOT / "tools" / "qemu-m4", M4 / "gateway.elf"], capture_output=True, check=True).stdout
-    decode = ["defmt-print", "-e", M4 / "gateway.elf", "--log-format", "{s}"]
+def log_of(image):
+    frames = subprocess.run([ROOT / "tools" / "qemu-m4", image], capture_output=True, check=True).stdout
+    decode = ["defmt-print", "-e", image, "--log-format", "{s}"]
     path = {**os.environ, "PATH": f"{os.environ['PATH']}:{CACHE / 'bin'}"}
     return subprocess.run(decode, input=frames, capture_output=True, check=True, env=path).stdout.decode().splitlines()
+
+
+@pytest.fixture(scope="module")
+def log():
+    return log_of(M4 / "gateway.elf")
+
+
+@each_release
+def test_each_releases_gateway_still_runs(release, tmp_path):
+    gateway = unpack(release, tmp_path) / "examples/firmware/rust"
+    manifest, target, built = gateway / "Cargo.toml", "thumbv7em-none-eabihf", ROOT / "target/cross"
+    manifest.write_text(manifest.read_text().replace("../../../core", str(ROOT / "core")))
+    build = [ROOT / "tools/xcargo", "build", "--release", "--target", target, "--target-dir", built]
+    subprocess.run(build, cwd=gateway, check=True)
+    lines = log_of(built / target / "release/gateway")
+    assert "resumed from a snapshot" in lines
+    assert DECISION.fullmatch(lines[-1])
 
 
 def test_the_gateways_policy_is_the_export_of_its_yaml():

@@ -1,41 +1,16 @@
-"""Freezes what this version stores and exports. `make freeze` runs it at each release."""
+"""Freezes what this version stores and documents. `make freeze` runs it at each release."""
 
-import inspect
 import json
 import pickle
-import re
-import shutil
-import subprocess
-import sys
 from itertools import islice
 from pathlib import Path
 
 import trimtab
-from frozen import rust_api
+from frozen import examples
 from histories import example_policies, unruly_run
 from programs import ROOT
-from trimtab._cli import COMMANDS
-from trimtab._policy.keys import KEYS
 
 STEPS_BEFORE, STEPS_LOGGED = 300, 25
-
-
-def interface():
-    """What programs can depend on in Python, on the command line and in a policy, as one name each."""
-    names = {f"key {key.tag} {key.path} {key.kind}" for key in KEYS.values()}
-    for name in trimtab.__all__:
-        item = getattr(trimtab, name)
-        members = vars(item) if inspect.isclass(item) else {}
-        for path, member in {name: item, **{f"{name}.{m}": getattr(item, m) for m in members if m[0] != "_"}}.items():
-            names.add(path)
-            if inspect.isroutine(member):
-                for place, argument in enumerate(inspect.signature(member).parameters.values()):
-                    by_place = argument.kind <= argument.POSITIONAL_OR_KEYWORD
-                    names.add(f"{path}({argument.name}{f' at {place}' if by_place else ''})")
-    for command in (module.__name__.rpartition(".")[2] for module in COMMANDS):
-        usage = subprocess.check_output([sys.executable, "-m", "trimtab", command, "--help"], text=True)
-        names |= {f"trimtab {command} {flag}" for flag in re.findall(r"--[a-z-]+", usage.partition("\n\n")[0])}
-    return names
 
 
 def eventful_stretch(policy):
@@ -78,20 +53,9 @@ def freeze(folder):
     controller = trimtab.Controller.restore(example_policies()["hpa.yaml:0"], (folder / "hpa.snapshot").read_bytes())
     (folder / "objects.pickle").write_bytes(pickle.dumps((controller, recommender), protocol=4))
 
-    (folder / "interface.txt").write_text("".join(f"{name}\n" for name in sorted(interface())))
-    shutil.copy(ROOT / "include/trimtab.h", folder)
-    shutil.copy(Path(__file__).with_name("host.c"), folder)
-
-
-def freeze_rust(version):
-    source, name = Path(__file__).with_name("rust") / "src", f"v{version.replace('.', '_')}"
-    (source / f"{name}.rs").write_text(rust_api.module(ROOT))
-    with (source / "lib.rs").open("a") as modules:
-        modules.write(f"#[rustfmt::skip]\nmod {name};\n")
-
 
 if __name__ == "__main__":
     release = Path(__file__).with_name(trimtab.__version__)
     release.mkdir()  # A release's folder is never written twice.
     freeze(release)
-    freeze_rust(trimtab.__version__)
+    examples.freeze(ROOT, release)

@@ -5,8 +5,10 @@ import shlex
 import shutil
 import subprocess
 
+import documented
 import pytest
 import trimtab
+from frozen.examples import each_release, unpack
 from programs import ROOT, SANITIZERS, WARNINGS, output_of
 
 CXX_FLAGS = [*WARNINGS, *SANITIZERS, "-Wconversion", "-Wshadow", "-fno-exceptions", "-fno-rtti"]
@@ -32,8 +34,8 @@ def compiled(compiler, source, folder, *flags):
     return folder / "program"
 
 
-def cmake(prefix, folder, edit=("", "")):
-    source = shutil.copytree(ROOT / "examples/cpp", folder / "source")
+def cmake(prefix, folder, edit=("", ""), root=ROOT):
+    source = shutil.copytree(root / "examples/cpp", folder / "source")
     (source / "CMakeLists.txt").write_text((source / "CMakeLists.txt").read_text().replace(*edit, 1))
     flags = [f"-DCMAKE_PREFIX_PATH={prefix}", f"-DCMAKE_CXX_FLAGS={' '.join(CXX_FLAGS)}"]
     output_of("cmake", "-S", source, "-B", folder / "build", *flags)
@@ -42,7 +44,7 @@ def cmake(prefix, folder, edit=("", "")):
 
 
 def is_dynamic(program):
-    return "Shared library: [libtrimtab.so.1]" in output_of("readelf", "-d", program)
+    return "Shared library: [libtrimtab.so.2]" in output_of("readelf", "-d", program)
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +72,27 @@ def test_cpp_builds_with_cmake(prefix, tmp_path, target):
     assert is_dynamic(program) == (target == "trimtab::trimtab")
 
 
+def assert_the_fragments_run(root, prefix, folder):
+    found = [code for page in documented.pages(root) for kind, code in documented.blocks(page) if kind == "cpp"]
+    assert found
+    compiler = [os.environ.get("CXX", "c++"), "-std=c++17", *CXX_FLAGS, *pkg_config(prefix / "lib", "--cflags")]
+    for code in found:
+        (folder / "fragment.inc").write_text(code)
+        program = compiled(compiler, ROOT / "tests/package/fragment.cpp", folder, prefix / "lib/libtrimtab.a")
+        assert output_of(program) == "17\n"
+
+
+def test_the_manuals_cpp_runs(prefix, tmp_path):
+    assert_the_fragments_run(ROOT, prefix, tmp_path)
+
+
+@each_release
+def test_each_releases_cpp_still_runs(prefix, tmp_path, release):
+    root = unpack(release, tmp_path / "release")
+    assert output_of(cmake(prefix, tmp_path, root=root)) == PROXY_SAYS
+    assert_the_fragments_run(root, prefix, tmp_path)
+
+
 def test_cmake_refuses_a_release_that_is_too_old(prefix, tmp_path):
     with pytest.raises(AssertionError, match="compatible"):
         cmake(prefix, tmp_path, ("trimtab 0.1", "trimtab 999"))
@@ -87,7 +110,7 @@ def test_a_staged_tree_names_its_destination_and_works_where_it_is(tmp_path):
         "lib/deeper/cmake/trimtab/trimtab-config.cmake",
         "lib/deeper/libtrimtab.a",
         "lib/deeper/libtrimtab.so",
-        "lib/deeper/libtrimtab.so.1",
+        "lib/deeper/libtrimtab.so.2",
         "lib/deeper/pkgconfig/trimtab.pc",
     ]
     assert pkg_config(staged / "lib/deeper", "--libs") == [f"-L{tmp_path}/usr/lib/deeper", "-ltrimtab"]

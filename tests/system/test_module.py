@@ -11,6 +11,7 @@ from pathlib import Path
 import decoder
 import pytest
 import trimtab
+from frozen.examples import each_release, unpack
 from nginx_server import EXAMPLE, PATIENCE_S, Nginx, wait_until
 from programs import output_of
 
@@ -347,3 +348,12 @@ def test_what_rules_have_learned_passes_unchanged_from_worker_to_worker(nginx):
             break
     assert segments >= 2
     assert replay(nginx.folder / "decisions.log").startswith("Repeated exactly")
+
+
+@each_release
+def test_each_releases_configuration_still_decides(release, tmp_path):
+    example = unpack(release, tmp_path / "release") / "examples/nginx"
+    with Nginx(tmp_path, trimtab.load(example / "policy.yaml").to_dict(), example) as nginx:
+        nginx.start()
+        assert wait_until(lambda: nginx.report("replicas=2&ready=2")).status == 204
+        assert nginx.after_decisions(1)["desired"] == 2
