@@ -3,6 +3,8 @@
 CARGO ?= cargo
 PYTHON ?= python3
 BUILD := build
+# Where .ci/install puts what is not a system package.
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/trimtab
 M4 := $(BUILD)/m4
 
 .DEFAULT_GOAL := lib

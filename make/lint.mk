@@ -4,9 +4,9 @@ C_SOURCES = $(filter-out include/trimtab.h tools/header/%,$(shell git ls-files '
 CRATES = core ffi-c config python $(wildcard daemon)
 SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh')
 
-.PHONY: lint lint-rust lint-firmware lint-c lint-python
+.PHONY: lint lint-rust lint-firmware lint-c lint-python lint-licences
 
-lint: lint-keys lint-rust lint-firmware lint-c lint-python
+lint: lint-keys lint-rust lint-firmware lint-c lint-python lint-licences
 
 lint-rust:
 	for crate in $(CRATES); do $(PYTHON) tools/cycles.py $$crate/src || exit 1; done
@@ -36,3 +36,9 @@ lint-python: python-lint
 	$(VENV)/bin/mypy
 	$(VENV)/bin/mypy benches/services
 	$(VENV)/bin/python -m mypy.stubtest trimtab._native
+
+lint-licences:
+	for manifest in Cargo.toml daemon/Cargo.toml; do \
+	    PATH="$$PATH:$(CACHE)/bin:$(CACHE)/deny/bin" $(CARGO) deny --locked --manifest-path $$manifest \
+	        check --config deny.toml licenses || exit 1; \
+	done

@@ -144,9 +144,8 @@ impl Kept {
                 }
             }
         }
-        if let [.., at] = latest
-            && at > self.seen.get()
-        {
+        let [.., at] = latest;
+        if at > self.seen.get() {
             (self.asked_at, self.asked_from) = (now, Count::new(current));
         }
         self.next = Whole::new(next);
