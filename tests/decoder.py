@@ -72,10 +72,11 @@ def snapshot(data):
     rings = {6: "highs", 7: "lows", 8: "changes", 9: "fleet"}
     return {
         **fields("8q", "now grew shrank active sighted starting waking backlog_growing", values[1]),
-        "turns": [turn for (turn,) in struct.iter_unpack("<q", values[1][64:])],
+        **fields("5q", "turn_1 turn_2 turn_3 turn_4 triggered", values[1][64:]),
         **fields("5q", "zeros_unseen zero_asked gap_ms gap_ended pace_ms", values.get(11, b"")),
         **fields("qqd", "host_ms calendar_offset backlog", values[2]),
         **fields("8I", "flags replicas ready desired starting_to startup_ms alerts conditions", values[3]),
+        **fields("I", "multiplied", values[3][32:]),
         "alert_since": [since for (since,) in struct.iter_unpack("<q", values[4])],
         **fields("I", "down_window_ms", values[5]),
         **{name: list(struct.iter_unpack("<qi", values[tag])) for tag, name in rings.items()},
