@@ -5,11 +5,12 @@ use std::sync::Arc;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple, PyType};
+use trimtab::log::Event;
 use trimtab::{Heap, Observation, Policy, Resume};
 
 use crate::convert::{bytes, count, millis, number, refused, resume, written, wrong};
 use crate::decision::Decision;
-use crate::log::{self, Log};
+use crate::log::Log;
 use crate::observation::{self, Readings};
 
 /// Decides how many replicas one workload needs, under `policy`.
@@ -77,7 +78,7 @@ impl Controller {
         if let Some(admitted) = admitted {
             seen.admitted = number(admitted).ok_or_else(|| wrong("admitted", "a number from 0 to 1", admitted))?;
         }
-        let decision = match &self.log {
+        let decision = match &mut self.log {
             Some(log) => log.step(t_ms.py(), &mut self.core, &seen)?,
             None => self.core.step(&seen).map_err(refused)?,
         };
@@ -86,9 +87,11 @@ impl Controller {
 
     /// Notes in the log, if there is one, that `replicas` were `"commanded"` or `"activated"` at `t_ms`.
     #[pyo3(signature = (event, *, t_ms, replicas))]
-    fn log_event(&self, event: &Bound<PyAny>, t_ms: &Bound<PyAny>, replicas: &Bound<PyAny>) -> PyResult<()> {
-        let record = log::event_record(event, t_ms, replicas)?;
-        self.log.as_ref().map_or(Ok(()), |log| log.event(&self.core, &record))
+    fn log_event(&mut self, event: &Bound<PyAny>, t_ms: &Bound<PyAny>, replicas: &Bound<PyAny>) -> PyResult<()> {
+        let named = Event::ALL.iter().find(|(_, name, _)| event.eq(name).unwrap_or(false));
+        let happened = named.ok_or_else(|| wrong("event", "\"commanded\" or \"activated\"", event))?.0;
+        let (t_ms, replicas) = (millis("t_ms", t_ms)?, count("replicas", replicas)?);
+        self.log.as_mut().map_or(Ok(()), |log| log.event(event.py(), &self.core, happened, t_ms, replicas))
     }
 
     /// Replaces what a `forecast` rule has learnt with what `history` teaches.
@@ -97,7 +100,8 @@ impl Controller {
     #[pyo3(signature = (history, *, rule=None))]
     fn prime(&mut self, history: &Bound<PyAny>, rule: Option<&Bound<PyAny>>) -> PyResult<()> {
         crate::forecast::prime(&mut self.core, history, rule)?;
-        self.log.as_ref().map_or(Ok(()), |log| log.interrupt(history.py()))
+        self.log.iter_mut().for_each(Log::interrupt);
+        Ok(())
     }
 
     /// What a `forecast` rule expects of each coming hour, 48 of them unless `hours` says otherwise.

@@ -3,12 +3,14 @@
 mod controller;
 mod convert;
 mod decision;
+mod delimited;
 mod forecast;
 mod log;
 mod observation;
 mod policy;
 mod replay;
 mod simulate;
+mod text;
 mod tree;
 mod vertical;
 
@@ -21,6 +23,8 @@ mod _native {
     #[pymodule_export]
     use crate::decision::{Decision, Proposal};
     #[pymodule_export]
+    use crate::delimited::split_csv;
+    #[pymodule_export]
     use crate::policy::{
         c_header, duration_ms, duration_text, key_table, policy_outline, policy_settings, policy_timings, read_policy,
         refusals, store_policy,
@@ -29,6 +33,8 @@ mod _native {
     use crate::replay::walk_log;
     #[pymodule_export]
     use crate::simulate::{Run, reason_and_alert_names, serve_recorded};
+    #[pymodule_export]
+    use crate::text::Text;
     #[pymodule_export]
     use crate::vertical::{VerticalConfig, VerticalRecommender, VerticalSizing};
 

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use numpy::PyReadwriteArray1;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -14,7 +15,7 @@ use crate::convert::{refused, written};
 use crate::decision::Decision;
 
 /// 128 MiB of scratch memory.
-const MOST_SCRATCH: usize = 1 << 24;
+const MAX_SCRATCH: usize = 1 << 24;
 
 #[pyclass(module = "trimtab._native")]
 pub struct Run {
@@ -75,17 +76,13 @@ fn feed((signal, spread, scale, service_s, averaging_ms): &Wire) -> Feed {
     averaging_ms.map_or(feed, |span_ms| feed.averaged(span_ms)).times(*scale)
 }
 
-/// One row of `ROW` in `_workbench/run.py`.
-fn write_row(rows: &mut Vec<u8>, tick: &Tick, decision: Option<&trimtab::Decision>) {
+/// The amounts and the counts of one `ROW`.
+fn row(tick: &Tick, decision: Option<&trimtab::Decision>) -> ([f64; 8], [u32; 5]) {
     let (busy, admit) = (tick.saturation().unwrap_or(f64::NAN), decision.map_or(1.0, |decision| decision.admit));
-    for amount in [tick.served, tick.lost, tick.backlog, tick.capacity, busy, admit, tick.slow, tick.in_flight] {
-        rows.extend(amount.to_le_bytes());
-    }
     let desired = decision.map_or(tick.requested, |decision| decision.desired);
     let (alerts, reason) = decision.map_or((0, 0), |decision| (decision.alerts.bits(), decision.reason as u32));
-    for count in [tick.requested, tick.ready, desired, alerts, reason] {
-        rows.extend(count.to_le_bytes());
-    }
+    let amounts = [tick.served, tick.lost, tick.backlog, tick.capacity, busy, admit, tick.slow, tick.in_flight];
+    (amounts, [tick.requested, tick.ready, desired, alerts, reason])
 }
 
 impl Run {
@@ -108,7 +105,7 @@ impl Run {
         let (controller, fleet) = (controller(&stored)?, self::fleet(fleet)?);
         let feeds: Vec<_> = feeds.iter().map(feed).collect();
         let scratch = fleet.scratch_len(&controller, &feeds);
-        if scratch > MOST_SCRATCH {
+        if scratch > MAX_SCRATCH {
             return Err(PyValueError::new_err("max_wait, lag and averaging: together they span too many ticks"));
         }
         let simulation = Simulation::new(controller, fleet, &feeds, vec![0.0; scratch]).map_err(refused)?;
@@ -120,17 +117,28 @@ impl Run {
         py.detach(|| self.run(until, |_, _| ()))
     }
 
-    /// The same, and returns a row for each tick.
-    fn record<'py>(&mut self, py: Python<'py>, until: usize) -> PyResult<Bound<'py, PyBytes>> {
-        let (mut rows, mut latest) = (Vec::new(), self.decision);
+    /// The same, and fills a cell of each column for each tick.
+    fn record(
+        &mut self,
+        py: Python,
+        until: usize,
+        mut amounts: [PyReadwriteArray1<f64>; 8],
+        mut counts: [PyReadwriteArray1<u32>; 5],
+    ) -> PyResult<()> {
+        let mut amounts = amounts.each_mut().map(|column| column.as_array_mut());
+        let mut counts = counts.each_mut().map(|column| column.as_array_mut());
+        let (mut at, mut latest) = (0, self.decision);
         py.detach(|| {
             self.run(until, |tick, decision| {
                 latest = decision.copied().or(latest);
-                write_row(&mut rows, tick, latest.as_ref());
+                let row = row(tick, latest.as_ref());
+                amounts.iter_mut().zip(row.0).for_each(|(column, amount)| column[at] = amount);
+                counts.iter_mut().zip(row.1).for_each(|(column, count)| column[at] = count);
+                at += 1;
             })
         })?;
         self.decision = latest;
-        Ok(PyBytes::new(py, &rows))
+        Ok(())
     }
 
     fn set_outage(&mut self, outage: bool) {
@@ -175,7 +183,7 @@ impl Run {
 pub fn serve_recorded<'py>(py: Python<'py>, fleet: &Bound<PyDict>, ticks: &[u8]) -> PyResult<Bound<'py, PyBytes>> {
     let (fleet, mut rows) = (self::fleet(fleet)?, Vec::with_capacity(ticks.len()));
     let waits = fleet.max_wait_ms.and_then(|wait_ms| wait_ms.checked_div(fleet.tick_ms)).unwrap_or(0);
-    let mut scratch = vec![0.0; (waits as usize + 2).min(MOST_SCRATCH)];
+    let mut scratch = vec![0.0; (waits as usize + 2).min(MAX_SCRATCH)];
     let (pairs, _) = ticks.as_chunks::<8>().0.as_chunks::<2>();
     let ticks = pairs.iter().map(|[rate, ready]| (f64::from_le_bytes(*rate), f64::from_le_bytes(*ready) as u32));
     let watch = |tick: &Tick| rows.extend([tick.slow, tick.in_flight].map(f64::to_le_bytes).as_flattened());

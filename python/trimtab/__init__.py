@@ -11,6 +11,7 @@ from .errors import Error
 # These need NumPy or pandas, so they load on first use.
 if TYPE_CHECKING:
     from ._calibrate.calibration import Calibration, calibrate
+    from ._logs.replay import Replay, replay
     from ._logs.table import read_log
     from ._scan.results import Scan, scan
     from ._traces import Trace, read_prometheus, read_trace, scenario
@@ -29,6 +30,8 @@ else:
         "Scan": "_scan.results",
         "scan": "_scan.results",
         "Trace": "_traces",
+        "Replay": "_logs.replay",
+        "replay": "_logs.replay",
         "read_log": "_logs.table",
         "read_prometheus": "_traces",
         "read_trace": "_traces",
@@ -65,6 +68,7 @@ __all__ = [
     "PolicyWarning",
     "Proposal",
     "Recommender",
+    "Replay",
     "Scan",
     "Simulation",
     "Trace",
@@ -79,6 +83,7 @@ __all__ = [
     "read_log",
     "read_prometheus",
     "read_trace",
+    "replay",
     "rightsize",
     "scan",
     "scenario",

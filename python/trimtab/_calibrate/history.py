@@ -86,7 +86,7 @@ def read_history(source: Any, **table_options: Any) -> History:
         names = {plain(name).replace(" ", "_"): name for name in samples.series}
         absent = [*(["time"] if samples.times is None else []), *(name for name in REQUIRED if name not in names)]
         if absent:
-            raise Error(f"a history needs the column(s) {listed(absent)}; it has {listed(samples.table.frame)}")
+            raise Error(f"a history needs the column(s) {listed(absent)}; it has {listed(samples.table.columns)}")
         read = {name: samples.read(names[name]) for name in REQUIRED + OPTIONAL if name in names}
         series, notes = {name: values for name, (values, _) in read.items()}, samples.table.notes
         in_percent = {name for name, (_, unit) in read.items() if "%" in unit + names[name]}

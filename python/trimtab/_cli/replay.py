@@ -1,16 +1,21 @@
 """`trimtab replay`: proves that a log's decisions repeat, or shows what another policy would have answered."""
 
+from __future__ import annotations
+
 import argparse
 import json
-from typing import Any
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
 
-from .._logs.replay import Comparison, Proof, Stretch
-from .._native import LOGIC_REVISION
+from ..errors import Error
 from .arguments import Commands, add_policy_options, policy_from
+
+if TYPE_CHECKING:
+    from .._logs.replay import Answers, Replay
 
 DOES_NOT_REPEAT = 1
 DAMAGED = 2
-_MOST_ROWS = 40
+_MAX_ROWS = 40
 
 
 def add_command(commands: Commands) -> None:
@@ -25,47 +30,33 @@ def add_command(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    if options.policy is None:
-        if options.name or options.setting:
-            raise ValueError("--name and --setting: these need --policy, since a log holds its own")
-        result = _prove(options.logs)
-        lines = _describe_proof(result)
-    else:
-        result, stretches = _compare(options)
-        lines = _describe_comparison(result, stretches)
-    if damaged := result["damaged"]:
-        skipped = _counted(sum(place["bytes"] for place in damaged), "byte")
-        lines.append(f"Not read: {skipped}, in {_counted(len(damaged), 'place')}.")
-    print(json.dumps(result) if options.json else "\n".join(lines))
-    return DOES_NOT_REPEAT if result.get("first_difference") else DAMAGED if damaged else 0
+    from .._logs.replay import replay
+
+    if options.policy is None and (options.name or options.setting):
+        raise Error("--name and --setting: these need --policy, since a log holds its own")
+    result = replay(options.logs, policy=options.policy and policy_from(options.policy, options), steps=options.json)
+    lines = _describe_answers(result.other) if result.other else _describe_proof(result)
+    if result.damaged:
+        skipped = _counted(sum(place["bytes"] for place in result.damaged), "byte")
+        lines.append(f"Not read: {skipped}, in {_counted(len(result.damaged), 'place')}.")
+    fields = vars(result) | (vars(result.other) if result.other else {})
+    shown = {name: value for name, value in fields.items() if name not in ("other", "stretches")}
+    print(json.dumps(shown, default=asdict) if options.json else "\n".join(lines))
+    return DOES_NOT_REPEAT if result.differences and not result.other else DAMAGED if result.damaged else 0
 
 
-def _prove(logs: list[str]) -> dict[str, Any]:
-    proof = Proof()
-    proof.read(logs)
-    own = proof.by_revision.pop(LOGIC_REVISION)
-    return {
-        "revision": LOGIC_REVISION,
-        "segments": proof.segments,
-        "cut_offs": proof.cut_offs,
-        "damaged": proof.damaged,
-        **vars(own),
-        "other_logic": [{"revision": revision, **vars(tally)} for revision, tally in proof.by_revision.items()],
-    }
-
-
-def _describe_proof(result: dict[str, Any]) -> list[str]:
-    lines, decisions = [], _counted(result["decisions"], "decision")
-    if result["differences"]:
-        lines += [f"Not repeated: {result['differences']:,} of {decisions}.", *_difference(result["first_difference"])]
-    elif result["decisions"]:
-        lines.append(f"Repeated exactly: {decisions}, from a log of {_counted(result['segments'], 'segment')}.")
-    elif not result["other_logic"]:
+def _describe_proof(result: Replay) -> list[str]:
+    lines, decisions = [], _counted(result.decisions, "decision")
+    if result.first_difference:
+        lines += [f"Not repeated: {result.differences:,} of {decisions}.", *_difference(result.first_difference)]
+    elif result.decisions:
+        lines.append(f"Repeated exactly: {decisions}, from a log of {_counted(result.segments, 'segment')}.")
+    elif not result.other_logic:
         lines.append("The log holds no decisions.")
-    for other in result["other_logic"]:
+    for other in result.other_logic:
         lines.append(
-            f"Other logic: {_counted(other['decisions'], 'decision')} from revision {other['revision']}. This release "
-            f"has revision {result['revision']} and answers {other['differences']:,} differently, which is not a fault."
+            f"Other logic: {_counted(other.decisions, 'decision')} from revision {other.revision}. This release "
+            f"has revision {result.revision} and answers {other.differences:,} differently, which is not a fault."
         )
     return lines
 
@@ -79,38 +70,22 @@ def _difference(first: dict[str, Any]) -> list[str]:
     return [place, *(f"  {key}: logged {logged[key]}, replayed {replayed[key]}" for key in changed)]
 
 
-def _compare(options: argparse.Namespace) -> tuple[dict[str, Any], list[Stretch]]:
-    comparison = Comparison(policy_from(options.policy, options), in_full=options.json)
-    comparison.read(options.logs)
-    comparison.understudy.check_metrics()
-    stretches = comparison.stretches
-    return {
-        "segments": comparison.segments,
-        "cut_offs": comparison.cut_offs,
-        "damaged": comparison.damaged,
-        "decisions": comparison.decisions,
-        "higher": sum(stretch.steps for stretch in stretches if stretch.other > stretch.logged),
-        "lower": sum(stretch.steps for stretch in stretches if stretch.other < stretch.logged),
-        "steps": comparison.steps,
-    }, stretches
-
-
-def _describe_comparison(result: dict[str, Any], stretches: list[Stretch]) -> list[str]:
-    decisions = _counted(result["decisions"], "decision")
-    if not result["higher"] and not result["lower"]:
+def _describe_answers(answers: Answers) -> list[str]:
+    decisions = _counted(answers.decisions, "decision")
+    if not answers.higher and not answers.lower:
         return [f"The other policy asks for the same count throughout {decisions}."]
     rows = [
         f"{stretch.t_ms:>14} {stretch.steps:>6} {stretch.logged:>7} {stretch.other:>6}  {stretch.other_reason}"
-        for stretch in stretches
+        for stretch in answers.stretches
         if stretch.logged != stretch.other
     ]
     return [
-        f"Of {decisions}, the other policy asks for more in {result['higher']:,} and for fewer in {result['lower']:,}.",
+        f"Of {decisions}, the other policy asks for more in {answers.higher:,} and for fewer in {answers.lower:,}.",
         "It is given the logged fleet at each step, not the one that it would have built.",
         "",
         f"{'from t_ms':>14} {'steps':>6} {'logged':>7} {'other':>6}  its reason",
-        *rows[:_MOST_ROWS],
-        *([f"... and {len(rows) - _MOST_ROWS:,} more; --json gives them all."] if len(rows) > _MOST_ROWS else []),
+        *rows[:_MAX_ROWS],
+        *([f"... and {len(rows) - _MAX_ROWS:,} more; --json gives them all."] if len(rows) > _MAX_ROWS else []),
     ]
 
 

@@ -1,83 +1,24 @@
-"""Gives a log's observations to its own policy again, or to another."""
+"""`trimtab.replay`."""
 
-from dataclasses import dataclass
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
-from .._native import LOGIC_REVISION, Controller
+import numpy as np
+
+from .._native import LOGIC_REVISION
 from .._policy import Policy
-from .walk import Fields, Follower, Reading, Segment, Visitor, numbered
-
-
-def _own(segment: Segment) -> Follower:
-    return segment.controller(segment.policy), list(range(len(segment.policy.metrics)))
+from .walk import ABSENT, Fields, Lists, Rows, Source, Visitor
 
 
 @dataclass
 class Tally:
-    """The decisions that one revision of the logic made."""
+    """The decisions that one revision of the logic made, and those that this release makes differently."""
 
+    revision: int
     decisions: int = 0
     differences: int = 0
     first_difference: Fields | None = None
-
-
-class Proof(Visitor):
-    """Checks that each decision repeats."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.by_revision = {LOGIC_REVISION: Tally()}
-        self._tally = self.by_revision[LOGIC_REVISION]
-
-    def _begin(self, segment: Segment) -> list[Follower]:
-        self._tally = self.by_revision.setdefault(segment.revision, Tally())
-        return [_own(segment)]
-
-    def step(self, fleet: Fields, readings: list[Reading], logged: Fields, answers: list[Fields]) -> None:
-        (replayed,), tally = answers, self._tally
-        if replayed != logged:
-            tally.differences += 1
-            tally.first_difference = tally.first_difference or {
-                "index": self.decisions,
-                "segment": self.segments - 1,
-                "t_ms": fleet["t_ms"],
-                "logged": logged,
-                "replayed": replayed,
-            }
-        tally.decisions += 1
-        self.decisions += 1
-
-
-class Understudy:
-    """Another policy, which takes over the logged state and is then given the same observations."""
-
-    def __init__(self, policy: Policy) -> None:
-        if not isinstance(policy, Policy):
-            raise ValueError(f"policy: must be a trimtab.Policy, from trimtab.load, not {policy!r:.60}")
-        self._policy = policy
-        self._controllers: tuple[Controller, Controller] | None = None
-        self._logged_metrics: dict[str, None] = {}
-
-    def followers(self, segment: Segment) -> list[Follower]:
-        """Its own comes first. The other follows the logged policy, to tell a rotation from a restart."""
-        continues = self._controllers and self._controllers[1].snapshot() == segment.snapshot
-        other = self._controllers[0] if self._controllers and continues else segment.controller(self._policy)
-        own, logged = _own(segment), numbered(segment.policy.metrics)
-        self._controllers = other, own[0]
-        self._logged_metrics |= dict.fromkeys(logged)
-        order = [logged.index(name) if name in logged else len(logged) for name in numbered(self._policy.metrics)]
-        return [(other, order), own]
-
-    def answer(self, answers: list[Fields]) -> Fields:
-        if "refused" in answers[0]:
-            raise ValueError(f"the other policy refuses a logged observation: {answers[0]['refused']}")
-        return answers[0]
-
-    def check_metrics(self) -> None:
-        """A metric that some segments lack is missing there, but one that all lack is a mistake."""
-        for name in numbered(self._policy.metrics):
-            if self._controllers and name not in self._logged_metrics:
-                known = ", ".join(self._logged_metrics) or "none"
-                raise ValueError(f"policy: reads the metric {name!r}, which the log does not have; it has {known}")
 
 
 @dataclass(slots=True)
@@ -91,25 +32,78 @@ class Stretch:
     steps: int = 0
 
 
-class Comparison(Visitor):
-    """Sets another policy's answers beside the logged ones. Only with `in_full` is every step kept."""
+@dataclass
+class Answers:
+    """What another policy would have answered, and how often that was more or fewer replicas."""
 
-    def __init__(self, policy: Policy, in_full: bool) -> None:
-        super().__init__()
-        self.understudy = Understudy(policy)
-        self.stretches: list[Stretch] = []
-        self.steps: list[Fields] | None = [] if in_full else None
+    decisions: int = 0
+    higher: int = 0
+    lower: int = 0
+    stretches: list[Stretch] = field(default_factory=list, repr=False)
+    steps: list[Fields] | None = field(default=None, repr=False)
 
-    def _begin(self, segment: Segment) -> list[Follower]:
-        return self.understudy.followers(segment)
 
-    def step(self, fleet: Fields, readings: list[Reading], logged: Fields, answers: list[Fields]) -> None:
-        other = self.understudy.answer(answers)
-        counts = logged["desired"], other["desired"]
-        if not self.stretches or counts != (self.stretches[-1].logged, self.stretches[-1].other):
-            self.stretches.append(Stretch(fleet["t_ms"], *counts, other["reason"]))
-        self.stretches[-1].steps += 1
-        self.decisions += 1
-        if self.steps is not None:
-            seen = {key: fleet[key] for key in ("t_ms", "unix_ms", "replicas", "ready")}
-            self.steps.append(seen | {"logged": logged, "other": other})
+@dataclass
+class Replay(Tally):
+    """What `trimtab.replay` found. The tally is of this release's logic, and `other_logic` has any other's."""
+
+    other_logic: list[Tally] = field(default_factory=list)
+    segments: int = 0
+    cut_offs: int = 0
+    damaged: list[Fields] = field(default_factory=list)
+    other: Answers | None = None
+
+
+def replay(
+    log: Source | Iterable[Source], *, policy: Policy | str | os.PathLike[str] | None = None, steps: bool = False
+) -> Replay:
+    """Gives a log's observations to its own policy again, and checks that each decision repeats.
+
+    `log` is a path, bytes, or a list of rotated files, oldest first. With `policy`, the result's `other` holds what
+    that policy would have answered, and with `steps` it keeps both decisions of every step.
+    """
+    walk = _Replaying(policy, Answers(steps=[] if steps else None))
+    walk.read(log)
+    own, other = walk.tallies.pop(LOGIC_REVISION), walk.answers if walk.understudy else None
+    found: Fields = {"segments": walk.segments, "cut_offs": walk.cut_offs, "damaged": walk.damaged}
+    return Replay(**vars(own) | found, other_logic=list(walk.tallies.values()), other=other)
+
+
+class _Replaying(Visitor):
+    def __init__(self, policy: Policy | str | os.PathLike[str] | None, answers: Answers) -> None:
+        super().__init__(policy, replays=True)
+        self.tallies, self.answers = {LOGIC_REVISION: Tally(LOGIC_REVISION)}, answers
+
+    def take(self, rows: Rows, lists: Lists) -> None:
+        tally = self.tallies.setdefault(self.revision, Tally(self.revision))
+        differing = np.flatnonzero(rows["logged"] != rows["replayed"]).tolist()
+        tally.decisions += len(rows)
+        tally.differences += len(differing)
+        if differing and not tally.first_difference:
+            row = rows[differing[0]]
+            place = {"index": self.decisions + differing[0], "segment": self.segments - 1}
+            both = {name: self._fields(row[name]) for name in ("logged", "replayed")}
+            tally.first_difference = place | {"t_ms": int(row["fleet"]["t_ms"])} | both
+        if self.understudy:
+            self._compare(rows)
+
+    def _compare(self, rows: Rows) -> None:
+        answers, logged, other = self.answers, rows["logged"]["desired"], rows["other"]["desired"]
+        answers.decisions += len(rows)
+        answers.higher += int((other > logged).sum())
+        answers.lower += int((other < logged).sum())
+        stretches, columns = answers.stretches, (rows["fleet"]["t_ms"], logged, other, rows["other"]["label"])
+        for t_ms, was, asked, label in np.transpose(columns).tolist():
+            if not stretches or (was, asked) != (stretches[-1].logged, stretches[-1].other):
+                stretches.append(Stretch(t_ms, was, asked, self.labels[label]["reason"]))
+            stretches[-1].steps += 1
+        if answers.steps is not None:
+            for row in rows:
+                seen = self._fields(row["fleet"][["t_ms", "unix_ms", "replicas", "ready"]])
+                answers.steps.append(seen | {name: self._fields(row[name]) for name in ("logged", "other")})
+
+    def _fields(self, part: np.void) -> Fields:
+        pairs = zip(part.dtype.names or (), part.item(), strict=True)
+        fields: Fields = {name: None if number == ABSENT else number for name, number in pairs}
+        label = self.labels[fields.pop("label")] if "label" in fields else {}
+        return label if "refused" in label else fields | label

@@ -1,91 +1,111 @@
-"""Reads log files, and gives each entry to a visitor."""
+"""Reads log files, and gives their steps to a visitor in batches."""
 
 import gzip
 import io
 import os
 import warnings
 import zlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-from .. import _native
+import numpy as np
+from numpy.typing import NDArray
+
+from .._native import Controller, walk_log
 from .._policy import Policy
+from ..errors import Error, about
 from .sink import SEGMENT_START, is_log
+from .understudy import Follower, Understudy
 
-Source: TypeAlias = "str | os.PathLike[str] | bytes"
+Source: TypeAlias = str | os.PathLike[str] | bytes
 Fields: TypeAlias = dict[str, Any]
-# The number, the numbers for each replica if it has those in its place, and the time.
-Reading: TypeAlias = tuple[float, list[float] | None, int | None]
-# A controller to step, and for each of its metrics the index of the logged reading.
-Follower: TypeAlias = tuple[_native.Controller, list[int]]
+Rows: TypeAlias = NDArray[np.void]
+# The row and the metric of each reading that has a number for each replica, and those numbers.
+Lists: TypeAlias = list[tuple[int, int, list[float]]]
 
-_LARGEST_FILE = 2**30
+ABSENT = -(2**63)
+# The parts of a row, as `replay.rs` writes them. A label stands for a reason, a state, alerts and conditions.
+FLEET, READING, DECISION = (
+    np.dtype([(name, float if name in ("admitted", "value", "admit") else np.int64) for name in names.split()])
+    for names in (
+        "t_ms unix_ms replicas ready status_replicas admitted",
+        "value t_ms",
+        "label desired proposed rule until_ms admit concurrency_limit warm_pool startup_ms",
+    )
+)
+_MAX_BYTES = 2**30
 _STORED_KINDS = {b"TRIMP": "a stored policy", b"TRIMS": "a snapshot"}
 
 
-@dataclass(frozen=True)
-class Segment:
-    revision: int
-    policy: Policy
-    snapshot: bytes
-
-    def controller(self, policy: Policy) -> _native.Controller:
-        return _native.Controller.restore(policy, self.snapshot)
-
-
 class Visitor:
-    """`_native.walk_log` calls the methods without an underscore. `step` counts `decisions`."""
+    """A row has the `logged` decision, and then those of the controllers that follow it: `replayed` and `other`.
 
-    def __init__(self) -> None:
-        self.segments = 0
-        self.decisions = 0
-        self.cut_offs = 0
+    `walk_log` calls `segment` and the methods below it.
+    """
+
+    def __init__(self, other: Policy | str | os.PathLike[str] | None, *, replays: bool) -> None:
+        self.understudy = None if other is None else Understudy(other)
+        self._deciders = ("logged", "replayed", "other")[: 3 if self.understudy else 1 + replays]
+        self.segments = self.decisions = self.cut_offs = 0
         self.damaged: list[Fields] = []
-        self._name = ""
-        self._length = 0
+        self.labels: list[Fields] = []
+        self.policies: dict[Policy, int] = {}
 
-    def read(self, sources: "Source | Iterable[Source]") -> None:
+    def read(self, sources: Source | Iterable[Source]) -> None:
         """The files come oldest first."""
         single = isinstance(sources, str | os.PathLike | bytes | bytearray | memoryview)
         if not single and (not isinstance(sources, Iterable) or isinstance(sources, io.IOBase)):
-            raise ValueError(f"log: must be a path, bytes or a list of those, not {sources!r:.60}")
+            raise Error(f"must be a path, bytes or a list of those, not {sources!r:.60}", "log")
         for source in [sources] if single else sources:  # type: ignore[union-attr]
             self._name = os.fspath(source) if isinstance(source, str | os.PathLike) else "log"
-            try:
-                self._walk(_content(source))
-            except (ValueError, EOFError, zlib.error, gzip.BadGzipFile) as error:
-                raise ValueError(f"{self._name}: {error}") from None
+            with about(self._name):
+                self._length = len(data := _content(source))
+                walk_log(data, self)
         if self.damaged and not self.decisions:
-            raise ValueError("{file}: at byte {offset}, {problem}; no decision can be read".format(**self.damaged[0]))
+            problem = "at byte {offset}, {problem}; no decision can be read".format(**self.damaged[0])
+            raise Error(problem, code="damaged", source=self.damaged[0]["file"])
+        if self.understudy:
+            self.understudy.check_metrics()
 
-    def _walk(self, data: bytes) -> None:
-        self._length = len(data)
-        _native.walk_log(data, self)
-
-    def segment(self, revision: int, policy: bytes, snapshot: bytes) -> list[Follower]:
-        self.segments += 1
-        return self._begin(Segment(revision, Policy.from_bytes(policy), snapshot))
-
-    def _begin(self, segment: Segment) -> list[Follower]:
+    def take(self, rows: Rows, lists: Lists) -> None:
         raise NotImplementedError
 
-    def step(self, fleet: Fields, readings: list[Reading], logged: Fields, answers: list[Fields]) -> None:
-        raise NotImplementedError
+    def segment(self, revision: int, policy: bytes, snapshot: bytes) -> tuple[int, list[Follower]]:
+        self.segments, self.revision, self.policy = self.segments + 1, revision, Policy.from_bytes(policy)
+        self.policies.setdefault(self.policy, len(self.policies))
+        metrics, deciders = len(self.policy.metrics), [(name, DECISION) for name in self._deciders]
+        self._row = np.dtype([("fleet", FLEET), ("readings", READING, (metrics,)), *deciders])
+        if "replayed" not in self._deciders:
+            return metrics, []
+        own = Controller.restore(self.policy, snapshot)
+        others = [self.understudy.follower(own, snapshot)] if self.understudy else []
+        return metrics, [(own, list(range(metrics))), *others]
 
-    def event(self, name: str, t_ms: int, replicas: int) -> None:
-        """Only tables show these."""
+    def steps(self, words: NDArray[np.int64], lists: Lists) -> None:
+        rows = words.view(self._row)
+        if self.understudy and len(refused := rows["other"]["label"][rows["other"]["desired"] == ABSENT]):
+            raise Error(f"the other policy refuses a logged observation: {self.labels[refused[0]]['refused']}")
+        self.take(rows, lists)
+        self.decisions += len(rows)
+
+    def label(self, names: Fields) -> int:
+        if names not in self.labels:
+            self.labels.append(names)
+        return self.labels.index(names)
+
+    def event(self, name: str, waiting_rows: int, t_ms: int, replicas: int) -> None:
+        """Only tables show these. `waiting_rows` came before it, and are not yet in `decisions`."""
 
     def cut_off(self, offset: int) -> None:
         self.cut_offs += 1
         message = f"{self._name}: the record at byte {offset} was cut off; every whole record has been read"
-        warnings.warn(message, stacklevel=5)
+        warnings.warn(message, stacklevel=4)
 
     def damage(self, offset: int, end: int, problem: str) -> None:
         self.damaged.append({"file": self._name, "offset": offset, "bytes": end - offset, "problem": problem})
         rest = f"the next segment begins at byte {end}" if end < self._length else "no intact segment follows"
         message = f"{self._name}: at byte {offset}, {problem}; {end - offset:,} bytes are skipped, and {rest}"
-        warnings.warn(message, stacklevel=5)
+        warnings.warn(message, stacklevel=4)
 
 
 def _content(source: object) -> bytes:
@@ -94,22 +114,18 @@ def _content(source: object) -> bytes:
     elif isinstance(source, str | os.PathLike):
         opened = gzip.open(source) if os.fspath(source).endswith(".gz") else open(source, "rb")  # noqa: SIM115
     else:
-        raise ValueError(f"must be a path or bytes, not {source!r:.60}")
+        raise Error(f"must be a path or bytes, not {source!r:.60}")
     # Unlike a bytearray, this becomes bytes without a copy.
     with opened as file, io.BytesIO() as data:
-        while chunk := file.read(2**20):
-            if data.tell() == 0 and not is_log(io.BytesIO(chunk)):
-                kind = _STORED_KINDS.get(chunk[: len(SEGMENT_START)])
-                raise ValueError(
-                    f"this is {kind}, not a decision log" if kind else "this does not begin a decision log"
-                )
-            data.write(chunk)
-            if data.tell() > _LARGEST_FILE:
-                raise ValueError("a log file may hold at most 1 GiB; rotate it sooner")
+        try:
+            while chunk := file.read(2**20):
+                if data.tell() == 0 and not is_log(io.BytesIO(chunk)):
+                    kind = _STORED_KINDS.get(chunk[: len(SEGMENT_START)])
+                    problem = f"this is {kind}, not a decision log" if kind else "this does not begin a decision log"
+                    raise Error(problem, code="damaged")
+                data.write(chunk)
+                if data.tell() > _MAX_BYTES:
+                    raise Error("a log file may hold at most 1 GiB; rotate it sooner", code="too-large")
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise Error(str(error), code="damaged") from None
         return data.getvalue()
-
-
-def numbered(names: Sequence[str]) -> list[str]:
-    """Tells apart the metrics of an import that repeats a name: `cpu`, `cpu#2`."""
-    counts = [names[: index + 1].count(name) for index, name in enumerate(names)]
-    return [name if count == 1 else f"{name}#{count}" for name, count in zip(names, counts, strict=True)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from typing import TYPE_CHECKING, Any
 
+from ..errors import Error
 from .options import DECIMALS, GAPS, KINDS, SCENARIOS
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ def given_options(namespace: argparse.Namespace, allowed: tuple[str, ...], what:
     given = {name: value for name in names if (value := getattr(namespace, f"trace_{name}", None)) is not None}
     for name in given:
         if name not in allowed:
-            raise ValueError(f"--{name} does not apply to {what}")
+            raise Error(f"--{name} does not apply to {what}")
     return given
 
 
@@ -83,10 +84,10 @@ def trace_from_arguments(source: str, namespace: argparse.Namespace) -> Trace:
 
         options = given_options(namespace, _SERVER, "a Prometheus server")
         if "query" not in options or "start" not in options:
-            raise ValueError("a Prometheus server needs --query and --start, such as --start now-7d")
+            raise Error("a Prometheus server needs --query and --start, such as --start now-7d")
         headers = [header.partition(":") for header in options.pop("header", [])]
         if not all(colon for _, colon, _ in headers):
-            raise ValueError("--header: expected 'Name: value'")
+            raise Error("expected 'Name: value'", "--header")
         return read_prometheus(source, headers={name.strip(): value.strip() for name, _, value in headers}, **options)
     from .read import read_trace
 

@@ -6,14 +6,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._durations import format_ms
+from ..errors import Error
 from .options import check_bins, option
 from .trace import show_time
 
 Floats = NDArray[np.float64]
 Times = NDArray[np.int64]
-_MOST_FILLED_UNASKED = 0.1
+_MAX_FILLED_UNASKED = 0.1
 # As multiples of a counter's usual rise: the most that it holds just after a restart, and a jump that is no demand.
-_MOST_AFTER_RESTART, _LEAST_ON_RETURN = 3, 10
+_MAX_AFTER_RESTART, _MIN_ON_RETURN = 3, 10
 _FILLED = {"interpolate": "interpolated", "hold": "filled with the last value before", "zero": "read as zero demand"}
 
 
@@ -65,8 +66,8 @@ class Binner:
         starts = times[before] + self.spacing_ms
         found = self._describe(name, starts, times[before + 1])
         share = (times[before + 1] - starts).sum() / (edges[-1] - edges[0])
-        if self.gaps == "error" or (self.gaps is None and share > _MOST_FILLED_UNASKED):
-            raise ValueError(
+        if self.gaps == "error" or (self.gaps is None and share > _MAX_FILLED_UNASKED):
+            raise Error(
                 f"{found}, {share:.0%} of the trace; set {option('gaps')} to 'interpolate', 'hold' or 'zero' to fill in"
             )
         how = self.gaps or "interpolate"
@@ -86,9 +87,9 @@ class Binner:
             # A sum over pods loses one pod's count at a restart, and what remains is not one interval's work.
             rises = rate[rate > 0]
             usual = float(np.median(rises)) if len(rises) else 0
-            partial = falls & (values[1:] / seconds > _MOST_AFTER_RESTART * np.quantile(rises if usual else 0, 0.9))
+            partial = falls & (values[1:] / seconds > _MAX_AFTER_RESTART * np.quantile(rises if usual else 0, 0.9))
             # A pod that missed a scrape comes back with its whole count.
-            returns = (work >= -work[partial].max(initial=-np.inf) / 2) & (rate > _LEAST_ON_RETURN * usual)
+            returns = (work >= -work[partial].max(initial=-np.inf) / 2) & (rate > _MIN_ON_RETURN * usual)
             rate = np.where(falls, values[1:] / seconds, rate)
             if (unknown := partial | returns).any():
                 rate[unknown] = np.interp(times[1:][unknown], times[1:][~unknown], rate[~unknown]) if usual else 0
@@ -102,7 +103,7 @@ class Binner:
         if broken.any():
             found = self._describe(name, times[:-1][broken] + self.spacing_ms, times[1:][broken])
             if self.gaps == "error":
-                raise ValueError(f"{found}; leave {option('gaps')} unset to spread the counter's rise over them")
+                raise Error(f"{found}; leave {option('gaps')} unset to spread the counter's rise over them")
             self.gap_notes.append(f"{found}: the counter's rise was spread evenly")
         return Steps(times, rate)
 

@@ -1,4 +1,4 @@
-"""CSV as dashboards and spreadsheets save it: finds the separator and the header, and leaves the rest to pandas."""
+"""CSV as dashboards and spreadsheets save it: finds the separator and the header."""
 
 import csv
 import io
@@ -6,50 +6,30 @@ import re
 from collections import Counter
 from itertools import islice, takewhile, zip_longest
 
-import pandas as pd
-
-from .table import Table, is_time_name, text_of, unique_names
+from .._native import split_csv
+from ..errors import Error
+from .table import Column, Table, is_time_name, unique_names
 
 _HEAD_LINES = 200
 _DELIMITERS = "\t;,|"
 _DATA = re.compile(r"[-+]?[.,]?\d[\d\s.,:/+TZeE-]*|.*\d:\d\d.*")
 
 
-def read_delimited(text: str) -> Table:
-    text = re.sub(r"\r+\n?", "\n", text)
-    if "\0" in text:
-        raise ValueError("this is not UTF-8 text; save it as CSV UTF-8")
-    lines = list(islice(io.StringIO(text), _HEAD_LINES))
+def read_delimited(data: bytes) -> Table:
+    if b"\0" in data:
+        raise UnicodeError
+    lines = [line.decode() for line in islice(io.BytesIO(data), _HEAD_LINES)]
     try:
         delimiter = _delimiter(lines)
-        rows = [_cells(line, delimiter) for line in lines]
-        names, first = _header(rows)
-        width = max(len(names), *(line.count(delimiter) + 1 for line in lines)) + 1
-        frame = pd.read_csv(
-            io.StringIO("\n" * first + text.split("\n", first)[-1] if text.count("\n") >= first else ""),
-            sep=delimiter,
-            names=range(width),
-            index_col=False,
-            dtype=str,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            keep_default_na=False,
-            na_values=[""],
-        )
-    except (csv.Error, pd.errors.ParserError) as error:
-        raise ValueError(f"cannot be read as CSV: {str(error).strip()}") from None
-    frame.index += 1
-    frame = frame.dropna(how="all")
-    comment = frame[0].str.startswith("#", na=False) & ~frame[0].str.match(r"#[A-Z/0#]+[!?]?$", na=False)
-    frame = frame[~comment & ~((frame[0] == names[0]) & frame[len(names) - 1].eq(names[-1]))]
-    for extra in range(len(names), width):
-        if len(beyond := text_of(frame[extra])):
-            raise ValueError(
-                f"line {beyond.index[0]} has more cells than the header's {len(names)}; "
-                f"a value that contains {delimiter!r} needs quotes"
-            )
-    frame = frame.iloc[:, : len(names)].set_axis(unique_names(names), axis=1)
-    return Table(frame, row_word="line", delimiter=delimiter)
+        names, first = _header([_cells(line, delimiter) for line in lines])
+    except csv.Error as error:
+        raise Error(f"cannot be read as CSV: {error}", code="syntax") from None
+    if b'"' in data:
+        # A quote opens a cell even after spaces.
+        data = re.sub(re.escape(delimiter).encode() + b' +"', lambda found: found[0][:1] + b'"', data)
+    cells, rows = split_csv(data, ord(delimiter), first, names)
+    columns = {name: Column(name, text, rows) for name, text in zip(unique_names(names), cells, strict=True)}
+    return Table(columns, row_word="line", delimiter=delimiter)
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
@@ -61,24 +41,22 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _delimiter(lines: list[str]) -> str:
-    if lines and (declared := re.fullmatch(r'"?sep=(.)"?\s*', lines[0])):
+    if lines and (declared := re.fullmatch(r'"?sep=([\t -~])"?\s*', lines[0])):
         return declared[1]
     filled = [line for line in lines if line.strip() and not line.startswith("#")]
 
     def lines_split(delimiter: str) -> int:
-        widths = Counter(len(next(csv.reader([line], delimiter=delimiter))) for line in filled)
-        return sum(count for width, count in widths.items() if width > 1)
+        return sum(len(next(csv.reader([line], delimiter=delimiter))) > 1 for line in filled if delimiter in line)
 
     # A comma may be a decimal mark, so another separator that splits most lines goes first.
-    most = [delimiter for delimiter in _DELIMITERS if lines_split(delimiter) * 2 > len(filled)]
-    return most[0] if most else ","
+    return next((delimiter for delimiter in _DELIMITERS if lines_split(delimiter) * 2 > len(filled)), ",")
 
 
 def _header(rows: list[list[str]]) -> tuple[list[str], int]:
     """The columns' names, and how many lines come before the data."""
     filled = [(line, row) for line, row in enumerate(rows) if row]
     if not filled:
-        raise ValueError("the file is empty")
+        raise Error("the file is empty", code="no-data")
     if filled[0][1][0] == "TimeSeries ID":
         # Google Cloud Monitoring gives each label a row above the data.
         labels = list(takewhile(lambda row: not re.search(r"\d:\d\d", row[1][0]), filled))

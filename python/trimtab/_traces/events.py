@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..errors import Error
 from .binning import Floats
-from .numbers import read_numbers
+from .numbers import read_amounts
 from .options import check_bins, listed, option
 from .samples import Samples
 from .trace import show_time
@@ -19,17 +20,15 @@ def count_events(samples: Samples, column: str | Sequence[str] | None, bin_ms: i
     """The start, the bins' width, and the work per second in each. A row is 1, or its value in `column`."""
     table = samples.table
     if samples.times is None:
-        raise ValueError(f"found no times, which each request needs; name their column with {option('time')}")
-    times, weights = samples.times.to_numpy(np.int64), None
+        raise Error(f"found no times, which each request needs; name their column with {option('time')}")
+    times, weights = samples.times, None
     if chosen := column or table.column:
         names, weights = samples.pick(chosen, "column"), np.zeros(len(times))
         for name in names:
-            cells = samples.series[name]
-            values = read_numbers(table, cells, samples.decimal)[0]
-            table.refuse(cells, (values < 0) | np.isinf(values), "is negative or infinite; correct or empty the cell")
-            if empty := int(values.isna().sum()):
+            values = read_amounts(table, samples.series[name], samples.decimal)[0]
+            if empty := int(np.isnan(values).sum()):
                 table.warnings.append(f"{empty} row(s) have no {name!r}, and count as no work")
-            weights += values.fillna(0).to_numpy()
+            weights += np.nan_to_num(values)
         if column:
             table.notes.append(f"each row was read as a request of {listed(names, 5)} units of work")
     first, last = int(times.min()), int(times.max())

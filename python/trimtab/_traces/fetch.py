@@ -12,6 +12,7 @@ from urllib.error import HTTPError
 from urllib.parse import urlsplit
 from urllib.request import HTTPRedirectHandler, Request, build_opener
 
+from ..errors import Error
 from .options import MAX_BYTES
 
 _WAITS_S = (0.5, 1.0, 2.0)
@@ -56,11 +57,11 @@ def fetch(url: str, headers: Mapping[str, str], timeout_s: float) -> dict[str, A
         if wait_s is None or asked_s > _LONGEST_WAIT_S:
             what = "cut its answer short" if is_cut else f"{_PASSING[answer.status]} (HTTP {answer.status})"
             said = f": {reply['error']}" if isinstance(reply, dict) and "error" in reply else ""
-            raise ValueError(f"the server {what}{said}; try again later, or ask for a shorter range")
+            raise Error(f"the server {what}{said}; try again later, or ask for a shorter range")
         time.sleep(max(wait_s, asked_s))
     if not isinstance(reply, dict) or (answer.status != 200 and reply.get("status") != "error"):
         advice = "send credentials with headers= (--header)" if answer.status in (401, 403) else "check the address"
-        raise ValueError(f"answered HTTP {answer.status} without a Prometheus reply; {advice}")
+        raise Error(f"answered HTTP {answer.status} without a Prometheus reply; {advice}")
     return reply
 
 
@@ -78,9 +79,9 @@ def _within(timeout_s: float, url: str, headers: Mapping[str, str]) -> _Answer:
     try:
         return outcome.result(timeout_s)
     except (Late, TimeoutError):
-        raise ValueError(f"no whole answer within the timeout of {timeout_s:g} s; ask for a shorter range") from None
+        raise Error(f"no whole answer within the timeout of {timeout_s:g} s; ask for a shorter range") from None
     except (OSError, HTTPException) as error:
-        raise ValueError(f"no answer: {getattr(error, 'reason', error)}") from None
+        raise Error(f"no answer: {getattr(error, 'reason', error)}") from None
 
 
 def _ask(url: str, headers: Mapping[str, str], timeout_s: float) -> _Answer:
@@ -98,7 +99,7 @@ def _ask(url: str, headers: Mapping[str, str], timeout_s: float) -> _Answer:
             while chunk := response.read1(2**20):
                 body += chunk
                 if len(body) > MAX_BYTES:
-                    raise ValueError(f"the answer is larger than {MAX_BYTES // 2**20} MiB; wrap the query in sum()")
+                    raise Error(f"the answer is larger than {MAX_BYTES // 2**20} MiB; wrap the query in sum()")
                 if time.monotonic() > deadline:
                     raise TimeoutError
         except (IncompleteRead, ConnectionResetError):

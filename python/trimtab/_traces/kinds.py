@@ -6,9 +6,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from .._promql import describe
+from ..errors import Error
+from .binning import Floats
 from .options import option
 from .table import plain
 
@@ -37,12 +38,12 @@ class Meaning(NamedTuple):
     how: str = ""
 
 
-class Unclear(ValueError):
+class Unclear(Error):
     """The series does not say what it measures."""
 
 
 def meaning_of(
-    name: str, unit: str, values: pd.Series, spacing_ms: int, *, given: str | None, stated: str | None, query: str
+    name: str, unit: str, values: Floats, spacing_ms: int, *, given: str | None, stated: str | None, query: str
 ) -> Meaning:
     """`given` is the caller's kind, and `stated` the format's."""
     text = unicodedata.normalize("NFKC", query or name)
@@ -98,7 +99,7 @@ def _words(name: str, unit: str) -> str:
     return f"{_PATH.sub(' ', _without_labels(name[:1000]).lower())} {unit.lower()}".replace("_", " ").strip()
 
 
-def _from_words(name: str, words: str, values: pd.Series, spacing_ms: int) -> str | None:
+def _from_words(name: str, words: str, values: Floats, spacing_ms: int) -> str | None:
     climbs = _climbs(values)
     is_total = re.search(r"\b(total|counter|cumulative)\b", words)
     if re.search(r"_total\s*$", _without_labels(name)) and not _seconds_per_unit(words):
@@ -106,7 +107,7 @@ def _from_words(name: str, words: str, values: pd.Series, spacing_ms: int) -> st
     if _RATE.search(words) or _seconds_per_unit(words):
         return None if _is_high_and_rising(values, "rate") else "rate"
     if plain(name) == "requests":
-        return None if _is_high_and_rising(values, "count") or (climbs and values.count() > _LONG_CLIMB) else "count"
+        return None if _is_high_and_rising(values, "count") or (climbs and len(values) > _LONG_CLIMB) else "count"
     if climbs:
         return "counter" if is_total else None
     if _COUNT.fullmatch(plain(name)):
@@ -114,7 +115,7 @@ def _from_words(name: str, words: str, values: pd.Series, spacing_ms: int) -> st
     return "rate" if spacing_ms == 1000 else None  # a count per second is a rate
 
 
-def _unclear(name: str, unit: str, values: pd.Series) -> Unclear:
+def _unclear(name: str, unit: str, values: Floats) -> Unclear:
     hint = ", and it keeps rising as a counter does" if _climbs(values) else ""
     hint += "; a percentage is use of capacity rather than demand" if unit == "%" else ""
     return Unclear(
@@ -123,16 +124,15 @@ def _unclear(name: str, unit: str, values: pd.Series) -> Unclear:
     )
 
 
-def _climbs(values: pd.Series) -> bool:
-    steps = np.diff(values.dropna().to_numpy())
+def _climbs(values: Floats) -> bool:
+    steps = np.diff(values)
     rises, falls = int((steps > 0).sum()), int((steps < 0).sum())
     return rises >= 2 and rises * 4 >= len(steps) and falls * 10 <= rises
 
 
-def _is_high_and_rising(values: pd.Series, kind: str) -> bool:
-    known = values.dropna().to_numpy()
-    steps = np.diff(known)
+def _is_high_and_rising(values: Floats, kind: str) -> bool:
+    steps = np.diff(values)
     rises, falls = steps[steps > 0], steps < 0
     # A counter falls only at a restart, and then by far more than it ever rises.
     only_restarts = len(rises) >= 2 and falls.sum() * 2 < len(rises) and (-steps[falls] > 10 * rises.max()).all()
-    return bool(only_restarts and len(rises) * 4 >= len(steps) and known[0] >= _COUNTER_LEVEL[kind] * np.median(rises))
+    return bool(only_restarts and len(rises) * 4 >= len(steps) and values[0] >= _COUNTER_LEVEL[kind] * np.median(rises))

@@ -8,40 +8,43 @@ from typing import Any
 
 import pandas as pd
 
-from .table import Table
+from ..errors import Error
+from .table import Table, columns_of
 
 # The common and combined formats, and those of HAProxy and Envoy, which also put the time in brackets.
 _REQUEST = re.compile(
     r"\[(\d\d/[A-Za-z]{3}/\d{4}:\d\d:\d\d:\d\d(?:\.\d+)?(?: [+-]\d{4})?|\d{4}-\d\d-\d\dT[\d:.+Z-]+(?=\] \"))\] "
     r'(?:"(?:[^"\\]|\\.)*" \d{3} (\d+|-)(?= |$))?'
 )
-_LONGEST_LINE = 16_384
+_MAX_LINE = 16_384
 _HEAD_LINES = 20
-_MOST_FIELDS = 200
-_DEEPEST_FIELD = 4
+_MAX_FIELDS = 200
+_MAX_DEPTH = 4
 # A log that is cut or rotated while it is written has a few broken lines.
-_MOST_BROKEN = 0.01
+_MAX_BROKEN = 0.01
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
-    numbered = enumerate((found[0].strip() for found in re.finditer(r"[^\r\n]*(?:\r*\n|\r)?", text)), 1)
+    numbered = enumerate((found[0].strip() for found in re.finditer(r".*\n?", text)), 1)
     return ((number, line) for number, line in numbered if line and not line.startswith("#"))
 
 
 def is_access_log(text: str) -> bool:
     head = [line for _, line in islice(_lines(text), _HEAD_LINES)]
-    return 2 * sum(bool(_REQUEST.search(line, 0, _LONGEST_LINE)) and line[0] != "{" for line in head) > len(head)
+    return 2 * sum(bool(_REQUEST.search(line, 0, _MAX_LINE)) and line[0] != "{" for line in head) > len(head)
 
 
 def read_access_log(text: str) -> Table:
     rows, broken = {}, []
     for number, line in _lines(text):
-        if found := _REQUEST.search(line, 0, _LONGEST_LINE):
+        if found := _REQUEST.search(line, 0, _MAX_LINE):
             rows[number] = found[1], found[2] and found[2].replace("-", "0")
         else:
             broken.append(number)
     frame = pd.DataFrame(list(rows.values()), list(rows), ["time", "bytes"])
-    return _without(broken, "a request in an access log", Table(frame, row_word="line", time="time", events=True))
+    return _without(
+        broken, "a request in an access log", Table(columns_of(frame), row_word="line", time="time", events=True)
+    )
 
 
 def is_json_lines(text: str) -> bool:
@@ -77,21 +80,24 @@ def read_records(records: Mapping[int, Any], broken: list[int], row_word: str) -
             for number, each in points.items()
         }
     rows = [dict(_fields(record)) for record in records.values()]
-    names = list(islice(dict.fromkeys(name for row in rows for name in row), _MOST_FIELDS))
-    return _without(broken, "a JSON object", Table(pd.DataFrame(rows, list(records), names), row_word=row_word))
+    names = list(islice(dict.fromkeys(name for row in rows for name in row), _MAX_FIELDS))
+    return _without(
+        broken, "a JSON object", Table(columns_of(pd.DataFrame(rows, list(records), names)), row_word=row_word)
+    )
 
 
 def _fields(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
     for key, value in record.items():
         if not isinstance(value, Mapping | list):
             yield f"{prefix}{key}", value
-        elif isinstance(value, Mapping) and prefix.count(".") < _DEEPEST_FIELD:
+        elif isinstance(value, Mapping) and prefix.count(".") < _MAX_DEPTH:
             yield from _fields(value, f"{prefix}{key}.")
 
 
 def _without(broken: list[int], expected: str, table: Table) -> Table:
-    if len(broken) > max(1, _MOST_BROKEN * len(table.frame)):
-        raise ValueError(f"line {broken[0]} and {len(broken) - 1} more are not {expected}; remove them")
+    if len(broken) > max(1, _MAX_BROKEN * len(table.rows)):
+        problem = f"this line and {len(broken) - 1} more are not {expected}; remove them"
+        raise Error(problem, code="syntax", line=broken[0])
     if broken:
         table.warnings.append(f"left out {len(broken)} line(s) that are not {expected}, first line {broken[0]}")
     return table

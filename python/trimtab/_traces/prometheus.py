@@ -6,7 +6,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from .._durations import to_ms
 from .._promql import demand_unit
-from ..errors import about
+from ..errors import Error, about
 from .fetch import fetch
 from .options import GAPS, KINDS, check_bins, check_choice, option, positive_ms
 from .read import to_trace
@@ -65,14 +65,14 @@ def query_series(
     """A range query's series, as the server gave them."""
     address = urlsplit(url)
     if address.scheme not in ("http", "https") or not address.hostname:
-        raise ValueError("url: expected an address that starts with http:// or https://")
+        raise Error("expected an address that starts with http:// or https://", "url")
     if address.username is not None:
-        raise ValueError("url: put credentials in an Authorization header with headers= (--header), not in the address")
+        raise Error("put credentials in an Authorization header with headers= (--header), not in the address", "url")
     step_ms, timeout_s = positive_ms(step, "step"), positive_ms(timeout, "timeout") / 1000
     now_ms = int(time.time()) * 1000
     first, last = _moment(start, "start", now_ms, zone), _moment(end, "end", now_ms, zone)
     if first >= last:
-        raise ValueError(f"start: {show_time(first, True)} is not before the end, {show_time(last, True)}")
+        raise Error(f"{show_time(first, True)} is not before the end, {show_time(last, True)}", "start")
     check_bins(last - first, step_ms, f"widen the {option('step')}")
 
     server = _server(url)
@@ -89,12 +89,9 @@ def query_series(
                     series.setdefault(name, {}).update(points)
                 notes += prometheus_notes(reply)
             except (KeyError, TypeError, AttributeError):
-                raise ValueError("the answer is not a Prometheus query_range reply") from None
-        table = stacked_table(list(series.items()), notes)
+                raise Error("the answer is not a Prometheus query_range reply") from None
+        table = stacked_table(list(series.items()), notes, (first / 1000, (last - (last - first) % step_ms) / 1000))
         table.bin_ms = step_ms
-        # The server leaves out times without data. Empty rows at both ends get that reported.
-        for edge in (first, last - (last - first) % step_ms):
-            table.frame.loc[len(table.frame) + 1, "time"] = edge / 1000
         return find_samples(table, time=None, dayfirst=None, zone=None, decimal=".")
 
 

@@ -7,10 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from ..errors import about
-from .binning import Binner, Floats, Steps, own_spacing, spacing_of
+from ..errors import Error, about
+from .binning import Binner, Floats, Steps, Times, own_spacing, spacing_of
 from .events import count_events
 from .kinds import Meaning, Unclear, meaning_of
 from .options import GAPS, KINDS, check_bins, check_choice, listed, option, positive_ms
@@ -19,7 +18,7 @@ from .sources import label_of, name_of, open_table
 from .table import plain
 from .trace import Trace, show_time
 
-Columns = dict[str, tuple[pd.Series, str]]
+Columns = dict[str, tuple[Times, Floats, str]]
 
 _READ_AS = {"count": "a count in each row's interval", "rate": "a rate per second", "counter": "a running counter"}
 
@@ -53,7 +52,7 @@ def read_trace(
     """
     if isinstance(source, Trace):
         if any(given is not None for given in (column, time, kind, dayfirst, zone, decimal, gaps)):
-            raise ValueError("a Trace is already read; of the options, only bin= applies to it")
+            raise Error("a Trace is already read; of the options, only bin= applies to it")
         return source if bin is None else _resampled(source, positive_ms(bin, "bin"))
     with about(label_of(source)):
         table = open_table(source)
@@ -82,7 +81,7 @@ def to_trace(
         # Requests counted in each second are a count and a rate alike.
         if table.parts or kind == "counter" or (kind == "rate" and column and not table.column):
             held = "series" if table.parts else "a row for each request"
-            raise ValueError(f"this has {held}, so {option('kind')} cannot be {kind!r}")
+            raise Error(f"this has {held}, so {option('kind')} cannot be {kind!r}")
         start, bin_ms, rate = count_events(samples, column, bin_ms)
     else:
         start, bin_ms, rate = _add_series(samples, _columns(samples, column), kind, gaps, bin_ms, query, gap_notes)
@@ -103,37 +102,42 @@ def _add_series(
 ) -> tuple[int, int, Floats]:
     """The start, the bins' width, and the summed rate in each."""
     table = samples.table
-    columns = {name: samples.read(name) for name in names}
+    columns = {name: samples.readings(name) for name in names}
     if samples.times is None:
         if bin_ms is None:
-            raise ValueError(
+            raise Error(
                 f"found no times; name their column with {option('time')}, "
                 f"or give the time from one row to the next with {option('bin')}"
             )
-        columns = {name: (values.set_axis(values.index * bin_ms), unit) for name, (values, unit) in columns.items()}
-    rows = [values.index.to_numpy(np.int64) for values, _ in columns.values()]
-    times = np.unique(np.concatenate([samples.times.to_numpy()] if table.parts and samples.times is not None else rows))
-    finest_ms = table.bin_ms or min(filter(None, map(spacing_of, rows)), default=spacing_of(times) or bin_ms)
+        columns = {name: (places * bin_ms, values, unit) for name, (places, values, unit) in columns.items()}
+    # Series that have a value in every row share one array of times.
+    rows = list({id(own): own for own, _, _ in columns.values()}.values())
+    spans = [samples.times] if table.parts and samples.times is not None else rows
+    times = rows[0] if spans is rows and len(rows) == 1 else np.unique(np.concatenate(spans))
+    finest_ms = table.bin_ms or min(filter(None, map(spacing_of, rows)), default=None) or spacing_of(times) or bin_ms
     if finest_ms is None:
-        raise ValueError(f"a single row does not show how long it lasts; say so with {option('bin')}")
+        raise Error(f"a single row does not show how long it lasts; say so with {option('bin')}")
     extent = f"{show_time(times[0], samples.calendar)} to {show_time(times[-1], samples.calendar)}"
     advice = f"the times run from {extent}: remove a stray one, or widen the {option('bin')}"
     check_bins(int(times[-1] - times[0]) + finest_ms, bin_ms or finest_ms, advice)
 
+    for name, (own, values, unit) in columns.items():
+        if (is_empty := np.isnan(values)).any():
+            columns[name] = own[~is_empty], values[~is_empty], unit
     binner = Binner(finest_ms, samples.calendar, gaps, table.notes, gap_notes)
     parts, spacings, partial = [], [], []
     for name, meaning in _meanings(samples, columns, kind, finest_ms, query).items():
-        known = columns[name][0].dropna()
-        own = known.index.to_numpy(np.int64)
+        own, values, _ = columns[name]
         has_enough = len(own) >= (2 if meaning.kind == "counter" else 1)
         if not has_enough or own[0] - times[0] >= finest_ms or times[-1] - own[-1] >= finest_ms:
             partial.append(name)
         if has_enough:
             spacings.append((len(samples.series) > 1 and not table.bin_ms and own_spacing(own)) or finest_ms)
-            values = known.to_numpy(float) / meaning.divisor
-            parts.append(replace(binner, spacing_ms=spacings[-1]).steps(name, own, values, meaning.kind))
+            parts.append(
+                replace(binner, spacing_ms=spacings[-1]).steps(name, own, values / meaning.divisor, meaning.kind)
+            )
     if not parts:
-        raise ValueError(f"{names[0]!r} has too few values; a counter needs two")
+        raise Error(f"{names[0]!r} has too few values; a counter needs two")
     if len(names) > 1:
         coming = f", of which {len(partial)} come or go part-way" if partial else ""
         table.notes.append(f"added up {listed(columns, 5)}{coming}")
@@ -150,7 +154,7 @@ def _add_series(
 def _meanings(samples: Samples, columns: Columns, kind: str | None, spacing_ms: int, query: str) -> dict[str, Meaning]:
     """An idle or short-lived pod's series shows too little, and means what the others of its metric do."""
     found: dict[str, Meaning | Unclear] = {}
-    for name, (values, unit) in columns.items():
+    for name, (_, values, unit) in columns.items():
         stated = samples.table.kinds.get(name)
         try:
             found[name] = meaning_of(name, unit, values, spacing_ms, given=kind, stated=stated, query=query)
@@ -179,7 +183,7 @@ def _columns(samples: Samples, column: str | Sequence[str] | None) -> list[str]:
     names = list(samples.series)
     usual = [name for name in names if name == samples.table.column or plain(name) == "requests"]
     if len(names) > 1 and len(usual) != 1:
-        raise ValueError(
+        raise Error(
             f"which series is the demand? Set {option('column')} to one of {listed(names)}, or '*' to add all; "
             + EVENT_ADVICE
         )
@@ -194,7 +198,7 @@ def _check_overlap(parts: list[Steps], binner: Binner) -> None:
         if start - covered > binner.spacing_ms / 2:
             found = f"no series covers {show_time(covered, binner.calendar)} to {show_time(start, binner.calendar)}"
             if binner.gaps != "zero":
-                raise ValueError(f"{found}; set {option('gaps')} to 'zero' if there was no demand")
+                raise Error(f"{found}; set {option('gaps')} to 'zero' if there was no demand")
             binner.gap_notes.append(f"{found}: read as zero demand")
         covered = max(covered, end)
 

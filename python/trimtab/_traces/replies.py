@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import pandas as pd
 from ..errors import Error
 from .logs import is_json_lines, json_lines, read_records
 from .options import listed
-from .table import Table, unique_names
+from .table import Table, columns_of, unique_names
 from .unread import refuse_unread_json
 
 _STATISTICS = ("Sum", "SampleCount", "Average", "Maximum", "Minimum")
@@ -23,7 +23,7 @@ def read_json(text: str) -> Table:
         document = json.loads(text)
     except (json.JSONDecodeError, RecursionError) as error:
         if not is_json_lines(text):
-            raise ValueError(f"cannot be read as JSON: {error}") from None
+            raise Error(f"cannot be read as JSON: {error}") from None
         return _read(*json_lines(text), "line")
     return read_reply(document)
 
@@ -36,7 +36,7 @@ def is_reply(document: Mapping[str, Any]) -> bool:
 
 def read_reply(document: Any) -> Table:
     if isinstance(document, list) and not (document and all(isinstance(each, Mapping) for each in document)):
-        return Table(pd.DataFrame(document, index=range(1, len(document) + 1)).rename(columns=str))
+        return Table(columns_of(pd.DataFrame(document, index=range(1, len(document) + 1))))
     return _read(dict(enumerate(document, 1)) if isinstance(document, list) else {0: document}, [], "row")
 
 
@@ -58,8 +58,8 @@ def _read(records: dict[int, Any], broken: list[int], row_word: str) -> Table:
         if {"status", "data", "resultType", "result"} & set(first):
             return stacked_table(prometheus_series(first), prometheus_notes(first))
     except (KeyError, TypeError, AttributeError, OverflowError) as error:
-        raise ValueError(f"the reply is incomplete or malformed ({type(error).__name__}: {error})") from None
-    raise ValueError(
+        raise Error(f"the reply is incomplete or malformed ({type(error).__name__}: {error})") from None
+    raise Error(
         "expected a Prometheus query_range reply, a CloudWatch get-metric-statistics or get-metric-data reply, a "
         f"Datadog query's reply, or records in a list or on lines; the keys here are {listed(first) or 'none'}"
     )
@@ -73,10 +73,10 @@ def prometheus_notes(reply: Any) -> list[str]:
 
 def prometheus_series(reply: Any) -> list[tuple[str, Points]]:
     if reply.get("status", "success") != "success":
-        raise ValueError(f"Prometheus answered with an error: {reply.get('error', reply['status'])}")
+        raise Error(f"Prometheus answered with an error: {reply.get('error', reply['status'])}")
     data = reply.get("data", reply)
     if data.get("resultType", "matrix") != "matrix":
-        raise ValueError(f"the result is a {data['resultType']}, not a range; ask /api/v1/query_range")
+        raise Error(f"the result is a {data['resultType']}, not a range; ask /api/v1/query_range")
     return _matrix(data["result"])
 
 
@@ -89,29 +89,32 @@ def _matrix(result: Any) -> list[tuple[str, Points]]:
             name += "{" + ", ".join(f'{key}="{value}"' for key, value in sorted(labels.items())) + "}"
         if series.get("histograms"):
             what = "mixes plain values and native histograms" if series.get("values") else "is a native histogram"
-            raise ValueError(f"the result {what}; wrap the query in histogram_count() to count a histogram's requests")
+            raise Error(f"the result {what}; wrap the query in histogram_count() to count a histogram's requests")
         # VictoriaMetrics' export gives the times apart.
         pairs = zip(series["timestamps"], series["values"], strict=True) if "timestamps" in series else series["values"]
         found.append((name or "value", _points(pairs)))
     return found
 
 
-def stacked_table(series: list[tuple[str, Points]], notes: list[str]) -> Table:
-    """The series stand one below another, since side by side those of short-lived pods would be mostly empty."""
+def stacked_table(series: list[tuple[str, Points]], notes: list[str], edges: Sequence[float] = ()) -> Table:
+    """The series stand one below another, since side by side those of short-lived pods would be mostly empty.
+
+    Times in `edges` get empty rows, so that a series which falls short of them is reported.
+    """
     if not any(points for _, points in series):
         raise Error("the reply holds no data; check the query and its time range", code="no-data")
-    times = [time for _, points in series for time in points]
-    values = np.array([value for _, points in series for value in points.values()], dtype=float)
+    times = [time for _, points in series for time in points] + list(edges)
+    values = np.array([value for _, points in series for value in points.values()] + [None] * len(edges), dtype=float)
     frame = pd.DataFrame({"time": times, "value": values}, index=range(1, len(times) + 1))
     ends = np.cumsum([0, *(len(points) for _, points in series)]).tolist()
-    parts = dict(zip(unique_names([name for name, _ in series]), map(slice, ends, ends[1:]), strict=True))
-    return Table(frame, row_word="point", time="time", parts=parts, notes=notes)
+    parts = dict(zip(unique_names([name for name, _ in series]), map(np.arange, ends, ends[1:]), strict=True))
+    return Table(columns_of(frame), row_word="point", time="time", parts=parts, notes=notes)
 
 
 def _datadog(reply: Any) -> Table:
     """The first version of its API gives each series its points, and the second gives times and values apart."""
     if reply.get("status") == "error" or reply.get("errors"):
-        raise ValueError(f"Datadog answered with an error: {reply.get('error') or reply.get('errors')}")
+        raise Error(f"Datadog answered with an error: {reply.get('error') or reply.get('errors')}")
     if "series" in reply:
         queries = [each.get("expression") or reply.get("query", "") for each in reply["series"]]
         series = [
@@ -137,10 +140,10 @@ def _points(pairs: Any) -> Points:
     points: Points = {}
     for pair in pairs:
         if len(pair) != 2:
-            raise ValueError(f"expected a time and a value, got {pair!r}")
+            raise Error(f"expected a time and a value, got {pair!r}")
         time, value = pair
         if points.setdefault(time, value) is not value and points[time] != value:
-            raise ValueError(f"one series has two values at {time}")
+            raise Error(f"one series has two values at {time}")
     return points
 
 
@@ -172,7 +175,7 @@ def _metric_data(reply: Any) -> Table:
     for result in reply["MetricDataResults"]:
         key = (result.get("Id", ""), result.get("Label") or result["Id"])
         if len(result["Timestamps"]) != len(result["Values"]):
-            raise ValueError(f"{key[1]!r} has unequal numbers of Timestamps and Values")
+            raise Error(f"{key[1]!r} has unequal numbers of Timestamps and Values")
         parts.setdefault(key, []).extend(zip(result["Timestamps"], result["Values"], strict=True))
         status[key] = result.get("StatusCode", "Complete")
     notes = [f"CloudWatch marked {label!r} as {code}" for (_, label), code in status.items() if code != "Complete"]

@@ -6,6 +6,7 @@ from numbers import Integral, Real
 
 import numpy as np
 
+from ..errors import Error
 from .options import SCENARIOS, check_bins, check_choice, positive_ms
 from .trace import Trace
 
@@ -48,9 +49,9 @@ def scenario(
     check_choice("scenario", name, SCENARIOS)
     for field, value in (("rate", rate), ("noise", noise)):
         if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1e100:
-            raise ValueError(f"{field}: expected a finite number of 0 or more, got {value!r}")
+            raise Error(f"expected a finite number of 0 or more, got {value!r}", field)
     if not isinstance(seed, Integral) or not 0 <= seed < 2**32:
-        raise ValueError(f"seed: expected a whole number from 0 to {2**32 - 1}, got {seed!r}")
+        raise Error(f"expected a whole number from 0 to {2**32 - 1}, got {seed!r}", "seed")
     shape = _SHAPES[name]
     duration_ms = shape.duration_ms if duration is None else positive_ms(duration, "duration")
     bin_ms = shape.bin_ms if bin is None else positive_ms(bin, "bin")

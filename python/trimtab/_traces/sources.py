@@ -5,6 +5,7 @@ import io
 import os
 import re
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -12,11 +13,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..errors import Error
 from .delimited import read_delimited
 from .logs import is_access_log, read_access_log
 from .options import MAX_BYTES
 from .replies import is_reply, read_json, read_reply
-from .table import Table, is_time_name, unique_names
+from .table import Table, columns_of, is_time_name
 from .unread import refuse_unread_file
 
 _HEAD_BYTES = 2**16
@@ -36,8 +38,6 @@ def name_of(source: Any) -> str:
 
 
 def open_table(source: Any) -> Table:
-    if isinstance(source, Table):
-        return source
     return _from_file(Path(source).expanduser()) if is_path(source) else _from_memory(source)
 
 
@@ -45,32 +45,35 @@ def _from_file(path: Path) -> Table:
     too_large = f"is larger than the limit of {MAX_BYTES // 2**20} MiB; export fewer series or a wider step"
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise ValueError(too_large)
+            raise Error(too_large)
         with path.open("rb") as file:
             data = file.read() if path.is_file() else file.read(MAX_BYTES + 1)
         if data.startswith(b"\x1f\x8b"):
             data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
     except (OSError, EOFError, zlib.error) as error:
-        raise ValueError(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
+        raise Error(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
     if len(data) > MAX_BYTES:
-        raise ValueError(too_large)
+        raise Error(too_large)
     if data.startswith(b"PAR1"):
         try:
             return _from_memory(pd.read_parquet(io.BytesIO(data)))
         except ImportError:
-            raise ValueError("reading Parquet needs pyarrow: pip install 'trimtab[parquet]'") from None
+            raise Error("reading Parquet needs pyarrow: pip install 'trimtab[parquet]'") from None
         except OSError as error:
-            raise ValueError(f"cannot be read as Parquet: {error}") from None
+            raise Error(f"cannot be read as Parquet: {error}") from None
     refuse_unread_file(data)
+    data = data.removeprefix(BOM_UTF8)
+    if b"\r" in data:
+        for ending in (b"\r\r\n", b"\r\n", b"\r"):
+            data = data.replace(ending, b"\n")
     # A log holds whatever bytes its clients sent.
-    if is_access_log(data[:_HEAD_BYTES].decode("utf-8-sig", "replace")):
-        return read_access_log(data.decode("utf-8-sig", "replace"))
+    if is_access_log(data[:_HEAD_BYTES].decode(errors="replace")):
+        return read_access_log(data.decode(errors="replace"))
     try:
-        text = data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError("this is not UTF-8 text; save it as CSV UTF-8") from None
-    is_json = ".json" in path.name.lower() or re.match(r'\s*(\{\s*["}]|\[\s*[\[{\]\d])', text)
-    return read_json(text) if is_json else read_delimited(text)
+        is_json = ".json" in path.name.lower() or re.match(rb'\s*(\{\s*["}]|\[\s*[\[{\]\d])', data)
+        return read_json(data.decode()) if is_json else read_delimited(data)
+    except UnicodeError:
+        raise Error("this is not UTF-8 text; save it as CSV UTF-8", code="unsupported") from None
 
 
 def _from_memory(source: Any) -> Table:
@@ -83,7 +86,7 @@ def _from_memory(source: Any) -> Table:
     if isinstance(source, pd.Series):
         source = source.to_frame("value" if source.name is None else source.name)
     if not isinstance(source, pd.DataFrame | Mapping | np.ndarray | list | tuple | range):
-        raise ValueError(f"expected a path, an array, a Series or a frame, got {type(source).__name__}")
+        raise Error(f"expected a path, an array, a Series or a frame, got {type(source).__name__}")
     frame = pd.DataFrame(source)
     if isinstance(frame.columns, pd.RangeIndex):
         frame.columns = pd.Index(["value"] if frame.shape[1] == 1 else [""] * frame.shape[1])
@@ -93,7 +96,7 @@ def _from_memory(source: Any) -> Table:
         frame = frame.reset_index(allow_duplicates=True)
     elif frame.index.dtype.kind not in "iu" and not any(is_time_name(str(name)) for name in frame.columns):
         frame = frame.rename_axis("time").reset_index()
-    return Table(frame.set_axis(unique_names(list(map(str, frame.columns))), axis=1).reset_index(drop=True))
+    return Table(columns_of(frame.reset_index(drop=True)))
 
 
 def _from_polars(column: Any) -> Any:

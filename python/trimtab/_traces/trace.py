@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._durations import format_ms, to_ms
+from ..errors import Error
 from .options import check_bins
 
 if TYPE_CHECKING:
@@ -21,6 +22,16 @@ def show_time(ms: int, calendar: bool) -> str:
     if not calendar:
         return format_ms(int(ms))
     return str(np.datetime64(int(ms), "ms")).removesuffix(".000") + "Z"
+
+
+def time_index(start_ms: int | None, step_ms: int, count: int) -> pd.Index:
+    """UTC, or time elapsed if there is no calendar time."""
+    import pandas as pd
+
+    step = pd.Timedelta(step_ms, "ms")
+    if start_ms is None:
+        return pd.timedelta_range(0, periods=count, freq=step, name="time", unit="us")
+    return pd.date_range(pd.Timestamp(start_ms, unit="ms", tz="UTC"), periods=count, freq=step, name="time", unit="us")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,15 +54,15 @@ class Trace:
     def __post_init__(self) -> None:
         rate = np.array(self.rate, dtype=np.float64)
         if rate.ndim != 1 or rate.size == 0:
-            raise ValueError("rate: expected one number for each bin, and at least one bin")
+            raise Error("expected one number for each bin, and at least one bin", "rate")
         if not (np.isfinite(rate) & (rate >= 0)).all():
-            raise ValueError("rate: every bin must hold a finite number of 0 or more")
+            raise Error("every bin must hold a finite number of 0 or more", "rate")
         if isinstance(self.bin_ms, bool) or not isinstance(self.bin_ms, Integral) or self.bin_ms <= 0:
-            raise ValueError(f"bin_ms: expected a whole number above 0, got {self.bin_ms!r}")
+            raise Error(f"expected a whole number above 0, got {self.bin_ms!r}", "bin_ms")
         check_bins(rate.size * int(self.bin_ms), int(self.bin_ms), "use wider bins")
         outages = tuple((int(start), int(end)) for start, end in self.outages)
         if any(not 0 <= start < end for start, end in outages):
-            raise ValueError("outages: each must start at 0 or later and end after it starts")
+            raise Error("each must start at 0 or later and end after it starts", "outages")
         rate.flags.writeable = False
         start_ms = None if self.start_ms is None else int(self.start_ms)
         vars(self).update(
@@ -75,18 +86,14 @@ class Trace:
         """The first `share` of the trace, and the rest."""
         cut = round(len(self) * share) if 0 < share < 1 else 0
         if not 0 < cut < len(self):
-            raise ValueError(
-                f"share: {share!r} must be between 0 and 1 and leave some of the {len(self)} bins each side"
-            )
+            raise Error(f"share: {share!r} must be between 0 and 1 and leave some of the {len(self)} bins each side")
         return self._part(0, cut), self._part(cut, len(self))
 
     def to_pandas(self) -> pd.DataFrame:
         """A `rate` column, indexed by the start of each bin: UTC, or time elapsed if there is no calendar time."""
         import pandas as pd
 
-        elapsed = pd.to_timedelta(np.arange(len(self)) * self.bin_ms, unit="ms")
-        index = elapsed if self.start_ms is None else pd.Timestamp(self.start_ms, unit="ms", tz="UTC") + elapsed
-        return pd.DataFrame({"rate": self.rate.copy()}, index=index.rename("time"))
+        return pd.DataFrame({"rate": self.rate.copy()}, index=time_index(self.start_ms, self.bin_ms, len(self)))
 
     def __len__(self) -> int:
         return len(self.rate)
@@ -98,7 +105,7 @@ class Trace:
         first = 0 if times.start is None else self._bin_from(times.start)
         end = len(self) if times.stop is None else self._bin_from(times.stop)
         if first >= end:
-            raise ValueError(f"no bin starts from {times.start!r} and before {times.stop!r} in {self._extent()}")
+            raise Error(f"no bin starts from {times.start!r} and before {times.stop!r} in {self._extent()}")
         return self._part(first, end)
 
     def __eq__(self, other: object) -> bool:
@@ -128,7 +135,7 @@ class Trace:
             if isinstance(time, int | float | timedelta):
                 raise
             if self.start_ms is None:
-                raise ValueError(f"slice: {time!r} is no duration, and the trace has no calendar time") from None
+                raise Error(f"{time!r} is no duration, and the trace has no calendar time", "slice") from None
             from .times import instant_ms
 
             offset = instant_ms(time, "slice") - self.start_ms

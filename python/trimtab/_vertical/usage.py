@@ -13,11 +13,11 @@ from .._durations import format_ms
 from .._kubernetes.objects import RESOURCES
 from .._kubernetes.quantities import parse_quantity
 from .._traces.binning import spacing_of
-from .._traces.numbers import read_numbers, split_unit
+from .._traces.numbers import read_numbers, suffixes
 from .._traces.options import listed, option
 from .._traces.samples import Samples, find_samples
 from .._traces.sources import is_path, label_of, name_of, open_table
-from .._traces.table import text_of
+from .._traces.table import Column
 from ..errors import Error, about
 from .amounts import MAX_AMOUNT, PER_UNIT
 
@@ -152,21 +152,18 @@ def _parsed(samples: Samples, names: list[str]) -> dict[str, tuple[str, bool]]:
 
     Returns the unit in each series' cells, and whether they have sizes of their own, such as `250m`.
     """
-    columns: dict[object, list[str]] = {}
+    columns: dict[str, list[str]] = {}
     for name in names:
-        if samples.series[name].dtype.kind not in "iuf":
+        if samples.series[name].kind != "f":
             columns.setdefault(samples.series[name].name, []).append(name)
-    found = {}
-    for pods in columns.values():
-        cells = pd.concat([samples.series[name] for name in pods])
+    found: dict[str, tuple[str, bool]] = {}
+    for source, pods in columns.items():
+        places = [samples.table.rows.searchsorted(samples.series[name].rows) for name in pods]
+        cells = samples.table.columns[source].take(np.concatenate(places))
         values, unit = read_numbers(samples.table, cells, samples.decimal)
-        sized = any(
-            split_unit(suffix)[0] != 1 for suffix in text_of(cells).str.extract(r"(\D*)$")[0].str.strip().unique()
-        )
-        start = 0
-        for name in pods:
-            end = start + len(samples.series[name])
-            samples.series[name], found[name], start = values.iloc[start:end].rename(cells.name), (unit, sized), end
+        found |= dict.fromkeys(pods, (unit, any(size != 1 for size, _ in suffixes(cells))))
+        for name, own in zip(pods, np.split(values, np.cumsum(list(map(len, places)))), strict=False):
+            samples.series[name] = Column(source, own, samples.series[name].rows)
     return found
 
 

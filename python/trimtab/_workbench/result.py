@@ -12,9 +12,9 @@ from numpy.typing import NDArray
 from .._durations import format_ms
 from .._native import Controller
 from .._policy import Policy
-from .._traces.trace import Trace, show_time
+from .._traces.trace import Trace, show_time, time_index
 from . import page
-from .run import PolicyLike, Run, Setup, as_policy, offset_ms
+from .run import ROW, PolicyLike, Run, Setup, as_policy, offset_ms
 from .signals import wire
 from .spells import ALERTS, REASONS, Spell, causes, harm, slow_shares, spell_at, worst_spell
 from .words import Table, aligned, amount, fleet_line, has_slept, is_left_waiting, percent, span, trace_line, unserved
@@ -124,26 +124,27 @@ class Simulation:
         """A row for each tick, indexed by its start. `desired` and what follows it are the latest decision's."""
         import pandas as pd
 
-        rows, tick_s = self._rows, self._tick_ms / 1000
-        elapsed = pd.to_timedelta(np.arange(len(rows)) * self._tick_ms, unit="ms")
-        start_ms = self.trace.start_ms
-        index = elapsed if start_ms is None else pd.Timestamp(start_ms, unit="ms", tz="UTC") + elapsed
-        sets, which = np.unique(rows["alerts"], return_inverse=True)
+        # The frame gets columns of its own, so nothing has to be copied.
+        run, tick_s = self._start(), self._tick_ms / 1000
+        rows = {name: np.empty(run.ticks, ROW[name]) for name in ROW.names or ()}
+        run.fill(run.ticks, list(rows.values()))
+        index = time_index(self.trace.start_ms, self._tick_ms, run.ticks)
+        which, sets = pd.factorize(rows["alerts"], sort=True, size_hint=64)
         alerts = [" ".join(name for bit, name in sorted(ALERTS.items()) if bits >> bit & 1) for bits in sets]
         reasons = [REASONS.get(code, str(code)) for code in range(max(REASONS) + 1)]
         columns = {
-            "demand": self._demand,
+            "demand": self._demand.copy(),
             "capacity": rows["capacity"] / tick_s,
             "offered": self._demand * tick_s,
             **{name: rows[name] for name in ("served", "lost", "backlog")},
             "utilization": self._setup.utilization(rows["saturation"]),
             **{name: rows[name] for name in ("slow", "in_flight") if self._setup.judges_latency},
             **{name: rows[name].astype(np.int64) for name in ("requested", "ready", "desired")},
-            "reason": pd.Categorical.from_codes(rows["reason"].astype(np.int64), pd.Index(reasons)),
+            "reason": pd.Categorical.from_codes(rows["reason"].astype(np.int8), pd.Index(reasons)),
             "alerts": pd.Categorical.from_codes(which, pd.Index(alerts)),
             "admit": rows["admit"],
         }
-        return pd.DataFrame(columns, index=index.rename("time"))
+        return pd.DataFrame(columns, index=index, copy=False)
 
     def plot(self, *, start: Any = None, end: Any = None) -> Figure:
         """Demand against capacity, backlog, lost work, what settled each decision, and alerts.

@@ -23,7 +23,8 @@ PolicyLike: TypeAlias = "Policy | Mapping[str, Any] | str | os.PathLike[str]"
 
 ROW = np.dtype(
     [(name, "<f8") for name in ("served", "lost", "backlog", "capacity", "saturation", "admit", "slow", "in_flight")]
-    + [(name, "<u4") for name in ("requested", "ready", "desired", "alerts", "reason")]
+    + [(name, "<u4") for name in ("requested", "ready", "desired", "alerts", "reason")],
+    align=True,
 )
 # Ticks between two looks at Ctrl-C.
 _STRETCH = 200_000
@@ -250,11 +251,16 @@ class Run:
             self.native.advance(end)
 
     def record(self, until: int) -> NDArray[np.void]:
-        first = self.done
-        rows = np.empty(until - first, ROW)
-        for end in self._stretches(until):
-            rows[self.done - first : end - first] = np.frombuffer(self.native.record(end), ROW)
+        rows = np.empty(until - self.done, ROW)
+        self.fill(until, [rows[name] for name in ROW.names or ()])
         return rows
+
+    def fill(self, until: int, columns: Sequence[NDArray[Any]]) -> None:
+        """Records into a column for each field of `ROW`."""
+        first = self.done
+        for end in self._stretches(until):
+            parts = [column[self.done - first : end - first] for column in columns]
+            self.native.record(end, parts[:8], parts[8:])
 
     def summary(self) -> dict[str, float]:
         totals = self.native.summary()

@@ -180,7 +180,7 @@ REFUSED = [
     ("request-rows.csv", {}, "--kind. to 'event'"),
     ("access-log.log", {"kind": "counter"}, "a row for each request"),
     ("repeated-hour.csv", {"zone": "Asia/Tokyo"}, "keep one row for each time; if each row"),
-    (REQUEST.format(1, 5) * 9 + "oops\n" * 3, {}, "line 10 and 2 more"),
+    (REQUEST.format(1, 5) * 9 + "oops\n" * 3, {}, "line 10: this line and 2 more"),
     (b"PK\x03\x04..[Content_Types].xml", {}, "Excel"),
     ('<?xml version="1.0"?>\n<testResults>', {}, "JMeter's XML"),
     ("# HELP up Whether\nup 1\n", {}, "Prometheus' text format"),

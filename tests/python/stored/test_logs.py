@@ -18,8 +18,6 @@ import vectors
 from loop import policy
 from programs import ROOT
 from trimtab._cli import main
-from trimtab._logs.replay import Proof
-from trimtab._native import LOGIC_REVISION
 
 JOBS = policy({"total": {"metric": "jobs", "per_replica": 30}}, down={"window": "60s"})
 DEMAND = [500, 480, 100, 90, None, 80, 70, 60]
@@ -48,11 +46,10 @@ def edited(data, index, tag, edit):
 
 def proved(data):
     """The number of decisions, all of which repeat, and of cut-off records."""
-    proof = Proof()
     with warnings.catch_warnings(record=True) as raised:
         warnings.simplefilter("always")
-        proof.read(data)
-    assert proof.by_revision[LOGIC_REVISION].first_difference is None
+        proof = trimtab.replay(data)
+    assert proof.first_difference is None
     return proof.decisions, len(raised)
 
 
@@ -163,10 +160,10 @@ def test_zeros_from_any_byte_on_are_a_cut_and_the_log_may_go_on():
 def test_any_flipped_bit_is_reported_and_costs_only_its_segment():
     data = logged(DEMAND[:1]) * 2
     for bit in range(8 * len(data)):
-        damaged, proof = bytearray(data), Proof()
+        damaged = bytearray(data)
         damaged[bit // 8] ^= 1 << bit % 8
         with pytest.warns(UserWarning, match=r"damaged|not trimtab's"):
-            proof.read(damaged)
+            proof = trimtab.replay(damaged)
         (place,) = proof.damaged
         assert (proof.decisions, place["offset"] <= bit // 8 < place["offset"] + place["bytes"]) == (1, True)
 

@@ -188,7 +188,7 @@ def test_jitter_and_resampling_keep_the_total(read):
         (csv(tail="2024-03-14T10:04:00Z,many"), "line 6: 'many' in column 'requests' is not a number"),
         (csv(tail="2024-03-14T10:04:00Z,-1"), "line 6.*negative"),
         (csv(tail="2024-03-14T10:04:00Z,5 errors"), "line 6.*unit"),
-        (csv(tail="2024-03-14T10:04:00Z,1,5"), "line 6 has more cells"),
+        (csv(tail="2024-03-14T10:04:00Z,1,5"), "line 6: more cells"),
         (csv(tail="soon,1"), "line 6: 'soon'.*not a time"),
         (csv(tail="soon,many\n2024-03-14T10:04:00Z,1"), "line 6"),
         (csv(tail=",1"), "line 6: an empty cell"),
