@@ -3,105 +3,80 @@
 import json
 import time
 from collections.abc import Mapping
-from concurrent.futures import Future
-from concurrent.futures import TimeoutError as Late
-from http.client import HTTPException, IncompleteRead
-from threading import Thread
-from typing import Any, NamedTuple
-from urllib.error import HTTPError
-from urllib.parse import urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from typing import Any
+from urllib.parse import unquote, urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import urllib3
+from urllib3.exceptions import HTTPError, ProtocolError, ReadTimeoutError
 
 from ..errors import Error
 from .options import MAX_BYTES
 
-_WAITS_S = (0.5, 1.0, 2.0)
-_LONGEST_WAIT_S = 30
 _PASSING = {429: "is limiting requests", **dict.fromkeys((502, 503, 504), "is unavailable or overloaded")}
-
-
-class _Answer(NamedTuple):
-    status: int
-    body: bytes
-    retry_after: str = ""
-    is_cut: bool = False
-
-
-class _Redirects(HTTPRedirectHandler):
-    """Credentials follow a redirect to the same server, or to its HTTPS port, and go nowhere else."""
-
-    def redirect_request(self, request: Request, *others: Any) -> Request | None:
-        onward = super().redirect_request(request, *others)
-        if onward:
-            old, new = urlsplit(request.full_url), urlsplit(onward.full_url)
-            is_upgrade = (old.scheme, new.scheme) == ("http", "https") and not old.port and not new.port
-            if old.hostname == new.hostname and (is_upgrade or (old.scheme, old.port) == (new.scheme, new.port)):
-                onward.unredirected_hdrs = dict(request.unredirected_hdrs)
-        return onward
+_RETRY = urllib3.Retry(3, backoff_factor=0.6)
+_MAX_WAIT_S = 30
 
 
 def fetch(url: str, headers: Mapping[str, str], timeout_s: float) -> dict[str, Any]:
     """The server's reply, which may be an error of its own. `timeout_s` applies to each try."""
-    for wait_s in (*_WAITS_S, None):
-        answer = _within(timeout_s, url, headers)
-        try:
-            reply = json.loads(answer.body)
-        except (ValueError, RecursionError):
-            reply = None
-        is_cut = reply is None and answer.status == 200 and (answer.is_cut or answer.body.lstrip()[:1] in (b"{", b""))
-        # Prometheus itself answers 503 for a query that is too slow, which would only be so again.
-        is_too_slow = isinstance(reply, dict) and reply.get("errorType") == "timeout"
-        if is_too_slow or not (is_cut or answer.status in _PASSING):
-            break
-        asked_s = int(answer.retry_after) if answer.retry_after.isdecimal() else 0
-        if wait_s is None or asked_s > _LONGEST_WAIT_S:
-            what = "cut its answer short" if is_cut else f"{_PASSING[answer.status]} (HTTP {answer.status})"
-            said = f": {reply['error']}" if isinstance(reply, dict) and "error" in reply else ""
-            raise Error(f"the server {what}{said}; try again later, or ask for a shorter range")
-        time.sleep(max(wait_s, asked_s))
-    if not isinstance(reply, dict) or (answer.status != 200 and reply.get("status") != "error"):
-        advice = "send credentials with headers= (--header)" if answer.status in (401, 403) else "check the address"
-        raise Error(f"answered HTTP {answer.status} without a Prometheus reply; {advice}")
+    retry = _RETRY
+    try:
+        response, reply = _ask(url, headers, timeout_s)
+        # The pool cannot retry by itself, as the body decides: a query that was too slow would only be so again.
+        while not response or (response.status in _PASSING and reply.get("errorType") != "timeout"):
+            if not retry.total or (response and (retry.get_retry_after(response) or 0) > _MAX_WAIT_S):
+                what = f"{_PASSING[response.status]} (HTTP {response.status})" if response else "cut its answer short"
+                said = f": {reply['error']}" if "error" in reply else ""
+                raise Error(f"the server {what}{said}; try again later, or ask for a shorter range", code="server")
+            retry = retry.increment()
+            retry.sleep(response)
+            response, reply = _ask(url, headers, timeout_s)
+    except (ReadTimeoutError, TimeoutError):
+        problem = f"no whole answer within the timeout of {timeout_s:g} s; ask for a shorter range"
+        raise Error(problem, code="server") from None
+    except HTTPError as error:
+        raise Error(f"no answer: {getattr(error, 'reason', error)}", code="server") from None
+    if not reply or (response.status != 200 and reply.get("status") != "error"):
+        advice = "send credentials with headers= (--header)" if response.status in (401, 403) else "check the address"
+        raise Error(f"answered HTTP {response.status} without a Prometheus reply; {advice}", code="server")
     return reply
 
 
-def _within(timeout_s: float, url: str, headers: Mapping[str, str]) -> _Answer:
-    """A socket's timeout begins again with each byte, so the request has a thread that can be left behind."""
-    outcome: Future[_Answer] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(_ask(url, headers, timeout_s))
-        except Exception as error:
-            outcome.set_exception(error)
-
-    Thread(target=work, daemon=True).start()
+def _ask(
+    url: str, headers: Mapping[str, str], timeout_s: float
+) -> tuple[urllib3.BaseHTTPResponse | None, dict[str, Any]]:
+    """The response, unless it was cut short, and the JSON object in it or an empty one."""
+    deadline, body = time.monotonic() + timeout_s, bytearray()
+    redirects = urllib3.Retry(
+        10, 0, False, other=0, respect_retry_after_header=False, remove_headers_on_redirect=headers
+    )
     try:
-        return outcome.result(timeout_s)
-    except (Late, TimeoutError):
-        raise Error(f"no whole answer within the timeout of {timeout_s:g} s; ask for a shorter range") from None
-    except (OSError, HTTPException) as error:
-        raise Error(f"no answer: {getattr(error, 'reason', error)}") from None
-
-
-def _ask(url: str, headers: Mapping[str, str], timeout_s: float) -> _Answer:
-    deadline, request, body = time.monotonic() + timeout_s, Request(url), bytearray()
-    for name, value in headers.items():
-        request.add_unredirected_header(name, value)
-    try:
-        response = build_opener(_Redirects).open(request, timeout=timeout_s)
-    except HTTPError as refusal:
-        response = refusal  # Prometheus explains itself in the body
-    except ConnectionResetError:
-        return _Answer(200, b"", is_cut=True)
-    with response:
-        try:
+        pool = _pool(url)
+        with pool.request(
+            "GET", url, headers=headers, timeout=timeout_s, retries=redirects, preload_content=False
+        ) as response:
             while chunk := response.read1(2**20):
                 body += chunk
                 if len(body) > MAX_BYTES:
-                    raise Error(f"the answer is larger than {MAX_BYTES // 2**20} MiB; wrap the query in sum()")
+                    problem = f"the answer is larger than {MAX_BYTES // 2**20} MiB; wrap the query in sum()"
+                    raise Error(problem, code="too-large")
+                # A socket's timeout begins again with each byte.
                 if time.monotonic() > deadline:
                     raise TimeoutError
-        except (IncompleteRead, ConnectionResetError):
-            return _Answer(response.status, bytes(body), is_cut=True)
-        return _Answer(response.status, bytes(body), response.headers.get("Retry-After", "")[:9])
+        reply = json.loads(body)
+    except ProtocolError:
+        return None, {}
+    except (json.JSONDecodeError, UnicodeError, RecursionError):
+        return None if response.status == 200 and body.lstrip()[:1] in (b"{", b"") else response, {}
+    return response, reply if isinstance(reply, dict) else {}
+
+
+def _pool(url: str) -> urllib3.PoolManager:
+    address = urlsplit(url)
+    if not (proxy := getproxies().get(address.scheme)) or proxy_bypass(address.netloc):
+        return urllib3.PoolManager()
+    via = urllib3.util.parse_url(proxy if "://" in proxy else f"http://{proxy}")
+    return urllib3.ProxyManager(
+        via.url, proxy_headers=urllib3.make_headers(proxy_basic_auth=via.auth and unquote(via.auth))
+    )

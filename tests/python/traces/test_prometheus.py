@@ -45,7 +45,7 @@ class Prometheus(BaseHTTPRequestHandler):
 @pytest.fixture
 def server(monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
-    monkeypatch.setattr(fetch, "_WAITS_S", (0, 0, 0))
+    monkeypatch.setattr(fetch, "_RETRY", fetch._RETRY.new(backoff_factor=0))
     with HTTPServer(("127.0.0.1", 0), Prometheus) as server:
         server.seen, server.url = [], f"http://127.0.0.1:{server.server_port}"
         server.faults = []
@@ -143,3 +143,32 @@ def test_a_dripping_reply_meets_the_timeout(server):
     server.faults = [drip]
     with pytest.raises(ValueError, match="within the timeout"):
         an_hour(server, timeout="300ms")
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        (raw("HTTP/1.0 429 Slow down\r\nRetry-After: 31\r\n\r\n"), "limiting requests"),
+        (raw('HTTP/1.0 503 Busy\r\n\r\n{{"status": "error", "errorType": "timeout", "error": "slow"}}'), "slow"),
+    ],
+)
+def test_a_long_wait_and_a_slow_query_are_not_retried(server, fault, message):
+    server.faults = [fault]
+    with pytest.raises(ValueError, match=message):
+        an_hour(server)
+    assert len(server.seen) == 1
+
+
+def test_the_environments_proxy_is_used(server, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://ann:p%40ss@127.0.0.1:{server.server_port}")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    asked = []
+
+    def busy(handler):
+        asked.append((handler.path, handler.headers["Proxy-Authorization"]))
+        handler.send_error(503)
+
+    server.faults = [busy]
+    url = f"http://localhost:{server.server_port}"
+    assert len(read_prometheus(url, QUERY, start=START, end=START + 60)) == 2
+    assert (asked[0][0].startswith(url), asked[0][1]) == (True, "Basic YW5uOnBAc3M=")
