@@ -68,7 +68,7 @@ def _ask(
     except ProtocolError:
         return None, {}
     except (json.JSONDecodeError, UnicodeError, RecursionError):
-        return None if response.status == 200 and body.lstrip()[:1] in (b"{", b"") else response, {}
+        return None if response.status == 200 and b"{".startswith(body.lstrip()[:1]) else response, {}
     return response, reply if isinstance(reply, dict) else {}
 
 
