@@ -22,8 +22,9 @@ $(BUILD)/manifests: FORCE
 	sed -i '/^ *namespace: /d' $@/namespace.yaml
 	sed -i -e '/^# Source: /d' -e '/^$$/d' -e '1c # Made from the Helm chart by `make manifests`.' $@/*.yaml
 
-manifests: $(BUILD)/manifests
+manifests: $(BUILD)/manifests $(DAEMON)
 	cp $</*.yaml deploy/kubernetes
+	$(DAEMON) crd >$(CHART)/crds/autoscalers.yaml
 
 lint-manifests: $(BUILD)/manifests
 	$(WITH_CLUSTER_TOOLS) KUBECONFIG=/dev/null helm lint --quiet --strict $(CHART)

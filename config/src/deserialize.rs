@@ -1,84 +1,175 @@
-//! Lets a policy or a duration be a field of a larger configuration.
+//! Fills plain types from a parsed tree. A refusal names its field, and never repeats a value, which may be a secret.
 
-use std::fmt;
+use std::fmt::Display;
 
-use serde::de::{self, Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
-use serde_saphyr::Spanned;
+use serde::de::value::BorrowedStrDeserializer;
+use serde::de::{self, DeserializeSeed, Deserializer, Expected, MapAccess, SeqAccess, Unexpected, Visitor};
 
-use crate::duration::HumanDuration;
+use crate::error::{Error, Under};
 use crate::node::{Entry, Node, Value};
+use crate::suggest::suggest;
 
-/// For serde-saphyr, and not under `flatten` or `untagged`. JSON goes through [`read`](crate::read).
-/// Set its `strict_booleans`, so that `no` is text as it is in a policy's own file.
-impl<'de> Deserialize<'de> for Node {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let spanned = Spanned::<Value>::deserialize(deserializer)?;
-        Ok(Self { line: line(&spanned), value: spanned.value })
-    }
+/// A node as the input of `Deserialize`. A key whose value is null counts as left out.
+#[derive(Clone, Copy)]
+pub(crate) struct Input<'a> {
+    node: &'a Node,
+    /// Whether a number or a flag stands for the text that it was typed as, and the other way round.
+    is_lenient: bool,
 }
 
-impl<'de> Deserialize<'de> for Value {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(AnyValue)
-    }
-}
-
-impl<'de> Deserialize<'de> for HumanDuration {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Self::try_from(&Value::deserialize(deserializer)?.into()).map_err(de::Error::custom)
-    }
-}
-
-fn line<T>(spanned: &Spanned<T>) -> Option<u32> {
-    u32::try_from(spanned.defined.line()).ok().filter(|&line| line > 0)
-}
-
-struct AnyValue;
-
-impl<'de> Visitor<'de> for AnyValue {
-    type Value = Value;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("text, a number, a list, or keys and values")
+impl<'a> Input<'a> {
+    /// For a file of the daemon's.
+    pub fn lenient(node: &'a Node) -> Self {
+        Self { node, is_lenient: true }
     }
 
-    fn visit_unit<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
+    /// For an object of Kubernetes, whose API server does not take a number for text.
+    pub fn strict(node: &'a Node) -> Self {
+        Self { node, is_lenient: false }
     }
 
-    fn visit_none<E>(self) -> Result<Value, E> {
-        Ok(Value::Null)
+    fn entries(self, entries: impl Iterator<Item = &'a Entry>) -> impl MapAccess<'a, Error = Error> {
+        Entries { input: self, entries, key: "" }
     }
 
-    fn visit_bool<E>(self, flag: bool) -> Result<Value, E> {
-        Ok(Value::Bool(flag))
-    }
-
-    fn visit_i64<E>(self, number: i64) -> Result<Value, E> {
-        Ok(Value::whole(number.into()))
-    }
-
-    fn visit_u64<E>(self, number: u64) -> Result<Value, E> {
-        Ok(Value::whole(number.into()))
-    }
-
-    fn visit_f64<E>(self, number: f64) -> Result<Value, E> {
-        Ok(Value::real(number))
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
-        Ok(Value::Text(text.to_owned()))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Value::List)
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
-        let mut entries = Vec::new();
-        while let Some((key, node)) = map.next_entry::<Spanned<String>, Node>()? {
-            entries.push(Entry { line: line(&key).or(node.line), key: key.value, node });
+    fn number<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.node.as_text().filter(|_| self.is_lenient).and_then(|text| text.trim().parse().ok()) {
+            Some(number) => visit_number(number, visitor),
+            None => self.deserialize_any(visitor),
         }
-        Ok(Value::Map(entries))
+    }
+}
+
+fn visit_number<'a, V: Visitor<'a>>(number: f64, visitor: V) -> Result<V::Value, Error> {
+    if number as i64 as f64 == number { visitor.visit_i64(number as i64) } else { visitor.visit_f64(number) }
+}
+
+impl<'a> Deserializer<'a> for Input<'a> {
+    type Error = Error;
+
+    fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        match &self.node.value {
+            Value::Null => visitor.visit_unit(),
+            Value::Bool(flag) => visitor.visit_bool(*flag),
+            Value::Number(number, _) => visit_number(*number, visitor),
+            Value::Text(text) => visitor.visit_borrowed_str(text),
+            Value::List(items) => visitor.visit_seq(Items { input: self, items: items.iter().enumerate() }),
+            Value::Map(entries) => visitor.visit_map(self.entries(entries.iter())),
+            Value::Other(_) => Err(self.node.expected(&format!("{}", &visitor as &dyn Expected))),
+        }
+    }
+
+    fn deserialize_string<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        match (if self.is_lenient { self.node.as_typed() } else { self.node.as_text() }, &self.node.value) {
+            (Some(text), _) => visitor.visit_borrowed_str(text),
+            (_, Value::Map(_)) => Err(Error::new("expected text; put {port} and the like in quotes")),
+            (_, Value::Number(..) | Value::Bool(_)) => Err(Error::new("expected text; put it in quotes")),
+            _ => Err(Error::new("expected text")),
+        }
+    }
+
+    fn deserialize_u16<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.number(visitor).map_err(|_| Error::new("expected a whole number up to 65535"))
+    }
+
+    fn deserialize_f64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.number(visitor).map_err(|_| Error::new("expected a number"))
+    }
+
+    fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        if self.node.value == Value::Null { visitor.visit_none() } else { visitor.visit_some(self) }
+    }
+
+    fn deserialize_map<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        self.deserialize_struct("", &[], visitor)
+    }
+
+    fn deserialize_struct<V: Visitor<'a>>(self, _: &str, fields: &[&str], visitor: V) -> Result<V::Value, Error> {
+        if !matches!(self.node.value, Value::Map(_) | Value::Null) {
+            return Err(Error::new("expected keys and values"));
+        }
+        let is_given = |entry: &&Entry| entry.node.value != Value::Null || !fields.contains(&&*entry.key);
+        visitor.visit_map(self.entries(self.node.entries().iter().filter(is_given)))
+    }
+
+    fn deserialize_enum<V: Visitor<'a>>(self, _: &str, variants: &[&str], visitor: V) -> Result<V::Value, Error> {
+        let entries = self.node.entries();
+        let given = entries.iter().filter(|entry| entries.len() == 1 || entry.node.value != Value::Null);
+        match (self.node.as_text(), given.clone().count()) {
+            (Some(word), _) => visitor.visit_enum(BorrowedStrDeserializer::new(word)),
+            (_, 1) => visitor.visit_enum(de::value::MapAccessDeserializer::new(self.entries(given))),
+            _ => Err(Error::new(format!("expected exactly one of {}", variants.join(", ")))),
+        }
+    }
+
+    fn deserialize_ignored_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        visitor.visit_unit()
+    }
+
+    serde::forward_to_deserialize_any! {
+        <V: Visitor<'a>>
+        bool i8 i16 i32 i64 u8 u32 u64 f32 char str bytes byte_buf unit unit_struct newtype_struct seq tuple
+        tuple_struct identifier
+    }
+}
+
+struct Items<'a, I> {
+    input: Input<'a>,
+    items: I,
+}
+
+impl<'a, I: Iterator<Item = (usize, &'a Node)>> SeqAccess<'a> for Items<'a, I> {
+    type Error = Error;
+
+    fn next_element_seed<T: DeserializeSeed<'a>>(&mut self, seed: T) -> Result<Option<T::Value>, Error> {
+        let Some((index, node)) = self.items.next() else { return Ok(None) };
+        seed.deserialize(Input { node, ..self.input }).map(Some).map_err(|error| error.under(&format!("[{index}]")))
+    }
+}
+
+/// `input` and `key` are those of the latest entry.
+struct Entries<'a, I> {
+    input: Input<'a>,
+    entries: I,
+    key: &'a str,
+}
+
+impl<'a, I: Iterator<Item = &'a Entry>> MapAccess<'a> for Entries<'a, I> {
+    type Error = Error;
+
+    fn next_key_seed<K: DeserializeSeed<'a>>(&mut self, seed: K) -> Result<Option<K::Value>, Error> {
+        let Some(Entry { key, node, .. }) = self.entries.next() else { return Ok(None) };
+        // A URL or a header that stands where a key belongs may hold a secret.
+        (self.input.node, self.key) = (node, if key.contains([':', '@', '=']) { "" } else { key });
+        seed.deserialize(BorrowedStrDeserializer::new(key)).map(Some).under(self.key)
+    }
+
+    fn next_value_seed<V: DeserializeSeed<'a>>(&mut self, seed: V) -> Result<V::Value, Error> {
+        seed.deserialize(self.input).under(self.key)
+    }
+}
+
+impl de::Error for Error {
+    fn custom<T: Display>(problem: T) -> Self {
+        Self::new(problem.to_string())
+    }
+
+    fn invalid_type(given: Unexpected, expected: &dyn Expected) -> Self {
+        match given {
+            Unexpected::UnitVariant => Self::new("expected a colon after it, and its settings"),
+            _ => Self::new(format!("expected {expected}")),
+        }
+    }
+
+    fn unknown_variant(variant: &str, known: &[&str]) -> Self {
+        Self::new(suggest(variant, known))
+    }
+
+    fn unknown_field(field: &str, known: &[&str]) -> Self {
+        Self::new(format!("unknown key; {}", suggest(field, known)))
+    }
+
+    fn missing_field(field: &str) -> Self {
+        Self::new("is required").under(field)
     }
 }

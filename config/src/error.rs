@@ -11,16 +11,25 @@ pub struct Error {
 }
 
 impl Error {
-    pub(crate) fn new(problem: impl Into<String>) -> Self {
+    /// A refusal that has no place yet.
+    pub fn new(problem: impl Into<String>) -> Self {
         Self { line: None, field: None, problem: problem.into() }
     }
 
-    pub(crate) fn at(self, line: Option<u32>) -> Self {
+    /// The same refusal at another line, or at none.
+    pub fn at(self, line: Option<u32>) -> Self {
         Self { line, ..self }
     }
 
-    pub(crate) fn of(self, field: &str) -> Self {
-        Self { field: (!field.is_empty()).then(|| field.to_owned()), ..self }
+    /// The same refusal, seen from what holds its field under `path`.
+    pub fn under(self, path: &str) -> Self {
+        let field = match self.field {
+            field if path.is_empty() => field,
+            Some(field) if field.starts_with('[') => Some(format!("{path}{field}")),
+            Some(field) => Some(format!("{path}.{field}")),
+            None => Some(path.to_owned()),
+        };
+        Self { field, ..self }
     }
 
     /// The line of the field, counted from 1. For a field that is missing, it is the line of what should hold it.
@@ -53,12 +62,29 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// [`Error::under`] for a result.
+pub trait Under {
+    /// Puts `path` before the field of a refusal.
+    fn under(self, path: &str) -> Self;
+}
+
+impl<T> Under for Result<T, Error> {
+    fn under(self, path: &str) -> Self {
+        self.map_err(|error| error.under(path))
+    }
+}
+
+/// Refuses `field` unless the condition holds.
+pub(crate) fn require(holds: bool, field: &str, problem: impl fmt::Display) -> Result<(), Error> {
+    if holds { Ok(()) } else { Err(Error::new(problem.to_string()).under(field)) }
+}
+
 /// A user's text as a message may hold it: short, and on one line.
 pub(crate) fn brief(text: &str) -> String {
-    const MOST_CHARACTERS: usize = 60;
+    const MAX_CHARACTERS: usize = 60;
     let mut characters = text.chars();
     let mut shown = String::new();
-    for character in characters.by_ref().take(MOST_CHARACTERS) {
+    for character in characters.by_ref().take(MAX_CHARACTERS) {
         match character {
             '\'' | '"' | '\\' => shown.push(character),
             _ => shown.extend(character.escape_debug()),

@@ -35,8 +35,12 @@ pub fn read(content: &[u8]) -> Result<Translation, Error> {
 ///
 /// The text is UTF-8, or UTF-16 with a byte-order mark.
 pub fn documents(content: &[u8]) -> Result<Vec<Node>, Error> {
-    if content.len() > Allowance::MOST_BYTES {
-        return Err(Error::new(format!("the file is larger than {} MiB", Allowance::MOST_BYTES >> 20)));
+    documents_within(content, Allowance::default())
+}
+
+pub(crate) fn documents_within(content: &[u8], allowance: Allowance) -> Result<Vec<Node>, Error> {
+    if content.len() > allowance.bytes {
+        return Err(Error::new(format!("the file is larger than {} MiB", allowance.bytes >> 20)));
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(content);
     if malformed {
@@ -47,7 +51,7 @@ pub fn documents(content: &[u8]) -> Result<Vec<Node>, Error> {
         let problem = "a no-break space (U+00A0) stands where YAML needs a plain one; replace each of them";
         return Err(Error::new(problem).at(line));
     }
-    let nodes = yaml::parse(&text)?.into_iter().flat_map(|document| match document.value {
+    let nodes = yaml::parse(&text, allowance)?.into_iter().flat_map(|document| match document.value {
         Value::List(items) => items,
         _ => vec![document],
     });

@@ -1,6 +1,7 @@
-//! The one reader of native policies, which the daemon and Python share. It does no I/O and reads no clock.
+//! The one reader of the documents that the daemon and Python share: policies, and the workloads and Autoscalers of
+//! [`spec`]. It does no I/O and reads no clock.
 //!
-//! It checks names and types, and translates durations, shares and time zones. The core checks the rest.
+//! Of a policy it checks names and types, and translates durations, shares and time zones. The core checks the rest.
 //!
 //! ```
 //! let text = "max: 50\nrules:\n  - total: {metric: jobs, per_replica: 30}\n";
@@ -14,7 +15,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs)]
 
-#[cfg(feature = "serde")]
+mod crd;
 mod deserialize;
 mod duration;
 mod error;
@@ -22,13 +23,15 @@ mod file;
 mod header;
 mod node;
 mod scalars;
+pub mod spec;
 mod suggest;
 mod translate;
 mod yaml;
 mod zone;
 
+pub use crd::crd;
 pub use duration::HumanDuration;
-pub use error::Error;
+pub use error::{Error, Under};
 pub use file::{documents, read};
 pub use header::c_header;
 pub use node::{Allowance, Entry, Node, Value};

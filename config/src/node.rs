@@ -11,6 +11,8 @@ pub struct Node {
     pub value: Value,
     /// Its line, counted from 1, if it came from text.
     pub line: Option<u32>,
+    /// How a number or a flag was typed. `0170` stays that as a program's argument.
+    pub(crate) spelling: Option<Box<str>>,
 }
 
 /// What a document can hold.
@@ -52,11 +54,46 @@ impl Node {
         }
     }
 
+    /// Gives a refusal that has no line the line of its field, or of the nearest thing that holds it.
+    pub fn locate(&self, error: Error) -> Error {
+        let line = error.line().or_else(|| self.line_of(error.field()?)).or(self.line);
+        error.at(line)
+    }
+
+    fn line_of(&self, field: &str) -> Option<u32> {
+        let (node, line, rest) = if let Value::List(items) = &self.value {
+            let (index, rest) = field.strip_prefix('[')?.split_once(']')?;
+            let item = items.get(index.parse::<usize>().ok()?)?;
+            (item, item.line, rest)
+        } else {
+            // A name may hold dots, so the longest key that fits is the one.
+            let fitting = self.entries().iter().filter_map(|entry| {
+                let rest =
+                    field.strip_prefix(&entry.key).filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']));
+                Some((&entry.node, entry.line, rest?))
+            });
+            fitting.min_by_key(|(.., rest)| rest.len())?
+        };
+        node.line_of(rest.strip_prefix('.').unwrap_or(rest)).or(line)
+    }
+
+    pub(crate) fn entries(&self) -> &[Entry] {
+        if let Value::Map(entries) = &self.value { entries } else { &[] }
+    }
+
     pub(crate) fn get(&self, key: &str) -> Option<&Entry> {
-        match &self.value {
-            Value::Map(entries) => entries.iter().find(|entry| entry.key == key),
-            _ => None,
-        }
+        self.entries().iter().find(|entry| entry.key == key)
+    }
+
+    /// The value of `key`, which is null if it is left out.
+    pub(crate) fn child(&self, key: &str) -> &Self {
+        static NULL: Node = Node { value: Value::Null, line: None, spelling: None };
+        self.get(key).map_or(&NULL, |entry| &entry.node)
+    }
+
+    /// Text, or a number or a flag as it was typed.
+    pub(crate) fn as_typed(&self) -> Option<&str> {
+        self.as_text().or(self.spelling.as_deref())
     }
 
     pub(crate) fn expected(&self, wanted: &str) -> Error {
@@ -66,7 +103,7 @@ impl Node {
 
 impl From<Value> for Node {
     fn from(value: Value) -> Self {
-        Self { value, line: None }
+        Self { value, line: None, spelling: None }
     }
 }
 
@@ -100,29 +137,36 @@ impl fmt::Display for Value {
 
 /// What is left of the size that a tree may have. Whatever builds a tree charges each node to one, since shared
 /// references let a small input stand for a huge or an endless tree.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub struct Allowance {
     nodes: usize,
-    bytes: usize,
+    pub(crate) bytes: usize,
+    /// The limit, as a user would put it.
+    limit: &'static str,
+}
+
+/// That of a policy: many times the settings that the core takes.
+impl Default for Allowance {
+    fn default() -> Self {
+        Self { nodes: 50_000, bytes: 4 << 20, limit: "a policy's settings may number at most 2048" }
+    }
 }
 
 impl Allowance {
-    /// Many times the 2,048 settings that the core takes.
-    const MOST_NODES: usize = 50_000;
-    /// The deepest key, `rules[0].step.up.bands[0].above`, is at depth 7.
-    const DEEPEST: usize = 32;
-    /// The size of a file, and of all the text that it may expand to.
-    pub(crate) const MOST_BYTES: usize = 4 << 20;
+    /// That of a file of workloads or manifests: five times what 10,000 workloads take.
+    pub(crate) const WORKLOADS: Self =
+        Self { nodes: 4_000_000, bytes: 64 << 20, limit: "with its aliases, it may have 4,000,000 values and 64 MiB" };
+    /// The deepest key, an Autoscaler's `spec.policy.rules[0].step.up.bands[0].above`, is at depth 9.
+    const MAX_DEPTH: usize = 64;
 
     /// Counts one node that lies `depth` levels down and holds `bytes` of text.
     pub fn charge(&mut self, depth: usize, bytes: usize) -> Result<(), Error> {
-        (self.nodes, self.bytes) = (self.nodes + 1, self.bytes + bytes);
-        if depth > Self::DEEPEST {
-            Err(Error::new("the document is nested too deeply"))
-        } else if self.nodes > Self::MOST_NODES || self.bytes > Self::MOST_BYTES {
-            Err(Error::new("the document is too large: a policy's settings may number at most 2048"))
-        } else {
-            Ok(())
+        if depth > Self::MAX_DEPTH {
+            return Err(Error::new("the document is nested too deeply"));
         }
+        let left = self.nodes.checked_sub(1).zip(self.bytes.checked_sub(bytes));
+        (self.nodes, self.bytes) =
+            left.ok_or_else(|| Error::new(format!("the document is too large: {}", self.limit)))?;
+        Ok(())
     }
 }

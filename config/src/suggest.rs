@@ -16,8 +16,8 @@ pub(crate) fn closest<'a>(
     least: f64,
 ) -> Option<&'a str> {
     // No known name is half as long, and the measures take time in proportion to the length.
-    const MOST_CHARACTERS: usize = 80;
-    let name = name.chars().take(MOST_CHARACTERS).collect::<String>().to_lowercase();
+    const MAX_CHARACTERS: usize = 80;
+    let name = name.chars().take(MAX_CHARACTERS).collect::<String>().to_lowercase();
     let scored = known.map(|other| (likeness(&name, &other.to_lowercase()), other));
     scored.filter(|&(score, _)| score >= least).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, other)| other)
 }

@@ -1,6 +1,6 @@
 //! Turns a native document into the core's flat list of settings, led by the core's table of keys.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::time::SystemTime;
 
 use trimtab::host::{KEYS, KeyInfo, Kind};
@@ -14,10 +14,10 @@ use crate::suggest::suggest;
 use crate::zone::Zone;
 
 /// The scope of the keys at the top of a policy.
-const TOP: u32 = 1;
+pub(crate) const TOP: u32 = 1;
 
 /// A checked policy, and what its reader should be told about it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Translation {
     /// The policy.
     pub policy: OwnedPolicy,
@@ -55,7 +55,7 @@ pub fn translate(document: &Node) -> Result<Translation, Error> {
     }
     let settings: Vec<_> =
         translator.settings.iter().map(|(tag, number, text)| Setting::raw(*tag, *number, text.as_bytes())).collect();
-    let policy = Policy::new(&settings).map_err(|error| translator.located(&error, document.line))?;
+    let policy = Policy::new(&settings).map_err(|error| document.locate(refusal(&error)))?;
     Ok(Translation { policy: policy.into(), zones: translator.zones })
 }
 
@@ -103,13 +103,10 @@ impl Place<'_> {
 struct Translator {
     settings: Vec<(u16, f64, String)>,
     zones: Vec<(String, Zone)>,
-    /// The line of each field, for the core's refusals.
-    lines: HashMap<String, Option<u32>>,
 }
 
 impl Translator {
     fn rules(&mut self, rules: &Entry) -> Result<(), Error> {
-        self.lines.insert("rules".to_owned(), rules.line);
         let kinds = || {
             KEYS.iter().filter_map(|key| match key.kind {
                 Kind::Rule(scope) => Some((key, scope)),
@@ -121,31 +118,29 @@ impl Translator {
                 Value::Map(entries) if entries.len() == 1 => &entries[0],
                 _ => {
                     let problem = "expected one kind of rule with its keys under it, such as `target: {...}`";
-                    return Err(Error::new(problem).of(&format!("rules[{index}]")).at(rule.line));
+                    return Err(Error::new(problem).under(&format!("rules[{index}]")).at(rule.line));
                 }
             };
             let field = format!("rules[{index}].{}", brief(&entry.key));
             let Some((key, scope)) = kinds().find(|(key, _)| key.name == entry.key) else {
                 let hint = suggest(&entry.key, &kinds().map(|(key, _)| key.name).collect::<Vec<_>>());
-                return Err(Error::new(format!("unknown kind of rule; {hint}")).of(&field).at(entry.line));
+                return Err(Error::new(format!("unknown kind of rule; {hint}")).under(&field).at(entry.line));
             };
-            self.open(key, scope, &entry.node, field, entry.line)?;
+            self.open(key, scope, &entry.node, &field)?;
         }
         Ok(())
     }
 
     /// Adds a rule or an entry of a list.
-    fn open(&mut self, key: &KeyInfo, scope: u32, body: &Node, field: String, line: Option<u32>) -> Result<(), Error> {
+    fn open(&mut self, key: &KeyInfo, scope: u32, body: &Node, field: &str) -> Result<(), Error> {
         self.settings.push((key.tag, 0.0, String::new()));
-        self.section(body, Place { scope, holder: &format!("{field}."), group: "" })?;
-        self.lines.insert(field, line);
-        Ok(())
+        self.section(body, Place { scope, holder: &format!("{field}."), group: "" })
     }
 
     fn section(&mut self, body: &Node, place: Place) -> Result<(), Error> {
         let Value::Map(entries) = &body.value else {
             let field = format!("{}{}", place.holder, place.group);
-            return Err(body.expected("keys and values").of(field.trim_end_matches('.')));
+            return Err(body.expected("keys and values").under(field.trim_end_matches('.')));
         };
         let mut entries: Vec<_> = entries.iter().filter(|entry| !(place.is_top() && entry.key == "rules")).collect();
         entries.sort_by_cached_key(|&entry| place.rank(entry));
@@ -154,18 +149,17 @@ impl Translator {
 
     fn entry(&mut self, entry: &Entry, place: Place) -> Result<(), Error> {
         let field = format!("{}{}{}", place.holder, place.group, brief(&entry.key));
-        self.lines.insert(field.clone(), entry.line);
         let (key, group) = (place.key(&entry.key), format!("{}{}.", place.group, entry.key));
         if key.is_none() && !place.keys().any(|key| key.name.starts_with(&group)) {
             let problem = format!("unknown key; {}", suggest(&entry.key, &place.names()));
-            return Err(Error::new(problem).of(&field).at(entry.line));
+            return Err(Error::new(problem).under(&field).at(entry.line));
         }
         match key {
             _ if entry.node.value == Value::Null => {}
             None => self.section(&entry.node, Place { group: &group, ..place })?,
             Some(key @ KeyInfo { kind: Kind::Item(scope), .. }) => {
                 for (index, item) in list(&entry.node, &field)?.iter().enumerate() {
-                    self.open(key, *scope, item, format!("{field}[{index}]"), item.line)?;
+                    self.open(key, *scope, item, &format!("{field}[{index}]"))?;
                 }
             }
             Some(key) => {
@@ -174,7 +168,7 @@ impl Translator {
                 } else {
                     number(key, &entry.node).map(|number| (key.tag, number, String::new()))
                 };
-                self.settings.push(setting.map_err(|error| error.of(&field).at(entry.line))?);
+                self.settings.push(setting.map_err(|error| error.under(&field).at(entry.line))?);
             }
         }
         Ok(())
@@ -194,15 +188,13 @@ impl Translator {
             _ => Err(node.expected("text")),
         }
     }
+}
 
-    /// The core's refusal, at the line of its field, or of the nearest thing that holds it.
-    fn located(&self, error: &trimtab::Error, first_line: Option<u32>) -> Error {
-        let message = error.to_string();
-        let (field, problem) =
-            message.split_once(": ").filter(|(field, _)| !field.contains(' ')).unwrap_or(("", &message));
-        let mut holders = std::iter::successors(Some(field), |path| Some(&path[..path.rfind(['.', '['])?]));
-        Error::new(problem).of(field).at(holders.find_map(|path| *self.lines.get(path)?).or(first_line))
-    }
+/// The core's message begins with its field, if it has one.
+fn refusal(error: &trimtab::Error) -> Error {
+    let message = error.to_string();
+    let (field, problem) = message.split_once(": ").filter(|(field, _)| !field.contains(' ')).unwrap_or(("", &message));
+    Error::new(problem).under(field)
 }
 
 /// A schedule's `min: 2x` is short for `multiple: 2`.
@@ -219,7 +211,7 @@ fn list<'a>(node: &'a Node, field: &str) -> Result<&'a [Node], Error> {
     match &node.value {
         Value::Null => Ok(&[]),
         Value::List(items) => Ok(items),
-        _ => Err(node.expected("a list").of(field)),
+        _ => Err(node.expected("a list").under(field)),
     }
 }
 

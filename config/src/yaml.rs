@@ -8,9 +8,8 @@ use crate::error::{Error, brief};
 use crate::node::{Allowance, Entry, Node, Value};
 
 /// Each document in `text`.
-pub(crate) fn parse(text: &str) -> Result<Vec<Node>, Error> {
-    let mut composer =
-        Composer { parser: Parser::new_from_str(text), anchors: HashMap::new(), allowance: Allowance::default() };
+pub(crate) fn parse(text: &str, allowance: Allowance) -> Result<Vec<Node>, Error> {
+    let mut composer = Composer { parser: Parser::new_from_str(text), anchors: HashMap::new(), allowance };
     let mut documents = Vec::new();
     while let Some(document) = composer.node(0)? {
         documents.push(document);
@@ -37,30 +36,32 @@ impl Composer<'_> {
             })?;
             let line = span.start.line().try_into().ok();
             let mut charge = |bytes| self.allowance.charge(depth, bytes).map_err(|error| error.at(line));
-            let (value, anchor) = match event {
+            let (node, anchor) = match event {
                 Event::Scalar(text, style, anchor, tag) => {
                     charge(text.len())?;
-                    (scalar(&text, style, tag.as_deref()), anchor)
+                    let value = scalar(&text, style, tag.as_deref());
+                    let spelling = matches!(value, Value::Number(..) | Value::Bool(_)).then(|| text.into());
+                    (Node { spelling, ..value.into() }, anchor)
                 }
                 Event::SequenceStart(_, anchor, _) => {
                     charge(0)?;
                     let items = std::iter::from_fn(|| self.node(depth + 1).transpose());
-                    (Value::List(items.collect::<Result<_, _>>()?), anchor)
+                    (Value::List(items.collect::<Result<_, _>>()?).into(), anchor)
                 }
                 Event::MappingStart(_, anchor, _) => {
                     charge(0)?;
-                    (Value::Map(self.entries(depth + 1)?), anchor)
+                    (Value::Map(self.entries(depth + 1)?).into(), anchor)
                 }
                 Event::Alias(anchor) => {
                     let node = self.anchors.get(&anchor).ok_or_else(|| Error::new("a value holds itself").at(line))?;
-                    (copy(node, depth, &mut self.allowance).map_err(|error| error.at(line))?.value, 0)
+                    (copy(node, depth, &mut self.allowance).map_err(|error| error.at(line))?, 0)
                 }
                 Event::SequenceEnd | Event::MappingEnd => break,
                 _ => continue,
             };
-            let node = Node { value, line };
+            let node = Node { line, ..node };
             if anchor != 0 {
-                self.anchors.insert(anchor, node.clone());
+                self.anchors.insert(anchor, copy(&node, depth, &mut self.allowance).map_err(|error| error.at(line))?);
             }
             return Ok(Some(node));
         }
@@ -69,12 +70,9 @@ impl Composer<'_> {
 
     fn entries(&mut self, depth: usize) -> Result<Vec<Entry>, Error> {
         let (mut own, mut merged, mut keys) = (Vec::new(), Vec::new(), HashSet::new());
-        while let Some(Node { value: key, line }) = self.node(depth)? {
+        while let Some(key) = self.node(depth)? {
             let node = self.node(depth)?.unwrap_or(Value::Null.into());
-            let key = match key {
-                Value::Text(text) => text,
-                other => other.to_string(),
-            };
+            let (line, key) = (key.line, key.as_typed().map_or_else(|| key.value.to_string(), String::from));
             if !keys.insert(key.clone()) {
                 return Err(Error::new(format!("the key '{}' is given twice", brief(&key))).at(line));
             }
@@ -110,10 +108,10 @@ fn merge(merged: Vec<Entry>, own: Vec<Entry>) -> Vec<Entry> {
     entries
 }
 
-/// What an alias stands for, charged in full.
+/// What an anchor holds or an alias stands for, charged in full.
 fn copy(node: &Node, depth: usize, allowance: &mut Allowance) -> Result<Node, Error> {
     fn charge(node: &Node, depth: usize, allowance: &mut Allowance) -> Result<(), Error> {
-        allowance.charge(depth, node.as_text().map_or(0, str::len))?;
+        allowance.charge(depth, node.as_typed().map_or(0, str::len))?;
         match &node.value {
             Value::List(items) => items.iter().try_for_each(|item| charge(item, depth + 1, allowance)),
             Value::Map(entries) => entries.iter().try_for_each(|entry| {

@@ -18,7 +18,7 @@ const DAYS_CHECKED: usize = 730;
 const IRELAND: (&str, &str) = ("GMT0IST,M3.5.0/1,M10.5.0", "IST-1GMT0,M10.5.0,M3.5.0/1");
 
 /// A zone of the IANA database.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Zone {
     pub name: &'static str,
     tzif: &'static [u8],

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::fmt;
 
 /// The longest quotation, in characters: about two lines of a terminal.
-const MOST_QUOTED: usize = 240;
+const MAX_QUOTED: usize = 240;
 /// A shorter text is more likely a word such as `scale` than a secret, and hiding it would garble the quotation.
 const SHORTEST_SECRET: usize = 6;
 
@@ -34,7 +34,7 @@ impl Fault {
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         let said = secrets.into_iter().fold(said.to_owned(), |said, secret| said.replace(secret, "[hidden]"));
         let last_line = said.trim().lines().next_back();
-        Self { quotation: last_line.map(|line| line.chars().take(MOST_QUOTED).collect()), ..self }
+        Self { quotation: last_line.map(|line| line.chars().take(MAX_QUOTED).collect()), ..self }
     }
 
     /// Says where the fault lies.

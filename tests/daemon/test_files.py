@@ -59,7 +59,7 @@ def test_check_fails_for_a_program_that_is_not_there(daemon):
         ("listen: 127.0.0.1:0", "log_size: 1KiB", "line 1: log_size: must be at least 64KiB"),
         ("act", "shdow", "line 4: workloads.mailer.mode: did you mean shadow?"),
         ("mode: act", "timeout: 0", "line 4: workloads.mailer.timeout: this duration must be above 0"),
-        ("mode: act", "mode: act\n    mode: shadow", "line 5: workloads.mailer: duplicate"),
+        ("mode: act", "mode: act\n    mode: shadow", "line 5: the key 'mode' is given twice"),
         ("max", "maxx", "line 6: workloads.mailer.policy.maxx: unknown key; did you mean max?"),
         ("depth:", "dept:", "workloads.mailer.metrics.depth: is required, since the policy reads it"),
         ("[echo, 0170]", "echo hunter2", "line 9: workloads.mailer.metrics.depth.command: a command must be a list"),
@@ -78,7 +78,7 @@ def test_check_fails_for_a_program_that_is_not_there(daemon):
         (TARGET, "processes: {command: [a], first_port: 65500}", "must leave room for 40 ports"),
         (TARGET, "processes: {command: [a, {port}]}", "processes.command[1]: expected text"),
         ("mailer", "m" * 231, "a name must have from 1 to 230 bytes"),
-        ("max: 40", "max:\xa040", "the file has no-break spaces"),
+        ("max: 40", "max:\xa040", "line 6: a no-break space"),
         (CONFIG, "", "the file is empty"),
     ],
 )

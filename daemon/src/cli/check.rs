@@ -2,15 +2,18 @@
 
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::SystemTime;
 
 use futures_util::StreamExt;
+use trimtab_config::spec::Autoscaler;
 
 use super::{UNMODELLED, print};
-use crate::config;
 use crate::fault::Fault;
+use crate::io::command::Program;
 use crate::io::journal::printable;
-use crate::source::{Answer, Value};
-use crate::store::{Folder, Store};
+use crate::providers::{Document, File, Provider};
+use crate::sources::{Answer, Value};
+use crate::stores::{Folder, Store};
 use crate::workload::{self, Definition};
 
 /// How many workloads are read at once.
@@ -19,7 +22,7 @@ const AT_ONCE: usize = 32;
 #[derive(clap::Args)]
 #[command(after_help = "Exits with 1 if a source or a target fails, and with 2 if the file is refused.")]
 pub struct Options {
-    /// The configuration file
+    /// The configuration file or, with --offline, manifests that hold Autoscalers
     config: PathBuf,
     /// Only validate the file and its policies: run no command and reach no server
     #[arg(long)]
@@ -27,13 +30,20 @@ pub struct Options {
 }
 
 pub async fn run(options: Options) -> Result<ExitCode, String> {
-    let config = config::load(&options.config)?;
-    config.warnings.iter().try_for_each(|warning| print(printable(warning) + "\n"))?;
-    if options.offline {
-        return print(format!("{} is valid.\n", options.config.display())).map(|()| ExitCode::SUCCESS);
+    let document = Document::open(&options.config)?;
+    let valid = || print(format!("{} is valid.\n", options.config.display())).map(|()| ExitCode::SUCCESS);
+    if options.offline && document.mappings.iter().any(Autoscaler::is_meant_by) {
+        return check_autoscalers(&document).and_then(|()| valid());
     }
-    let folder = Folder::look_at(&config.state, config.limits);
-    let checks = config.workloads.into_iter().map(|(stem, definition)| check(definition, folder.store(&stem)));
+    let (settings, File { workloads, .. }) = File::load(document)?;
+    let mut warnings = workloads.iter().flat_map(|(_, definition)| definition.warnings());
+    warnings.try_for_each(|warning| print(printable(&warning) + "\n"))?;
+    drop(warnings);
+    if options.offline {
+        return valid();
+    }
+    let folder = Folder::look_at(&settings.state.unwrap_or_default(), settings.limits);
+    let checks = workloads.into_iter().map(|(stem, definition)| check(definition, folder.store(&stem)));
     let mut reports = futures_util::stream::iter(checks).buffered(AT_ONCE);
     let mut status = ExitCode::SUCCESS;
     while let Some(report) = reports.next().await {
@@ -44,6 +54,17 @@ pub async fn run(options: Options) -> Result<ExitCode, String> {
         }
     }
     Ok(status)
+}
+
+/// Other objects in the file are passed over.
+fn check_autoscalers(document: &Document) -> Result<(), String> {
+    for manifest in document.mappings.iter().filter(|mapping| Autoscaler::is_meant_by(mapping)) {
+        let autoscaler = Autoscaler::read(manifest).map_err(|error| format!("{}: {error}", document.path.display()))?;
+        for warning in autoscaler.workload.policy.warnings(SystemTime::now()) {
+            print(printable(&format!("{}: warning: {warning}", autoscaler.name)) + "\n")?;
+        }
+    }
+    Ok(())
 }
 
 struct Report {
@@ -65,14 +86,14 @@ impl Report {
 }
 
 async fn check(mut definition: Definition, store: Box<dyn Store>) -> Result<Report, trimtab::Error> {
-    let rehearsal = workload::rehearse(&mut definition, store).await?;
+    let run = workload::dry_run(&mut definition, store).await?;
     let mut report =
-        Report { text: format!("{} ({})\n", printable(&definition.name), definition.mode.name()), failed: false };
-    if let Err(fault) = rehearsal.state {
+        Report { text: format!("{} ({})\n", printable(&definition.name), definition.spec.mode.name()), failed: false };
+    if let Some(fault) = run.state {
         report.line(&format!("state: warning: deciding afresh: {}", fault.in_full()));
     }
-    for ((name, _), answer) in definition.metrics.iter().zip(&rehearsal.answers) {
-        let is_used = definition.policy.as_policy().metrics().any(|metric| metric == name);
+    for (name, answer) in &run.readings {
+        let is_used = definition.spec.policy.policy.as_policy().metrics().any(|metric| metric == name);
         if let Some(value) = shown(answer) {
             report.line(&format!(
                 "metrics.{name}: {value}{}",
@@ -81,15 +102,15 @@ async fn check(mut definition: Definition, store: Box<dyn Store>) -> Result<Repo
         }
         report.fault(&format!("metrics.{name}"), answer.fault.as_ref());
     }
-    if let Ok(fleet) = &rehearsal.fleet {
+    if let Ok(fleet) = &run.fleet {
         report.line(&format!("target: {} requested, {} ready", fleet.requested, fleet.ready));
     }
-    report.fault("target", rehearsal.fleet.err().as_ref());
-    report.fault("target", definition.target.verify().err().as_ref());
-    for name in rehearsal.shadow.iter().flat_map(|shadow| &shadow.unmodelled) {
+    report.fault("target", run.fleet.err().as_ref());
+    report.fault("target", definition.programs.iter().try_for_each(Program::find).err().as_ref());
+    for name in run.status.shadow.iter().flat_map(|shadow| &shadow.unmodelled) {
         report.line(&format!("shadow: warning: {name} {UNMODELLED}"));
     }
-    match rehearsal.decided {
+    match run.status.decision {
         Some(decided) => decided.explanation.lines().for_each(|line| report.line(line)),
         None => report.line("Hold: there is no decision without the fleet's count."),
     }

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use std::time::SystemTime;
 
 use super::print;
-use crate::config;
 use crate::io::file;
+use crate::providers::read_policy;
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Format {
@@ -31,7 +31,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options) -> Result<ExitCode, String> {
-    let translation = config::read_policy(&options.policy)?;
+    let translation = read_policy(&options.policy)?;
     translation.warnings(SystemTime::now()).iter().for_each(|warning| eprintln!("trimtabd: warning: {warning}"));
     let is_c =
         options.output.as_ref().and_then(|path| path.extension()).is_some_and(|suffix| suffix == "c" || suffix == "h");

@@ -1,47 +1,67 @@
-//! The commands. An `Err` from one is printed, and the exit status is then [`REFUSED`].
+//! The commands. An `Err` from one is printed, and the exit status is then 2, as for a mistake on the command line.
 
-pub mod check;
-pub mod compile;
-#[cfg(feature = "kubernetes")]
-pub mod kubernetes;
-pub mod run;
-pub mod status;
+mod check;
+mod compile;
+mod run;
+mod status;
 
 use std::io::{ErrorKind, Write};
-use std::net::SocketAddr;
-use std::sync::Arc;
+use std::process::ExitCode;
 
-use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
-use tokio::net::TcpListener;
-use tokio::signal::unix;
+use clap::Parser;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::io::journal;
-use crate::server::{self, View};
-
-/// The same status as for a mistake on the command line.
-pub const REFUSED: u8 = 2;
 
 const UNMODELLED: &str = "is read from the real fleet, as the policy says too little to model it, so it may mislead";
 
+/// Watches metrics and scales workloads.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    /// Run until SIGTERM or SIGINT. SIGHUP reloads the configuration
+    Run(run::Options),
+    /// Validate a configuration, read each source and target once, and print what would be decided
+    Check(check::Options),
+    /// Print a running daemon's workloads as a table
+    Status(status::Options),
+    /// Write a native policy as stored bytes or a C header
+    Compile(compile::Options),
+    /// Print the definition of the Autoscaler resource
+    #[cfg(feature = "kubernetes")]
+    Crd,
+}
+
+pub fn main() -> ExitCode {
+    let command = Command::parse();
+    raise_descriptor_limit();
+    // One thread is plenty. It is also what workers end with: the kernel signals them when their parent thread ends.
+    let outcome = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string());
+    let outcome = outcome.and_then(|runtime| {
+        let outcome = match command {
+            Command::Run(options) => runtime.block_on(run::run(options)),
+            Command::Check(options) => runtime.block_on(check::run(options)),
+            Command::Status(options) => runtime.block_on(status::run(options)),
+            Command::Compile(options) => compile::run(&options),
+            #[cfg(feature = "kubernetes")]
+            Command::Crd => print(trimtab_config::crd()).map(|()| ExitCode::SUCCESS),
+        };
+        // A call that hangs on a disk or a resolver must not keep the daemon from ending.
+        runtime.shutdown_background();
+        outcome
+    });
+    outcome.unwrap_or_else(|problem| {
+        eprintln!("trimtabd: {}", journal::printable(&problem));
+        ExitCode::from(2)
+    })
+}
+
 /// While a server hangs, every workload that reads it holds a socket, and the usual 1,024 would starve the others.
-pub fn raise_descriptor_limit() {
+fn raise_descriptor_limit() {
     const WANTED: u64 = 65_536;
     let limit = getrlimit(Resource::Nofile);
     let current = limit.current.map(|current| current.max(limit.maximum.unwrap_or(WANTED).min(WANTED)));
     let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
-}
-
-fn listen_for(signal: Signal) -> Result<unix::Signal, String> {
-    unix::signal(signal.as_raw().into()).map_err(|error| error.to_string())
-}
-
-/// The first request is answered once the caller waits for something.
-async fn serve(address: SocketAddr, view: Arc<View>) -> Result<(), String> {
-    let unavailable = |error| format!("listen: {address}: {error}");
-    let listener = TcpListener::bind(address).await.map_err(unavailable)?;
-    journal::note(format_args!("serving on http://{}/", listener.local_addr().map_err(unavailable)?));
-    tokio::spawn(server::serve(listener, view));
-    Ok(())
 }
 
 /// A reader that has left, such as `head`, is no error.

@@ -5,21 +5,21 @@ use std::time::Duration;
 
 use serde_json::Value;
 use trimtab_config::HumanDuration;
+use trimtab_config::spec::{Http, Settings};
 
 use super::{UNMODELLED, print};
-use crate::config::DEFAULT_LISTEN;
 use crate::io::Pools;
-use crate::io::http::{Access, Endpoint};
+use crate::io::http::Endpoint;
 use crate::io::journal::printable;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const MOST_BYTES: usize = 256 << 20;
+const MAX_BYTES: usize = 256 << 20;
 const COLUMNS: [&str; 8] = ["WORKLOAD", "MODE", "REQUESTED", "READY", "DESIRED", "REASON", "AGE", "ALERTS"];
 
 #[derive(clap::Args)]
 pub struct Options {
     /// Where the daemon listens
-    #[arg(default_value = DEFAULT_LISTEN)]
+    #[arg(default_value = Settings::DEFAULT_LISTEN)]
     address: String,
     /// Also print each workload's explanation
     #[arg(long)]
@@ -32,8 +32,9 @@ pub struct Options {
 pub async fn run(options: Options) -> Result<ExitCode, String> {
     let scheme = if options.address.contains("://") { "" } else { "http://" };
     let url = format!("{scheme}{}/status", options.address.trim_end_matches('/'));
-    let endpoint = Endpoint::new(&url, Access::default(), TIMEOUT, &mut Pools::default())?;
-    let body = endpoint.get("application/json", MOST_BYTES).await.map_err(|fault| fault.in_full())?;
+    let endpoint = Endpoint::new(&Http { url, ..Http::default() }, "".as_ref(), TIMEOUT, &mut Pools::default());
+    let endpoint = endpoint.map_err(|error| error.to_string())?;
+    let body = endpoint.get("application/json", MAX_BYTES).await.map_err(|fault| fault.in_full())?;
     let status: Value = serde_json::from_slice(&body).unwrap_or_default();
     let workloads =
         status["workloads"].as_array().ok_or_else(|| format!("{}: is not a trimtabd", endpoint.server()))?;

@@ -8,9 +8,9 @@ use tokio::sync::Semaphore;
 /// Lets a few blocking calls run at once. A call that hangs cannot be cancelled, so without this bound one hung
 /// thing would come to hold every thread.
 #[derive(Clone)]
-pub struct Lane(Arc<Semaphore>);
+pub struct Limiter(Arc<Semaphore>);
 
-impl Lane {
+impl Limiter {
     pub fn new(at_once: usize) -> Self {
         Self(Arc::new(Semaphore::new(at_once)))
     }

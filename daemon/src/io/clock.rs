@@ -8,6 +8,20 @@ const STEADY: ClockId = ClockId::Boottime;
 #[cfg(not(target_os = "linux"))]
 const STEADY: ClockId = ClockId::Monotonic;
 
+/// One moment on both.
+#[derive(Clone, Copy, Debug)]
+pub struct Now {
+    pub steady_ms: i64,
+    pub unix_ms: i64,
+}
+
+/// [`now`], or what stands for it in a test.
+pub type Clock = fn() -> Now;
+
+pub fn now() -> Now {
+    Now { steady_ms: steady_ms(), unix_ms: unix_ms() }
+}
+
 /// The time since the machine started. It carries on through a restart of the daemon.
 pub fn steady_ms() -> i64 {
     let now = clock_gettime(STEADY);

@@ -15,7 +15,7 @@ use trimtab_config::HumanDuration;
 use crate::fault::Fault;
 
 /// The most that a command may print, which is also what a pipe holds on Linux.
-const MOST_OUTPUT: usize = 64 << 10;
+const MAX_OUTPUT: usize = 64 << 10;
 
 #[derive(Clone)]
 pub struct Program {
@@ -71,7 +71,7 @@ impl Program {
     async fn finish(&self, stdout: Stdio, timeout: Duration) -> Result<String, Fault> {
         let (mut child, group) = self.start(|command| _ = command.stdout(stdout).stderr(Stdio::piped()))?;
         let (mut printed, mut complaints) = (Pipe::new(child.stdout.take()), Pipe::new(child.stderr.take()));
-        let too_much = || self.fault(format!("printed more than {} KiB", MOST_OUTPUT >> 10), "");
+        let too_much = || self.fault(format!("printed more than {} KiB", MAX_OUTPUT >> 10), "");
         let mut deadline = std::pin::pin!(tokio::time::sleep(timeout));
         let status = loop {
             tokio::select! {
@@ -140,8 +140,8 @@ impl<R: AsyncRead + AsFd + Unpin + Send + 'static> Pipe<R> {
         if !matches!(pipe.read_buf(&mut self.bytes).await, Ok(1..)) {
             self.open = None;
         }
-        if self.bytes.len() > MOST_OUTPUT {
-            self.bytes.drain(..self.bytes.len() - MOST_OUTPUT / 2);
+        if self.bytes.len() > MAX_OUTPUT {
+            self.bytes.drain(..self.bytes.len() - MAX_OUTPUT / 2);
             self.overflowed = true;
         }
     }
@@ -149,12 +149,12 @@ impl<R: AsyncRead + AsFd + Unpin + Send + 'static> Pipe<R> {
     /// Takes what is left, without waiting for the end: a process in the background may hold the pipe for days.
     fn close(&mut self) {
         let Some(mut pipe) = self.open.take() else { return };
-        self.bytes.reserve(MOST_OUTPUT + 1);
+        self.bytes.reserve(MAX_OUTPUT + 1);
         if rustix::io::read(&pipe, rustix::buffer::spare_capacity(&mut self.bytes)) != Ok(0) {
             // Such a process would die of SIGPIPE if nobody read on.
             tokio::spawn(async move { tokio::io::copy(&mut pipe, &mut tokio::io::sink()).await });
         }
-        self.overflowed |= self.bytes.len() > MOST_OUTPUT;
+        self.overflowed |= self.bytes.len() > MAX_OUTPUT;
     }
 
     fn text(&self) -> String {

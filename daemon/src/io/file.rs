@@ -4,11 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
-pub fn read(path: &Path, most_bytes: usize) -> io::Result<Vec<u8>> {
+pub fn read(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(most_bytes as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > most_bytes {
-        return Err(io::Error::other(format!("it is larger than {} KiB", most_bytes >> 10)));
+    File::open(path)?.take(max_bytes as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > max_bytes {
+        return Err(io::Error::other(format!("it is larger than {} KiB", max_bytes >> 10)));
     }
     Ok(bytes)
 }

@@ -1,7 +1,6 @@
 //! An HTTP GET with credentials, within a time and a size.
 
-use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -10,37 +9,17 @@ use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::header::{ACCEPT, AUTHORIZATION, HeaderName, HeaderValue, USER_AGENT};
 use hyper::{Request, Uri};
-use trimtab_config::HumanDuration;
+use trimtab_config::spec::{Credentials, Http, Secret};
+use trimtab_config::{Error, HumanDuration, Under};
 
-use super::blocking::Lane;
+use super::blocking::Limiter;
 use super::file;
 use super::pool::{Pool, Pools};
 use crate::fault::Fault;
 
-const MOST_SECRET_BYTES: usize = 64 << 10;
+const MAX_SECRET_BYTES: usize = 64 << 10;
 /// How much of a refusal is read, for the reason that it gives.
-const MOST_REFUSAL_BYTES: usize = 16 << 10;
-
-/// A secret, or the file that holds it. The file is read for every request, so that it can be rotated.
-#[derive(Clone)]
-pub enum Secret {
-    Text(String),
-    File(PathBuf),
-}
-
-#[derive(Clone)]
-pub enum Credentials {
-    Bearer(Secret),
-    Basic { username: String, password: Secret },
-}
-
-/// What a server needs beside the URL.
-#[derive(Clone, Default)]
-pub struct Access {
-    pub credentials: Option<Credentials>,
-    pub ca_file: Option<PathBuf>,
-    pub headers: BTreeMap<String, String>,
-}
+const MAX_REFUSAL_BYTES: usize = 16 << 10;
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -48,34 +27,37 @@ pub struct Endpoint {
     uri: Uri,
     headers: Vec<(HeaderName, HeaderValue)>,
     credentials: Option<Credentials>,
-    secret_files: Lane,
+    secret_files: Limiter,
     timeout: Duration,
 }
 
 impl Endpoint {
-    /// No error repeats the URL or a header's value, since either may hold a secret.
-    pub fn new(url: &str, access: Access, timeout: Duration, pools: &mut Pools) -> Result<Self, String> {
-        let (uri, in_url) = parse(url)?;
-        if in_url.is_some() && access.credentials.is_some() {
-            return Err("url: holds a user name, so there can be no other credentials".into());
+    /// Paths start from `folder`. No error repeats the URL or a header's value, since either may hold a secret.
+    pub fn new(http: &Http, folder: &Path, timeout: Duration, pools: &mut Pools) -> Result<Self, Error> {
+        let (uri, in_url) = parse(&http.url).under("url")?;
+        if in_url.is_some() && http.credentials.is_some() {
+            return Err(Error::new("holds a user name, so there can be no other credentials").under("url"));
         }
         let header = |(name, value): (&String, &String)| match (name.parse(), value.parse()) {
             (Ok(name), Ok(value)) => Ok((name, value)),
-            (Ok(name), Err(_)) => Err(format!("headers.{name}: must be printable text on one line")),
-            (Err(_), _) => Err("headers: a name may have no spaces, colons or the like".to_owned()),
+            (Ok(_), Err(_)) => Err(Error::new("must be printable text on one line").under(name)),
+            (Err(_), _) => Err(Error::new("a name may have no spaces, colons or the like")),
         };
+        let mut credentials = http.credentials.clone().or(in_url);
+        if let Some(Credentials::Bearer(Secret::File(path)) | Credentials::Basic(_, Secret::File(path))) =
+            &mut credentials
+        {
+            *path = folder.join(&path);
+        }
+        let ca_file = http.ca_file.as_ref().map(|path| folder.join(path));
         Ok(Self {
-            headers: access.headers.iter().map(header).collect::<Result<_, _>>()?,
-            pool: pools.for_server(&uri, access.ca_file)?,
-            credentials: access.credentials.or(in_url),
-            secret_files: Lane::new(1),
+            headers: http.headers.iter().map(header).collect::<Result<_, _>>().under("headers")?,
+            pool: pools.for_server(&uri, ca_file).map_err(Error::new).under("ca_file")?,
+            credentials,
+            secret_files: Limiter::new(1),
             uri,
             timeout,
         })
-    }
-
-    pub fn uri(&self) -> &Uri {
-        &self.uri
     }
 
     /// The host and port, which is all of a URL that is ever shown.
@@ -84,9 +66,9 @@ impl Endpoint {
     }
 
     /// The whole body of a successful answer.
-    pub async fn get(&self, accept: &'static str, most_bytes: usize) -> Result<Vec<u8>, Fault> {
+    pub async fn get(&self, accept: &'static str, max_bytes: usize) -> Result<Vec<u8>, Fault> {
         let mut body = Vec::new();
-        self.stream(accept, most_bytes, append_to(&mut body)).await?;
+        self.stream(accept, max_bytes, append_to(&mut body)).await?;
         Ok(body)
     }
 
@@ -94,10 +76,10 @@ impl Endpoint {
     pub async fn stream(
         &self,
         accept: &'static str,
-        most_bytes: usize,
+        max_bytes: usize,
         take: impl FnMut(&[u8]) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
-        let outcome = tokio::time::timeout(self.timeout, self.exchange(accept, most_bytes, take)).await;
+        let outcome = tokio::time::timeout(self.timeout, self.exchange(accept, max_bytes, take)).await;
         let late = |_| Err(Fault::new(format!("no whole answer within {}", HumanDuration(self.timeout))));
         outcome.unwrap_or_else(late).map_err(|fault| fault.at(self.server()))
     }
@@ -105,7 +87,7 @@ impl Endpoint {
     async fn exchange(
         &self,
         accept: &'static str,
-        most_bytes: usize,
+        max_bytes: usize,
         take: impl FnMut(&[u8]) -> Result<(), Fault>,
     ) -> Result<(), Fault> {
         let mut request = Request::new(http_body_util::Empty::new());
@@ -124,10 +106,10 @@ impl Endpoint {
         let response = self.pool.request(request).await.map_err(|error| Fault::caused("no answer", &error))?;
         let status = response.status();
         if status.is_success() {
-            return read_body(response.into_body(), most_bytes, take).await;
+            return read_body(response.into_body(), max_bytes, take).await;
         }
         let mut body = Vec::new();
-        let _ = read_body(response.into_body(), MOST_REFUSAL_BYTES, append_to(&mut body)).await;
+        let _ = read_body(response.into_body(), MAX_REFUSAL_BYTES, append_to(&mut body)).await;
         // Prometheus and many others say why in this field.
         let refusal: serde_json::Value = serde_json::from_slice(&body).unwrap_or_default();
         let in_headers =
@@ -140,7 +122,7 @@ impl Endpoint {
     async fn authorization(&self, credentials: &Credentials, secrets: &mut Vec<String>) -> Result<HeaderValue, Fault> {
         let (scheme, proof) = match credentials {
             Credentials::Bearer(token) => ("Bearer", self.reveal(token).await?.trim().to_owned()),
-            Credentials::Basic { username, password } => {
+            Credentials::Basic(username, password) => {
                 let password = self.reveal(password).await?;
                 let proof = BASE64_STANDARD.encode(format!("{username}:{password}"));
                 secrets.push(password);
@@ -157,7 +139,7 @@ impl Endpoint {
             Secret::Text(text) => Ok(text.clone()),
             Secret::File(path) => {
                 let owned = path.clone();
-                let bytes = self.secret_files.run(move || file::read(&owned, MOST_SECRET_BYTES)).await;
+                let bytes = self.secret_files.run(move || file::read(&owned, MAX_SECRET_BYTES)).await;
                 let bytes = bytes.map_err(|error| Fault::caused(format!("cannot read {}", path.display()), &error))?;
                 Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into())
             }
@@ -174,7 +156,7 @@ fn append_to(body: &mut Vec<u8>) -> impl FnMut(&[u8]) -> Result<(), Fault> {
 
 async fn read_body(
     mut body: Incoming,
-    most_bytes: usize,
+    max_bytes: usize,
     mut take: impl FnMut(&[u8]) -> Result<(), Fault>,
 ) -> Result<(), Fault> {
     let mut length = 0;
@@ -182,8 +164,8 @@ async fn read_body(
         let frame = frame.map_err(|error| Fault::caused("the answer broke off", &error))?;
         let chunk = frame.into_data().unwrap_or_default();
         length += chunk.len();
-        if length > most_bytes {
-            return Err(Fault::new(format!("the answer is larger than {} MiB", most_bytes >> 20)));
+        if length > max_bytes {
+            return Err(Fault::new(format!("the answer is larger than {} MiB", max_bytes >> 20)));
         }
         take(&chunk)?;
     }
@@ -191,8 +173,8 @@ async fn read_body(
 }
 
 /// The URL without its user name and password, and those as credentials.
-fn parse(url: &str) -> Result<(Uri, Option<Credentials>), String> {
-    let wrong = || "url: must be like http://host:9090/path or https://host/path".to_owned();
+fn parse(url: &str) -> Result<(Uri, Option<Credentials>), Error> {
+    let wrong = || Error::new("must be like http://host:9090/path or https://host/path");
     let uri: Uri = url.trim().parse().map_err(|_| wrong())?;
     let (Some("http" | "https"), Some(authority)) = (uri.scheme_str(), uri.authority().cloned()) else {
         return Err(wrong());
@@ -206,7 +188,7 @@ fn parse(url: &str) -> Result<(Uri, Option<Credentials>), String> {
     let credentials = user.map(|user| {
         let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
         let (username, password) = user.split_once(':').unwrap_or((user, ""));
-        Credentials::Basic { username: decoded(username), password: Secret::Text(decoded(password)) }
+        Credentials::Basic(decoded(username), Secret::Text(decoded(password)))
     });
     let mut parts = uri.into_parts();
     parts.authority = Some(server.parse().map_err(|_| wrong())?);
@@ -221,7 +203,7 @@ mod tests {
     fn a_user_in_the_url_becomes_credentials() {
         let (uri, credentials) = parse("https://me:p%40ss@[::1]:9090/a?b").unwrap();
         assert_eq!(uri, "https://[::1]:9090/a?b");
-        let Some(Credentials::Basic { username, password: Secret::Text(password) }) = credentials else { panic!() };
+        let Some(Credentials::Basic(username, Secret::Text(password))) = credentials else { panic!() };
         assert_eq!((username.as_str(), password.as_str()), ("me", "p@ss"));
     }
 

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{self, Sender, SyncSender};
 use std::time::Duration;
 
-const MOST_WAITING: usize = 4096;
+const MAX_WAITING: usize = 4096;
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 enum Message {
@@ -17,7 +17,7 @@ enum Message {
 
 static DROPPED: AtomicU64 = AtomicU64::new(0);
 static WRITER: LazyLock<SyncSender<Message>> = LazyLock::new(|| {
-    let (sender, messages) = mpsc::sync_channel(MOST_WAITING);
+    let (sender, messages) = mpsc::sync_channel(MAX_WAITING);
     std::thread::spawn(move || messages.into_iter().for_each(write));
     sender
 });

@@ -21,15 +21,15 @@ use rustls::pki_types::CertificateDer;
 use rustls::pki_types::pem::PemObject;
 use rustls::{ClientConfig, RootCertStore};
 
-use super::blocking::Lane;
+use super::blocking::Limiter;
 use super::file;
 
 /// Enough for a group of workloads with a few sources each. The many connections that a stalled server causes are closed afterwards.
-const MOST_IDLE: usize = 128;
+const MAX_IDLE: usize = 128;
 /// The most bytes that are parsed before another workload has its turn.
 const CHUNK: usize = 64 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
-const MOST_CA_BYTES: usize = 4 << 20;
+const MAX_CA_BYTES: usize = 4 << 20;
 
 pub type Pool = Client<HttpsConnector<HttpConnector<Resolver>>, Empty<Bytes>>;
 
@@ -52,7 +52,7 @@ impl Pools {
         let trust = match (uri.scheme_str(), ca_file) {
             (Some("https"), ca_file) => ca_file.map_or(Trust::System, Trust::File),
             (_, None) => Trust::Nobody,
-            (_, Some(_)) => return Err("ca_file: needs an https URL".into()),
+            (_, Some(_)) => return Err("needs an https URL".into()),
         };
         if !self.by_trust.contains_key(&trust) {
             self.by_trust.insert(trust.clone(), Arc::new(tls(&trust)?));
@@ -64,13 +64,13 @@ impl Pools {
 }
 
 fn pool(tls: Arc<ClientConfig>) -> Pool {
-    let mut tcp = HttpConnector::new_with_resolver(Resolver(Lane::new(2)));
+    let mut tcp = HttpConnector::new_with_resolver(Resolver(Limiter::new(2)));
     tcp.enforce_http(false);
     tcp.set_nodelay(true);
     tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
     Client::builder(TokioExecutor::new())
         .pool_timer(TokioTimer::new())
-        .pool_max_idle_per_host(MOST_IDLE)
+        .pool_max_idle_per_host(MAX_IDLE)
         .http1_max_buf_size(CHUNK)
         .build(HttpsConnector::from((tcp, tls)))
 }
@@ -81,7 +81,7 @@ fn tls(trust: &Trust) -> Result<ClientConfig, String> {
         Trust::Nobody => {}
         Trust::System => _ = roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs),
         Trust::File(path) => {
-            add_file(&mut roots, path).map_err(|error| format!("ca_file: {}: {error}", path.display()))?;
+            add_file(&mut roots, path).map_err(|error| format!("{}: {error}", path.display()))?;
         }
     }
     #[expect(deprecated, reason = "ring has no post-quantum key exchange, but it builds with a C compiler alone")]
@@ -91,15 +91,15 @@ fn tls(trust: &Trust) -> Result<ClientConfig, String> {
 }
 
 fn add_file(roots: &mut RootCertStore, path: &Path) -> Result<(), Box<dyn std::error::Error>> {
-    for certificate in CertificateDer::pem_slice_iter(&file::read(path, MOST_CA_BYTES)?) {
+    for certificate in CertificateDer::pem_slice_iter(&file::read(path, MAX_CA_BYTES)?) {
         roots.add(certificate?)?;
     }
     if roots.is_empty() { Err("it holds no PEM certificate".into()) } else { Ok(()) }
 }
 
-/// The system's resolver, with a lane for each server, so that one name that hangs holds up no other.
+/// The system's resolver, with a limiter for each server, so that one name that hangs holds up no other.
 #[derive(Clone)]
-pub struct Resolver(Lane);
+pub struct Resolver(Limiter);
 
 impl tower_service::Service<Name> for Resolver {
     type Response = std::vec::IntoIter<SocketAddr>;
@@ -111,7 +111,7 @@ impl tower_service::Service<Name> for Resolver {
     }
 
     fn call(&mut self, name: Name) -> Self::Future {
-        let lane = self.0.clone();
-        Box::pin(async move { lane.run(move || (name.as_str(), 0).to_socket_addrs()).await })
+        let limiter = self.0.clone();
+        Box::pin(async move { limiter.run(move || (name.as_str(), 0).to_socket_addrs()).await })
     }
 }

@@ -23,7 +23,7 @@ pub const ATTEMPTS: usize = 5;
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 /// With its jitter and the default interval, decisions resume within 30 s of an outage's end.
 const LONGEST_BACKOFF: Duration = Duration::from_secs(5);
-const MOST_MESSAGE_CHARS: usize = 400;
+const MAX_MESSAGE_CHARS: usize = 400;
 
 /// Requests of one kind wait only for each other, so an API that hangs holds up no other.
 #[derive(Clone, Copy)]
@@ -64,7 +64,7 @@ impl Failure {
         let kube::Error::Api(status) = error else {
             return Fault::caused("the API server did not answer", error).into();
         };
-        let message: String = status.message.chars().take(MOST_MESSAGE_CHARS).collect();
+        let message: String = status.message.chars().take(MAX_MESSAGE_CHARS).collect();
         Self { code: Some(status.code), fault: Fault::new(format!("the API answered {}: {message}", status.code)) }
     }
 }
@@ -93,22 +93,22 @@ impl Api {
     }
 
     pub async fn get<T: DeserializeOwned>(&self, queue: Queue, path: &str, timeout: Duration) -> Result<T, Failure> {
-        within(timeout, async { self.turn(queue).await.send(Method::GET, path, Vec::new()).await }).await
+        within(timeout, async { self.permit(queue).await.send(Method::GET, path, Vec::new()).await }).await
     }
 
     /// Waits for a place in the queue, so that a writer can look at its term last of all.
-    pub async fn turn(&self, queue: Queue) -> Turn<'_> {
+    pub async fn permit(&self, queue: Queue) -> Permit<'_> {
         let place = self.queues[queue as usize].acquire().await.expect("a queue is never closed");
-        Turn { client: &self.client, _place: place }
+        Permit { client: &self.client, _place: place }
     }
 }
 
-pub struct Turn<'a> {
+pub struct Permit<'a> {
     client: &'a kube::Client,
     _place: SemaphorePermit<'a>,
 }
 
-impl Turn<'_> {
+impl Permit<'_> {
     pub async fn create<T: DeserializeOwned>(self, path: &str, object: String) -> Result<T, Failure> {
         self.write(Method::POST, path, object).await
     }
@@ -147,7 +147,7 @@ pub async fn within<T>(timeout: Duration, call: impl Future<Output = Result<T, F
 pub struct Backoff(Duration);
 
 impl Backoff {
-    pub fn lengthen(&mut self) -> Duration {
+    pub fn next_pause(&mut self) -> Duration {
         self.0 = (self.0 * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF);
         // Up to a quarter more, so that those who failed together do not return together.
         self.0 + self.0 / 4 * u32::from(random() as u8) / 256
@@ -179,7 +179,7 @@ impl Poller {
         let outcome = self.api.get(self.queue, path, self.timeout).await;
         match &outcome {
             Err(Failure { code: None | Some(429 | 500..), fault }) => {
-                self.resting = Some((Instant::now() + self.backoff.lengthen(), fault.clone()));
+                self.resting = Some((Instant::now() + self.backoff.next_pause(), fault.clone()));
             }
             _ => (self.backoff, self.resting) = (Backoff::default(), None),
         }
@@ -209,7 +209,7 @@ mod tests {
     fn pauses_double_up_to_a_limit() {
         let mut backoff = Backoff::default();
         for least_ms in [500, 1000, 2000, 4000, 5000, 5000] {
-            assert!((least_ms..=least_ms * 5 / 4).contains(&backoff.lengthen().as_millis()));
+            assert!((least_ms..=least_ms * 5 / 4).contains(&backoff.next_pause().as_millis()));
         }
     }
 }

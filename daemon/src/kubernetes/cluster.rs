@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
 use std::time::Duration;
 
+use trimtab_config::spec::Operator;
+
 use super::api::Api;
 use super::lease::Term;
 use super::pods::Pods;
@@ -11,12 +13,11 @@ use super::watch::{KINDS, Kind, Update};
 use crate::fault::Fault;
 use crate::io::blocking::lock;
 use crate::io::journal;
-use crate::workload::Board;
 
 pub struct Cluster {
     pub api: Api,
     pub term: Term,
-    pub board: Board,
+    pub operator: Operator,
     pub snapshot_every: Duration,
     pub pods: Mutex<Pods>,
     /// The plural of each `apiVersion` and `kind` that is known to have a scale subresource.
@@ -26,9 +27,9 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn new(api: Api, term: Term, board: Board, snapshot_every: Duration) -> Self {
+    pub fn new(api: Api, term: Term, operator: Operator, snapshot_every: Duration) -> Self {
         let (pods, plurals, watches) = Default::default();
-        Self { api, term, board, snapshot_every, pods, plurals, watches }
+        Self { api, term, operator, snapshot_every, pods, plurals, watches }
     }
 
     pub fn note<T>(&self, kind: Kind, update: &Update<T>) {

@@ -2,11 +2,12 @@
 
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
+use trimtab_config::spec::API_VERSION;
 
 use super::api::{self, Api, MANAGER, Queue};
 
 /// What the API takes in an Event's note.
-const MOST_BYTES: usize = 1024;
+const MAX_BYTES: usize = 1024;
 
 #[derive(Clone, Copy, serde::Serialize)]
 pub enum Severity {
@@ -20,11 +21,11 @@ pub fn publish(api: &Api, [namespace, name, uid]: [&str; 3], severity: Severity,
         // The name must be a DNS name, of which the Autoscaler's own may take up all.
         "metadata": {"name": format!("{uid}.{:016x}", api::random())},
         "involvedObject": {
-            "apiVersion": "trimtab.dev/v1alpha1", "kind": "Autoscaler", "namespace": namespace, "name": name, "uid": uid,
+            "apiVersion": API_VERSION, "kind": "Autoscaler", "namespace": namespace, "name": name, "uid": uid,
         },
         "type": severity,
         "reason": reason,
-        "message": message[..message.floor_char_boundary(MOST_BYTES)],
+        "message": message[..message.floor_char_boundary(MAX_BYTES)],
         "source": {"component": MANAGER},
         "firstTimestamp": now,
         "lastTimestamp": now,
@@ -32,7 +33,7 @@ pub fn publish(api: &Api, [namespace, name, uid]: [&str; 3], severity: Severity,
     });
     let (api, path, event) = (api.clone(), format!("/api/v1/namespaces/{namespace}/events"), event.to_string());
     tokio::spawn(async move {
-        let written = async { api.turn(Queue::Events).await.create::<IgnoredAny>(&path, event).await };
+        let written = async { api.permit(Queue::Events).await.create::<IgnoredAny>(&path, event).await };
         let _ = api::within(12 * api::TIMEOUT, written).await;
     });
 }

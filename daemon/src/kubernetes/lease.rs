@@ -11,7 +11,6 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::api::{self, Api, Failure, Queue, Version, Versioned};
-use crate::config::kubernetes::Lease as Settings;
 use crate::fault::Fault;
 use crate::io::{clock, journal};
 
@@ -60,14 +59,14 @@ pub struct Election {
 }
 
 impl Election {
-    pub fn new(api: Api, settings: &Settings) -> Self {
+    pub fn new(api: Api, name: &str, duration: Duration) -> Self {
         let leases = format!("/apis/coordination.k8s.io/v1/namespaces/{}/leases", api.client.default_namespace());
         let host = rustix::system::uname().nodename().to_string_lossy().into_owned();
         Self {
             identity: format!("{host}_{:016x}", api::random()),
-            path: format!("{leases}/{}", settings.name),
-            name: settings.name.clone(),
-            duration: settings.duration,
+            path: format!("{leases}/{name}"),
+            name: name.into(),
+            duration,
             seen: Default::default(),
             said: String::new(),
             leases,
@@ -123,8 +122,8 @@ impl Election {
     }
 
     async fn write(&self, lease: &Lease, spec: serde_json::Value) -> Result<Versioned, Failure> {
-        let turn = self.api.turn(Queue::Lease).await;
-        turn.patch(&self.path, &lease.metadata.resource_version, json!({"spec": spec})).await
+        let permit = self.api.permit(Queue::Lease).await;
+        permit.patch(&self.path, &lease.metadata.resource_version, json!({"spec": spec})).await
     }
 
     /// Gives whether the Lease is now this daemon's.
@@ -149,7 +148,7 @@ impl Election {
             None => {
                 spec["acquireTime"] = now.into();
                 let lease = json!({"metadata": {"name": self.name}, "spec": spec});
-                self.api.turn(Queue::Lease).await.create(&self.leases, lease.to_string()).await?
+                self.api.permit(Queue::Lease).await.create(&self.leases, lease.to_string()).await?
             }
         };
         term.last_until(began_ms + (self.duration * 2 / 3).as_millis() as i64);

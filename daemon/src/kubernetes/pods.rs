@@ -2,28 +2,16 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use trimtab::Phase;
+use trimtab_config::spec::{Port, Resource};
 
 use super::quantity;
 use super::watch::{Object, Update};
 use crate::fault::Fault;
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Resource {
-    Cpu,
-    Memory,
-}
-
-impl Resource {
-    pub const fn name(self) -> &'static str {
-        ["cpu", "memory"][self as usize]
-    }
-}
 
 /// Requests or usage.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -85,13 +73,6 @@ struct Condition {
     r#type: String,
     status: String,
     last_transition_time: Option<String>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a port's name or number")]
-pub enum Port {
-    Number(u16),
-    Name(String),
 }
 
 /// Its times are on the calendar.
@@ -206,11 +187,4 @@ impl Pods {
 pub struct Members {
     pub selector: String,
     pub pods: Vec<Arc<Pod>>,
-}
-
-/// Where a target leaves its members for its sources, or why it has none.
-pub type Roster = Arc<Mutex<Result<Arc<Members>, Fault>>>;
-
-pub fn unread() -> Result<Arc<Members>, Fault> {
-    Err(Fault::new("the target could not be read"))
 }

@@ -1,9 +1,6 @@
-//! Label selectors: the text that a Scale has, and the form that a manifest has.
-
-use std::collections::{BTreeMap, BTreeSet};
+//! Label selectors, as the text that a Scale has.
 
 use kube::core::{Expression, Selector};
-use serde::Deserialize;
 
 /// Reads `app=web,tier in (a,b),!canary`.
 pub fn parse(text: &str) -> Option<Selector> {
@@ -37,44 +34,6 @@ fn term(text: &str) -> Option<Expression> {
     })
 }
 
-/// Unlike the library's type, this refuses a misspelt key, which would select everything.
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
-pub struct LabelSelector {
-    match_labels: BTreeMap<String, String>,
-    match_expressions: Vec<Requirement>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Requirement {
-    key: String,
-    operator: Operator,
-    #[serde(default)]
-    values: BTreeSet<String>,
-}
-
-#[derive(Deserialize)]
-enum Operator {
-    In,
-    NotIn,
-    Exists,
-    DoesNotExist,
-}
-
-impl LabelSelector {
-    pub fn into_text(self) -> String {
-        let labels = self.match_labels.into_iter().map(|(key, value)| Expression::Equal(key, value));
-        let others = self.match_expressions.into_iter().map(|Requirement { key, operator, values }| match operator {
-            Operator::In => Expression::In(key, values),
-            Operator::NotIn => Expression::NotIn(key, values),
-            Operator::Exists => Expression::Exists(key),
-            Operator::DoesNotExist => Expression::DoesNotExist(key),
-        });
-        labels.chain(others).collect::<Selector>().to_string()
-    }
-}
-
 /// The query that asks for what `selector` selects.
 pub fn query(selector: &str) -> String {
     form_urlencoded::Serializer::new(String::new()).append_pair("labelSelector", selector).finish()
@@ -82,6 +41,8 @@ pub fn query(selector: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeMap;
+
     use kube::core::SelectorExt;
 
     use super::*;

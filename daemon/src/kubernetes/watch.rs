@@ -163,6 +163,6 @@ pub async fn follow<Spec, Status, T>(
             }
             _ => Update::Lost(failure.fault),
         });
-        tokio::time::sleep(backoff.lengthen()).await;
+        tokio::time::sleep(backoff.next_pause()).await;
     }
 }

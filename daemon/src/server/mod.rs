@@ -21,12 +21,12 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 
 use crate::io::blocking::lock;
-use crate::workload::Board;
+use crate::workload::StatusMap;
 
-const MOST_CONNECTIONS: usize = 256;
+const MAX_CONNECTIONS: usize = 256;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
-const MOST_BUFFERED: usize = 64 << 10;
+const MAX_BUFFERED: usize = 64 << 10;
 /// How many workloads are written out before the decisions have their turn. On a busy machine, each pause is long.
 const BATCH: usize = 500;
 
@@ -40,14 +40,14 @@ type Body = UnsyncBoxBody<Bytes, Infallible>;
 /// All that the server can see.
 #[derive(Default)]
 pub struct View {
-    pub board: Board,
+    pub statuses: StatusMap,
     /// Whether the file was refused at the latest reload, so that an earlier one is running.
     pub reload_failed: AtomicBool,
     pub stopping: AtomicBool,
 }
 
 pub async fn serve(listener: TcpListener, view: Arc<View>) {
-    let places = Arc::new(Semaphore::new(MOST_CONNECTIONS));
+    let places = Arc::new(Semaphore::new(MAX_CONNECTIONS));
     while let Ok(place) = places.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of descriptors, most likely.
@@ -57,7 +57,7 @@ pub async fn serve(listener: TcpListener, view: Arc<View>) {
         let view = view.clone();
         let service = service_fn(move |request| std::future::ready(Ok::<_, Infallible>(answer(&request, &view))));
         let mut builder = http1::Builder::new();
-        builder.timer(TokioTimer::new()).header_read_timeout(REQUEST_TIMEOUT).max_buf_size(MOST_BUFFERED);
+        builder.timer(TokioTimer::new()).header_read_timeout(REQUEST_TIMEOUT).max_buf_size(MAX_BUFFERED);
         let connection = builder.keep_alive(false).half_close(true).serve_connection(TokioIo::new(stream), service);
         tokio::spawn(async move { (tokio::time::timeout(ANSWER_TIMEOUT, connection).await, place).0.is_ok() });
     }
@@ -88,11 +88,11 @@ fn route(request: &Request<Incoming>, view: &View) -> (StatusCode, &'static str,
         "/healthz" => (TEXT, whole("ok\n")),
         "/readyz" if is_ready(view) => (TEXT, whole("ok\n")),
         "/readyz" => return (StatusCode::SERVICE_UNAVAILABLE, TEXT, whole("starting or stopping\n")),
-        "/metrics" => (metrics::CONTENT_TYPE, in_pieces(metrics::pieces(view.board.all(), reload_failed))),
-        "/status" => (JSON, in_pieces(json::pieces(view.board.all(), reload_failed))),
+        "/metrics" => (metrics::CONTENT_TYPE, in_pieces(metrics::pieces(view.statuses.all(), reload_failed))),
+        "/status" => (JSON, in_pieces(json::pieces(view.statuses.all(), reload_failed))),
         "/workload" => {
             let mut parameters = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
-            match parameters.find(|(key, _)| key == "name").and_then(|(_, name)| view.board.get(&name)) {
+            match parameters.find(|(key, _)| key == "name").and_then(|(_, name)| view.statuses.get(&name)) {
                 Some(status) => (JSON, whole(json::with_history(&lock(&status)))),
                 None => return (StatusCode::NOT_FOUND, TEXT, whole("no workload has that name\n")),
             }
@@ -104,7 +104,7 @@ fn route(request: &Request<Incoming>, view: &View) -> (StatusCode, &'static str,
 
 /// A turn that failed counts: one workload's fault must not make the daemon unready for all.
 fn is_ready(view: &View) -> bool {
-    !view.stopping.load(Ordering::Relaxed) && view.board.all().iter().all(|status| lock(status).counters.turns > 0)
+    !view.stopping.load(Ordering::Relaxed) && view.statuses.all().iter().all(|status| lock(status).counters.turns > 0)
 }
 
 fn whole(bytes: impl Into<Bytes>) -> Body {

@@ -1,20 +1,18 @@
-//! A workload's controller, and the bytes that it leaves. It does no I/O.
+//! A workload's controller, and the bytes that it leaves.
 
 use trimtab::log::{self, Event};
 use trimtab::sim::Shadow;
 use trimtab::{Controller, Decision, Error, Heap, Observation, Reading, Resume};
+use trimtab_config::spec::{self, Mode};
 
-use super::{Definition, Mode};
-use crate::io::clock;
-use crate::source::Answer;
-use crate::store::{Record, Saved, State};
-use crate::target::Fleet;
+use crate::fleet::Fleet;
+use crate::io::clock::Now;
+use crate::sources::{Answer, Readings};
+use crate::stores::{Record, Saved, State};
 
 pub struct Engine {
     pub controller: Controller<Heap>,
     pub shadow: Option<Box<Shadow>>,
-    /// Where each of the policy's metrics stands among the workload's.
-    columns: Vec<Option<usize>>,
     /// Log entries that wait for the next record.
     events: Vec<u8>,
     /// The latest count that was commanded, until it is ready.
@@ -22,38 +20,34 @@ pub struct Engine {
     begins_segment: bool,
     /// Whether the controller has been stepped on this fleet.
     knows_fleet: bool,
-    /// The count that a target without a memory should have.
-    pub resumed_count: u32,
+    /// The count that the restored controller last asked for.
+    pub resumed_count: Option<u32>,
 }
 
 impl Engine {
-    pub fn new(definition: &Definition, saved: Option<&Saved>) -> Result<Self, Error> {
-        let mut controller = Controller::on_heap(&definition.policy.as_policy())?;
-        let mut shadow = (definition.mode == Mode::Shadow).then(|| Box::new(Shadow::new(&controller)));
-        let mut resumed_count = controller.settings().min;
-        let mut knows_fleet = false;
+    pub fn new(now: Now, spec: &spec::Workload, saved: Option<&Saved>) -> Result<Self, Error> {
+        let mut controller = Controller::on_heap(&spec.policy.policy.as_policy())?;
+        let mut shadow = (spec.mode == Mode::Shadow).then(|| Box::new(Shadow::new(&controller)));
+        let (mut resumed_count, mut knows_fleet) = (None, false);
         if let Some(Saved { state, is_latest }) = saved {
             let resume = match is_latest {
                 true => Resume::SameClock,
-                false => Resume::Calendar { now_ms: clock::steady_ms(), unix_ms: clock::unix_ms() },
+                false => Resume::Calendar { now_ms: now.steady_ms, unix_ms: now.unix_ms },
             };
             controller.restore(&state.controller, resume)?;
-            resumed_count = controller.last_desired().unwrap_or(resumed_count);
+            resumed_count = controller.last_desired();
             let is_same_fleet = match (&mut shadow, &state.shadow) {
                 (Some(shadow), Some(stored)) => shadow.restore(stored, resume).is_ok(),
                 (shadow, stored) => shadow.is_none() && stored.is_none(),
             };
-            knows_fleet = is_same_fleet && controller.last_desired().is_some();
+            knows_fleet = is_same_fleet && resumed_count.is_some();
             if !is_same_fleet {
                 controller.forget_fleet();
             }
         }
-        let column = |wanted| definition.metrics.iter().position(|(name, _)| name == wanted);
-        let columns = controller.metrics().map(column).collect();
         Ok(Self {
             controller,
             shadow,
-            columns,
             events: Vec::new(),
             awaited: None,
             begins_segment: true,
@@ -62,21 +56,21 @@ impl Engine {
         })
     }
 
-    /// The engine for an edited definition, with all of this one's history that still applies.
-    pub fn edited(&self, definition: &Definition) -> Result<Self, Error> {
-        let engine = Self::new(definition, Some(&Saved { state: self.state(), is_latest: true }))?;
+    /// The engine for an edited spec, with all of this one's history that still applies.
+    pub fn edited(&self, now: Now, spec: &spec::Workload) -> Result<Self, Error> {
+        let engine = Self::new(now, spec, Some(&Saved { state: self.state(), is_latest: true }))?;
         let knows_fleet = self.knows_fleet && engine.knows_fleet;
         Ok(Self { events: self.events.clone(), awaited: self.awaited, knows_fleet, ..engine })
     }
 
-    pub fn decide(&mut self, answers: &[Answer], fleet: &Fleet) -> Result<(Decision, Record), Error> {
-        let reading = |column: &Option<usize>| column.map_or(Reading::MISSING, |column| answers[column].reading());
-        let readings: Vec<_> = self.columns.iter().map(reading).collect();
-        let mut observation = Observation::new(clock::steady_ms(), fleet.requested, &readings).ready(fleet.ready);
+    pub fn decide(&mut self, now: Now, answers: &Readings, fleet: &Fleet) -> Result<(Decision, Record), Error> {
+        let reading = |metric| answers.get(metric).map_or(Reading::MISSING, Answer::reading);
+        let readings: Vec<_> = self.controller.metrics().map(reading).collect();
+        let mut observation = Observation::new(now.steady_ms, fleet.requested, &readings).ready(fleet.ready);
         observation.pods = fleet.pods.as_deref();
-        observation.unix_ms = Some(clock::unix_ms());
+        observation.unix_ms = Some(now.unix_ms);
         if let Some(count) = self.awaited.take_if(|&mut count| count == fleet.ready) {
-            self.log_event(Event::Activated, count);
+            self.log_event(now, Event::Activated, count);
         }
 
         let mut modelled = readings.clone();
@@ -97,9 +91,9 @@ impl Engine {
         Ok((decision, self.record(before, self.shadow.is_none() && decision.desired < decision.replicas)))
     }
 
-    pub fn commanded(&mut self, count: u32) {
+    pub fn commanded(&mut self, now: Now, count: u32) {
         self.awaited = Some(count);
-        self.log_event(Event::Commanded, count);
+        self.log_event(now, Event::Commanded, count);
     }
 
     /// What is left to keep when the workload stops.
@@ -113,8 +107,8 @@ impl Engine {
         Record { segment, begins_segment, entries, state: self.state(), shrinks }
     }
 
-    fn log_event(&mut self, event: Event, count: u32) {
-        self.events.extend(stored(log::event_len(), |room| log::event(event, clock::steady_ms(), count, room)));
+    fn log_event(&mut self, now: Now, event: Event, count: u32) {
+        self.events.extend(stored(log::event_len(), |room| log::event(event, now.steady_ms, count, room)));
     }
 
     fn state(&self) -> State {

@@ -4,6 +4,7 @@
 const POINTS: usize = 240;
 
 /// A ring of rows. It is filled from the start, so that the daemon's memory does not grow as it runs.
+#[derive(Default)]
 pub struct History {
     times: Vec<i64>,
     cells: Vec<f32>,

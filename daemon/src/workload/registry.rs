@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use tokio::sync::Notify;
 use tokio::sync::mpsc::{self, UnboundedSender};
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
+use trimtab_config::spec;
 
-use super::Definition;
+use super::definition::Definition;
 use super::status::Status;
-use super::task::Task;
+use super::task::{Edit, Inbox, Task};
 use crate::io::blocking::lock;
+use crate::io::clock::Clock;
 use crate::io::journal;
-use crate::store::Store;
+use crate::stores::Store;
 
 /// Workloads that start together take turns evenly through their interval, but a few need not wait for that.
 const WIDEST_SPACING: Duration = Duration::from_millis(20);
@@ -22,9 +25,9 @@ const GROUP: u32 = 32;
 
 /// Every workload's status, by name.
 #[derive(Clone, Default)]
-pub struct Board(Arc<Mutex<BTreeMap<String, Arc<Mutex<Status>>>>>);
+pub struct StatusMap(Arc<Mutex<BTreeMap<String, Arc<Mutex<Status>>>>>);
 
-impl Board {
+impl StatusMap {
     pub fn all(&self) -> Vec<Arc<Mutex<Status>>> {
         lock(&self.0).values().cloned().collect()
     }
@@ -35,57 +38,71 @@ impl Board {
 }
 
 struct Handle {
+    spec: Arc<spec::Workload>,
     /// `None` once the workload has been told to stop.
-    edits: Option<UnboundedSender<Definition>>,
+    edits: Option<UnboundedSender<Box<Edit>>>,
+    demand: Arc<Notify>,
     task: JoinHandle<()>,
 }
 
 pub struct Registry {
     handles: BTreeMap<String, Handle>,
-    board: Board,
+    pub statuses: StatusMap,
+    clock: Clock,
     verbose: bool,
 }
 
 impl Registry {
-    pub fn new(board: Board, verbose: bool) -> Self {
-        Self { handles: BTreeMap::new(), board, verbose }
+    pub fn new(statuses: StatusMap, clock: Clock, verbose: bool) -> Self {
+        Self { handles: BTreeMap::new(), statuses, clock, verbose }
     }
 
-    /// Edits the workload of this name, or starts it as the `place`th of `among`.
-    pub fn apply(&mut self, definition: Definition, store: Box<dyn Store>, place: u32, among: u32) {
-        let name = definition.name.clone();
-        let definition = match self.handles.get(&name).and_then(|handle| handle.edits.as_ref()) {
-            Some(edits) => match edits.send(definition) {
-                Ok(()) => return,
+    /// Starts each workload, or edits the one of its name. Each that is new or has a new spec soon takes a turn.
+    pub fn apply(&mut self, workloads: Vec<(Definition, Box<dyn Store>)>) {
+        let (now, among) = (Instant::now(), workloads.len() as u32);
+        for (place, (definition, store)) in (0..).zip(workloads) {
+            let wake = now + (definition.spec.interval / among).min(WIDEST_SPACING) * (place - place % GROUP);
+            let Some(Handle { spec, edits: Some(edits), .. }) = self.handles.get_mut(&definition.name) else {
+                self.start(definition, store, wake);
+                continue;
+            };
+            let has_changed = std::mem::replace(spec, definition.spec.clone()) != definition.spec;
+            if let Err(unsent) = edits.send(Box::new(Edit { definition, wake: has_changed.then_some(wake) })) {
                 // Its task has panicked.
-                Err(unsent) => unsent.0,
-            },
-            None => definition,
-        };
-        let (earlier, verbose) = (self.handles.remove(&name), self.verbose);
-        let (edits, receiver) = mpsc::unbounded_channel();
-        let (status, board, applied) = (Arc::new(Mutex::new(Status::new(&name))), self.board.clone(), Instant::now());
-        lock(&board.0).insert(name.clone(), status.clone());
+                self.start(unsent.0.definition, store, wake);
+            }
+        }
+    }
+
+    fn start(&mut self, definition: Definition, store: Box<dyn Store>, wake: Instant) {
+        let (name, spec, clock) = (definition.name.clone(), definition.spec.clone(), self.clock);
+        let (earlier, (edits, receiver), demand) =
+            (self.handles.remove(&name), mpsc::unbounded_channel(), Arc::default());
+        let status = Arc::new(Mutex::new(Status::new(&name, self.verbose)));
+        lock(&self.statuses.0).insert(name.clone(), status.clone());
+        let inbox = Inbox::new(receiver, Arc::clone(&demand));
         let task = tokio::spawn(async move {
             // One that was removed a moment ago may still be using the same files and ports.
             if let Some(earlier) = earlier {
                 let _ = earlier.task.await;
             }
             let name = definition.name.clone();
-            match Task::start(definition, store, status, receiver, verbose).await {
-                Ok(task) => {
-                    let spacing = (task.interval() / among).min(WIDEST_SPACING);
-                    task.run(Instant::now().max(applied + spacing * (place - place % GROUP))).await;
-                }
+            match Task::start(definition, store, status, clock).await {
+                Ok(task) => task.run(wake.max(Instant::now()), inbox).await,
                 Err(error) => journal::note(format_args!("{name}: error: cannot start: {error}")),
             }
         });
-        self.handles.insert(name, Handle { edits: Some(edits), task });
+        self.handles.insert(name, Handle { spec, edits: Some(edits), demand, task });
+    }
+
+    /// What wakes the workload's next turn early, such as for a request that is being held. It outlives any edit.
+    pub fn demand(&self, name: &str) -> Option<Arc<Notify>> {
+        Some(self.handles.get(name)?.demand.clone())
     }
 
     /// Tells every workload that is not wanted to stop. Its count and its files stay as they are.
     pub fn retain(&mut self, is_wanted: impl Fn(&str) -> bool) {
-        lock(&self.board.0).retain(|name, _| is_wanted(name));
+        lock(&self.statuses.0).retain(|name, _| is_wanted(name));
         self.handles.retain(|name, handle| {
             handle.edits.take_if(|_| !is_wanted(name));
             !handle.task.is_finished()
@@ -93,8 +110,8 @@ impl Registry {
     }
 
     /// Stops every workload, and waits for them.
-    pub async fn stop(self) {
-        let tasks: Vec<_> = self.handles.into_values().map(|handle| handle.task).collect();
+    pub async fn stop(&mut self) {
+        let tasks: Vec<_> = std::mem::take(&mut self.handles).into_values().map(|handle| handle.task).collect();
         futures_util::future::join_all(tasks).await;
     }
 }

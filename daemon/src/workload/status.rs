@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use serde::Serialize;
 use trimtab::Decision;
+use trimtab_config::spec::{self, Mode};
 
 use super::engine::Engine;
 use super::history::History;
-use super::{Definition, Mode};
 use crate::fault::Fault;
-use crate::io::{clock, journal};
-use crate::source::Answer;
-use crate::target::Fleet;
+use crate::fleet::Fleet;
+use crate::io::clock::Now;
+use crate::sources::Readings;
 
 /// What can fail.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,7 +66,7 @@ pub struct Shadowed {
     pub unmodelled: Vec<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub struct Status {
     pub name: String,
     pub mode: Mode,
@@ -86,6 +86,12 @@ pub struct Status {
     /// Requested, ready and desired, then each of `readings`.
     #[serde(skip)]
     pub history: History,
+    /// Lines that wait to be written.
+    #[serde(skip)]
+    pub messages: Vec<String>,
+    /// Whether every decision is a message, and not only one that differs from the previous.
+    #[serde(skip)]
+    is_verbose: bool,
 }
 
 #[derive(Default)]
@@ -101,36 +107,28 @@ pub struct Counters {
     pub turn_time: Duration,
 }
 
+impl Counters {
+    pub(super) fn turn_ended(&mut self, time: Duration, is_late: bool) {
+        (self.turns, self.late, self.turn_time) = (self.turns + 1, self.late + u64::from(is_late), time);
+    }
+}
+
 const COUNT_COLUMNS: usize = 3;
 
 impl Status {
-    pub(super) fn new(name: &str) -> Self {
-        Self {
-            name: name.into(),
-            mode: Mode::default(),
-            interval_ms: 0,
-            min: 0,
-            max: 0,
-            requested: None,
-            ready: None,
-            readings: BTreeMap::new(),
-            decision: None,
-            shadow: None,
-            problems: BTreeMap::new(),
-            counters: Counters::default(),
-            history: History::new(COUNT_COLUMNS),
-        }
+    pub fn new(name: &str, is_verbose: bool) -> Self {
+        Self { name: name.into(), history: History::new(COUNT_COLUMNS), is_verbose, ..Self::default() }
     }
 
-    pub(super) fn define(&mut self, definition: &Definition, engine: &Engine) {
+    pub(super) fn define(&mut self, spec: &spec::Workload, engine: &Engine) {
         let settings = engine.controller.settings();
-        if self.mode != definition.mode {
+        if self.mode != spec.mode {
             self.decision = None;
         }
         (self.mode, self.interval_ms, self.min, self.max) =
-            (definition.mode, settings.interval_ms, settings.min, settings.max);
+            (spec.mode, settings.interval_ms, settings.min, settings.max);
         self.shadow = Shadowed::of(engine);
-        let readings: BTreeMap<_, _> = definition.metrics.iter().map(|(name, _)| (name.clone(), None)).collect();
+        let readings: BTreeMap<_, _> = spec.metrics.iter().map(|(name, _)| (name.clone(), None)).collect();
         if !readings.keys().eq(self.readings.keys()) {
             self.history = History::new(COUNT_COLUMNS + readings.len());
             self.problems.retain(|place, _| !place.starts_with("metrics."));
@@ -138,25 +136,23 @@ impl Status {
         }
     }
 
-    pub(super) fn observed(&mut self, definition: &Definition, answers: &[Answer], fleet: &Result<Fleet, Fault>) {
-        for ((name, _), answer) in definition.metrics.iter().zip(answers) {
+    pub(super) fn observed(&mut self, readings: &Readings, fleet: Result<&Fleet, &Fault>) {
+        for (name, answer) in readings {
             self.readings.entry(name.clone()).insert_entry(answer.value.shown());
             self.report_at(Part::Source, &format!("metrics.{name}"), answer.fault.as_ref());
         }
-        self.report(Part::Target, fleet.as_ref().err());
-        let fleet = fleet.as_ref().ok();
+        self.report(Part::Target, fleet.err());
+        let fleet = fleet.ok();
         self.report(Part::Replica, fleet.and_then(|fleet| fleet.trouble.as_ref()));
         (self.requested, self.ready) = fleet.map(|fleet| (fleet.requested, fleet.ready)).unzip();
     }
 
-    /// Writes a message too, if the decision differs from the previous one or `every` one is wanted.
-    pub(super) fn decided(&mut self, engine: &Engine, decision: &Decision, every: bool) {
-        let decided = Decided::new(engine, decision);
+    pub(super) fn decided(&mut self, engine: &Engine, decided: Decided) {
         fn gist(decided: &Decided) -> (u32, &str, &[&str]) {
             (decided.desired, decided.state, &decided.alerts)
         }
-        if every || self.decision.as_ref().map(gist) != Some(gist(&decided)) {
-            journal::note(self.message(&decided));
+        if self.is_verbose || self.decision.as_ref().map(gist) != Some(gist(&decided)) {
+            self.messages.push(self.message(&decided));
         }
         (self.decision, self.shadow) = (Some(decided), Shadowed::of(engine));
         self.counters.decisions += 1;
@@ -179,12 +175,12 @@ impl Status {
         )
     }
 
-    pub(super) fn add_to_history(&mut self, desired: Option<u32>) {
+    pub(super) fn add_to_history(&mut self, now: Now, desired: Option<u32>) {
         let counts = [self.requested, self.ready, desired].map(|count| count.map(f64::from));
-        self.history.push(clock::unix_ms(), counts.into_iter().chain(self.readings.values().copied()));
+        self.history.push(now.unix_ms, counts.into_iter().chain(self.readings.values().copied()));
     }
 
-    /// Counts a fault, and writes a message when it begins, changes or ends.
+    /// Counts a fault, and leaves a message when it begins, changes or ends.
     pub(super) fn report(&mut self, part: Part, fault: Option<&Fault>) {
         self.report_at(part, part.name(), fault);
     }
@@ -192,19 +188,19 @@ impl Status {
     fn report_at(&mut self, part: Part, place: &str, fault: Option<&Fault>) {
         let Some(fault) = fault else {
             if self.problems.remove(place).is_some() {
-                journal::note(format_args!("{}: {place}: no longer failing", self.name));
+                self.messages.push(format!("{}: {place}: no longer failing", self.name));
             }
             return;
         };
         self.counters.errors[part as usize] += 1;
         if self.problems.insert(place.into(), fault.summary().into()).as_deref() != Some(fault.summary()) {
-            journal::note(format_args!("{}: {place}: error: {}", self.name, fault.in_full()));
+            self.messages.push(format!("{}: {place}: error: {}", self.name, fault.in_full()));
         }
     }
 }
 
 impl Shadowed {
-    pub(super) fn of(engine: &Engine) -> Option<Self> {
+    fn of(engine: &Engine) -> Option<Self> {
         let shadow = engine.shadow.as_ref()?;
         let summary = shadow.summary();
         Some(Self {
@@ -225,12 +221,12 @@ impl Shadowed {
 }
 
 impl Decided {
-    pub(super) fn new(engine: &Engine, decision: &Decision) -> Self {
+    pub(super) fn new(now: Now, engine: &Engine, decision: &Decision) -> Self {
         let mut explanation = String::new();
         engine.controller.explain(decision, &mut |piece| explanation.push_str(piece));
         let details = engine.controller.proposals().flat_map(|proposal| proposal.details());
         Self {
-            unix_ms: clock::unix_ms(),
+            unix_ms: now.unix_ms,
             replicas: decision.replicas,
             desired: decision.desired,
             proposed: decision.proposed,

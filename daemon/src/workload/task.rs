@@ -1,193 +1,189 @@
-//! The loop itself. Each workload has a task of its own, so none waits for another.
+//! Wakes a workload's turns, and does their I/O. Each workload has a task of its own, so none waits for another.
 
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use tokio::sync::Notify;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep, sleep_until};
 use trimtab::Error;
 
-use super::engine::Engine;
-use super::status::{Decided, Part, Shadowed, Status};
-use super::{Definition, Mode};
+use super::definition::{Definition, Lasting, TargetKind};
+use super::status::{Part, Status};
+use super::turn::Workload;
 use crate::fault::Fault;
+use crate::fleet::Fleet;
 use crate::io::blocking::lock;
+use crate::io::clock::{self, Clock};
 use crate::io::journal;
-use crate::source::Answer;
-use crate::store::Store;
-use crate::target::Fleet;
+use crate::sources::{Answer, Readings};
+use crate::stores::{Change, Recorded, Store};
 
 /// For how long an action that is under way may go on once the workload is told to stop.
 const ACTION_GRACE: Duration = Duration::from_secs(5);
+/// The least time from a turn to one that a demand wakes, however many demands there are.
+const DEMAND_GAP: Duration = Duration::from_millis(100);
+
+pub struct Edit {
+    pub definition: Definition,
+    /// When to take a turn, if the spec has changed.
+    pub wake: Option<Instant>,
+}
 
 /// The end of the channel is the order to stop.
-pub type Edits = UnboundedReceiver<Definition>;
+pub struct Inbox {
+    edits: UnboundedReceiver<Box<Edit>>,
+    demand: Arc<Notify>,
+    waiting: Option<Box<Edit>>,
+    is_closed: bool,
+}
+
+impl Inbox {
+    pub const fn new(edits: UnboundedReceiver<Box<Edit>>, demand: Arc<Notify>) -> Self {
+        Self { edits, demand, waiting: None, is_closed: false }
+    }
+
+    /// Ends at the order to stop, or once an edit is waiting that `interrupts`. Only the latest edit is kept.
+    async fn until(&mut self, interrupts: fn(&Edit) -> bool) {
+        while !self.is_closed && !self.waiting.as_deref().is_some_and(interrupts) {
+            match self.edits.recv().await {
+                Some(mut edit) => {
+                    edit.wake = self.waiting.take().and_then(|earlier| earlier.wake).or(edit.wake);
+                    self.waiting = Some(edit);
+                }
+                None => self.is_closed = true,
+            }
+        }
+    }
+}
 
 pub struct Task {
     definition: Definition,
-    engine: Engine,
+    workload: Workload,
+    lasting: Lasting,
     store: Box<dyn Store>,
     status: Arc<Mutex<Status>>,
-    edits: Edits,
-    /// An edit that came during an action.
-    postponed: Option<Definition>,
-    verbose: bool,
+    clock: Clock,
 }
 
 impl Task {
     pub async fn start(
-        mut definition: Definition,
+        definition: Definition,
         mut store: Box<dyn Store>,
         status: Arc<Mutex<Status>>,
-        edits: Edits,
-        verbose: bool,
+        clock: Clock,
     ) -> Result<Self, Error> {
-        let engine = match restored(&definition, &mut *store).await {
-            Ok(engine) => engine,
-            Err(fault) => {
-                store.set_aside().await;
-                lock(&status).report(Part::State, Some(&fault.at("starting afresh, with the snapshot set aside")));
-                Engine::new(&definition, None)?
-            }
-        };
-        lock(&status).define(&definition, &engine);
-        definition.target.resume(engine.resumed_count);
-        definition.target.start();
-        Ok(Self { definition, engine, store, status, edits, postponed: None, verbose })
+        let saved = store.load().await;
+        let (workload, fault) = Workload::start(clock(), &definition.spec, saved, &mut lock(&status))?;
+        let mut task = Self { definition, workload, lasting: Lasting::default(), store, status, clock };
+        if let Some(fault) = fault.map(|fault| fault.at("starting afresh, with the snapshot set aside")) {
+            task.store.set_aside().await;
+            task.with(|_, status| status.report(Part::State, Some(&fault)));
+        }
+        task.run_workers().await;
+        Ok(task)
     }
 
-    pub fn interval(&self) -> Duration {
-        Duration::from_millis(self.engine.controller.interval_ms().into())
-    }
-
-    pub async fn run(mut self, mut due: Instant) {
-        loop {
-            if let Some(definition) = self.postponed.take() {
-                self.edit(definition).await;
-                due = due.min(Instant::now() + self.interval());
+    /// A timer, an edit or a demand wakes a turn.
+    pub async fn run(mut self, mut due: Instant, mut inbox: Inbox) {
+        let (demand, mut rested) = (inbox.demand.clone(), Instant::now());
+        while !inbox.is_closed {
+            if let Some(edit) = inbox.waiting.take() {
+                due = edit.wake.map_or(due, |wake| wake.max(Instant::now()));
+                self.edit(edit.definition).await;
             }
-            // Reading changes nothing, so an edit or a stop need not wait for a source that hangs.
-            let (answers, fleet) = tokio::select! {
+            let woken = tokio::select! {
                 biased;
-                edit = self.edits.recv() => match edit {
-                    Some(definition) => { self.postponed = Some(definition); continue }
-                    None => break,
-                },
-                read = async { sleep_until(due).await; self.definition.read().await } => read,
+                () = inbox.until(|_| true) => continue,
+                () = sleep_until(due) => due,
+                () = async { sleep_until(rested).await; demand.notified().await } => Instant::now(),
             };
-            self.turn(&answers, fleet).await;
-            self.store.turn_ended();
-            due = self.next_due(due);
+            let interval = self.definition.spec.interval;
+            let (commanded, min_window_ms) = (self.workload.commanded(), interval.as_millis() as i64 / 2);
+            // Reading changes nothing, so a new spec or a stop need not wait for a source that hangs.
+            let (readings, fleet) = tokio::select! {
+                biased;
+                () = inbox.until(|edit| edit.wake.is_some()) => continue,
+                read = self.definition.read(&mut self.lasting, self.clock, commanded, min_window_ms) => read,
+            };
+            let change = self.turn(readings, fleet, &mut inbox).await;
+            self.lasting.baselines.turn_ended();
+            self.store.turn_ended(change);
+
+            // Turns keep their phase, and any whose time has passed is left out.
+            let passed = (woken.elapsed().as_millis() / interval.as_millis()) as u32;
+            lock(&self.status).counters.turn_ended(woken.elapsed(), passed > 0);
+            due += interval * (passed + u32::from(woken >= due));
+            rested = Instant::now() + DEMAND_GAP;
         }
-        let closed = self.store.close(self.engine.last_record()).await;
-        lock(&self.status).report(Part::State, closed.err().as_ref());
-        self.definition.target.stop().await;
+        let closed = self.store.close(self.workload.last_record()).await;
+        self.with(|_, status| status.report(Part::State, closed.err().as_ref()));
+        self.lasting.workers.stop().await;
     }
 
-    async fn turn(&mut self, answers: &[Answer], fleet: Result<Fleet, Fault>) {
-        // Without the fleet's count there is nothing to decide on, so the workload holds.
-        let mut decided = None;
-        let fleet = fleet.and_then(|fleet| {
-            decided = Some(self.engine.decide(answers, &fleet).map_err(|error| Fault::new(error.to_string()))?);
-            Ok(fleet)
-        });
-        lock(&self.status).observed(&self.definition, answers, &fleet);
-        lock(&self.status).add_to_history(decided.as_ref().map(|(decision, _)| decision.desired));
-        let Some((decision, record)) = decided else { return };
-
-        // The record comes before anyone can act on the decision, so that a restart knows of whatever was done.
+    /// Gives the change that was made.
+    async fn turn(&mut self, readings: Readings, fleet: Result<Fleet, Fault>, inbox: &mut Inbox) -> Option<Change> {
+        let now = (self.clock)();
+        let (record, pending) = self.with(move |workload, status| workload.turn(now, &readings, &fleet, status))?;
         let recorded = self.store.record(record).await;
-        lock(&self.status).report(Part::State, recorded.err().as_ref());
-        lock(&self.status).decided(&self.engine, &decision, self.verbose);
-        let acts = self.definition.mode == Mode::Act && decision.desired != decision.replicas;
-        // A decision is an absolute count, so the next one retries an action that has failed.
-        let outcome = if acts { self.act(decision.desired).await } else { Ok(()) };
-        lock(&self.status).report(Part::Action, outcome.err().as_ref());
-    }
-
-    async fn act(&mut self, count: u32) -> Result<(), Fault> {
-        let stopped = async {
-            while let Some(definition) = self.edits.recv().await {
-                self.postponed = Some(definition);
+        let change = self.with(|workload, status| workload.recorded(pending, &recorded, status))?;
+        let outcome = tokio::select! {
+            outcome = self.definition.target.get(&mut self.lasting.workers).scale(change.to) => outcome,
+            () = async { inbox.until(|_| false).await; sleep(ACTION_GRACE).await } => {
+                Err(Fault::new("it was cut short, as the workload is stopping"))
             }
-            sleep(ACTION_GRACE).await;
         };
-        tokio::select! {
-            outcome = self.definition.target.scale(count) => outcome?,
-            () = stopped => return Err(Fault::new("it was cut short, as the workload is stopping")),
-        }
-        self.engine.commanded(count);
-        lock(&self.status).counters.actions += 1;
-        Ok(())
+        let now = (self.clock)();
+        self.with(|workload, status| workload.acted(now, &change, &outcome, status));
+        outcome.ok().map(|()| change)
     }
 
-    /// Turns keep their phase, and any whose time has passed is left out.
-    fn next_due(&self, due: Instant) -> Instant {
-        let (taken, interval) = (due.elapsed(), self.interval());
-        let passed = (taken.as_millis() / interval.as_millis()) as u32;
-        let counters = &mut lock(&self.status).counters;
-        (counters.turns, counters.late, counters.turn_time) =
-            (counters.turns + 1, counters.late + u64::from(passed > 0), taken);
-        due + interval * (passed + 1)
+    async fn edit(&mut self, definition: Definition) {
+        let now = (self.clock)();
+        match self.with(|workload, status| workload.edit(now, &definition.spec, status)) {
+            Ok(()) => self.definition = definition,
+            Err(error) => journal::note(format_args!("{}: error: the edit is refused: {error}", definition.name)),
+        }
+        self.run_workers().await;
     }
 
-    async fn edit(&mut self, mut definition: Definition) {
-        match self.engine.edited(&definition) {
-            Ok(engine) => self.engine = engine,
-            Err(error) => {
-                return journal::note(format_args!("{}: error: the edit is refused: {error}", definition.name));
-            }
+    async fn run_workers(&mut self) {
+        match &self.definition.target {
+            TargetKind::Workers(template) => self.lasting.workers.run(template.clone(), self.workload.commanded()),
+            TargetKind::External(_) => self.lasting.workers.stop().await,
         }
-        for (name, source) in &mut definition.metrics {
-            if let Some((_, earlier)) = self.definition.metrics.iter_mut().find(|(earlier, _)| earlier == name) {
-                source.succeed(&mut **earlier);
-            }
-        }
-        definition.target.resume(self.engine.resumed_count);
-        definition.target.succeed(&mut *self.definition.target);
-        self.definition.target.stop().await;
-        definition.target.start();
-        lock(&self.status).define(&definition, &self.engine);
-        self.definition = definition;
     }
-}
 
-async fn restored(definition: &Definition, store: &mut dyn Store) -> Result<Engine, Fault> {
-    Engine::new(definition, store.load().await?.as_ref()).map_err(|error| Fault::new(error.to_string()))
+    /// Makes one call of the workload, and writes the messages that it leaves.
+    fn with<T>(&mut self, call: impl FnOnce(&mut Workload, &mut Status) -> T) -> T {
+        let status = &mut *lock(&self.status);
+        let outcome = call(&mut self.workload, status);
+        std::mem::take(&mut status.messages).into_iter().for_each(journal::note);
+        outcome
+    }
 }
 
 /// What one turn would see and decide.
-pub struct Rehearsal {
-    pub state: Result<(), Fault>,
-    pub answers: Vec<Answer>,
+pub struct DryRun {
+    /// Why the stored state cannot be used.
+    pub state: Option<Fault>,
+    pub readings: Readings,
     pub fleet: Result<Fleet, Fault>,
-    pub decided: Option<Decided>,
-    pub shadow: Option<Shadowed>,
+    pub status: Status,
 }
 
 /// Takes one turn that records nothing and changes nothing.
-pub async fn rehearse(definition: &mut Definition, mut store: Box<dyn Store>) -> Result<Rehearsal, Error> {
+pub async fn dry_run(definition: &mut Definition, mut store: Box<dyn Store>) -> Result<DryRun, Error> {
     const BETWEEN_READS: Duration = Duration::from_secs(1);
-    let (mut engine, state) = match restored(definition, &mut *store).await {
-        Ok(engine) => (engine, Ok(())),
-        Err(fault) => (Engine::new(definition, None)?, Err(fault)),
-    };
-    definition.target.resume(engine.resumed_count);
-    let (mut answers, fleet) = definition.read().await;
-    if answers.iter().any(Answer::awaits_second_read) {
+    let (mut status, mut lasting) = (Status::new(&definition.name, false), Lasting::default());
+    let (mut workload, state) = Workload::start(clock::now(), &definition.spec, store.load().await, &mut status)?;
+    let (mut readings, mut fleet) = definition.read(&mut lasting, clock::now, workload.commanded(), 0).await;
+    if readings.values().any(Answer::awaits_second_read) {
         sleep(BETWEEN_READS).await;
+        (readings, fleet) = definition.read(&mut lasting, clock::now, workload.commanded(), 0).await;
     }
-    for ((_, source), answer) in definition.metrics.iter_mut().zip(&mut answers) {
-        if answer.awaits_second_read() {
-            *answer = source.read().await;
-        }
+    if let Some((_, pending)) = workload.turn(clock::now(), &readings, &fleet, &mut status) {
+        workload.recorded(pending, &Recorded::from(Ok(())), &mut status);
     }
-    let decision = fleet.as_ref().ok().map(|fleet| engine.decide(&answers, fleet)).transpose()?;
-    Ok(Rehearsal {
-        shadow: Shadowed::of(&engine),
-        state,
-        answers,
-        fleet,
-        decided: decision.map(|(decision, _)| Decided::new(&engine, &decision)),
-    })
+    Ok(DryRun { state, readings, fleet, status })
 }

@@ -1,9 +1,12 @@
 //! The daemon's parser of Prometheus text. The input is the text itself.
 
-#[path = "../../../daemon/src/source/scrape/exposition.rs"]
+#[path = "../../../config/src/spec/cursor.rs"]
+mod cursor;
+#[path = "../../../daemon/src/sources/scrape/exposition.rs"]
 mod exposition;
 
-use exposition::{BadLine, MOST_LINE_BYTES, Parser, Sample};
+use cursor::Cursor;
+use exposition::{BadLine, MAX_LINE_BYTES, Parser, Sample};
 
 fn quoted(text: &str) -> String {
     format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"))
@@ -26,7 +29,7 @@ fn parse(text: &[u8], chunk: usize) -> (Vec<String>, Result<(), BadLine>) {
 pub fn run(text: &[u8]) {
     let whole = parse(text, usize::MAX);
     assert_eq!(parse(text, text.len() % 13 + 1), whole, "where the chunks end makes a difference");
-    for line in whole.0.into_iter().filter(|line| line.len() <= MOST_LINE_BYTES) {
+    for line in whole.0.into_iter().filter(|line| line.len() <= MAX_LINE_BYTES) {
         assert_eq!(parse(line.as_bytes(), usize::MAX), (vec![line], Ok(())));
     }
 }

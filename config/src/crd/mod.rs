@@ -1,0 +1,107 @@
+//! The definition of the Autoscaler resource, from the types that read one and the core's table of keys.
+
+mod policy;
+
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use serde_json::{Map, Value, json};
+
+use crate::spec::API_VERSION;
+use crate::spec::autoscaler::Manifest;
+
+/// With this, an unknown key reaches the daemon, which refuses it by name. Otherwise Helm and others would have the
+/// API server drop it, and a misspelt `mode: shadow` would act.
+const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
+
+/// Each column of `kubectl get`: its name, type and path, and whether only `-o wide` shows it.
+const COLUMNS: [(&str, &str, &str, bool); 12] = [
+    ("Target", "string", ".status.target", false),
+    ("Mode", "string", ".status.mode", false),
+    ("Min", "integer", ".status.minReplicas", false),
+    ("Max", "integer", ".status.maxReplicas", false),
+    ("Current", "integer", ".status.currentReplicas", false),
+    ("Ready", "integer", ".status.readyReplicas", true),
+    ("Desired", "integer", ".status.desiredReplicas", false),
+    ("Reason", "string", ".status.reason", false),
+    ("Status", "string", r#".status.conditions[?(@.type=="Ready")].reason"#, false),
+    ("Age", "date", ".metadata.creationTimestamp", false),
+    ("Alerts", "string", ".status.alerts", true),
+    ("Message", "string", r#".status.conditions[?(@.type=="Ready")].message"#, true),
+];
+
+/// The CustomResourceDefinition, in YAML.
+pub fn crd() -> String {
+    let settings = SchemaSettings::draft07().with(|it| (it.inline_subschemas, it.meta_schema) = (true, None));
+    let transform = RecursiveTransform(|schema: &mut schemars::Schema| _ = schema.as_object_mut().map(make_structural));
+    let mut schema = settings.with_transform(transform).into_generator().into_root_schema_for::<Manifest>().to_value();
+    schema["properties"]["spec"]["properties"]["policy"] = policy::schema();
+    // The daemon reads only the spec, so a key beside it is left for `kubectl` to refuse.
+    schema.as_object_mut().map(|root| root.remove(KEEPS_UNKNOWN));
+    let columns = COLUMNS.map(|(name, kind, path, is_wide)| {
+        json!({"name": name, "type": kind, "jsonPath": path, "priority": u8::from(is_wide)})
+    });
+    let (group, version) = API_VERSION.split_once('/').unwrap_or_default();
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": format!("autoscalers.{group}")},
+        "spec": {
+            "group": group,
+            "names": {"kind": "Autoscaler", "listKind": "AutoscalerList", "plural": "autoscalers", "singular": "autoscaler"},
+            "scope": "Namespaced",
+            "versions": [{
+                "name": version, "served": true, "storage": true, "subresources": {"status": {}},
+                "additionalPrinterColumns": columns, "schema": {"openAPIV3Schema": schema},
+            }],
+        },
+    });
+    format!("# Made by `trimtabd crd`.{}\n", yaml(&definition, "\n"))
+}
+
+/// Rewrites one JSON Schema in the subset that the API server takes.
+fn make_structural(schema: &mut Map<String, Value>) {
+    // A default would be written into every object.
+    schema.retain(|key, value| match &**key {
+        "format" => !value.as_str().is_some_and(|format| format.starts_with("uint")),
+        key => !["default", "title"].contains(&key),
+    });
+    // An optional value is one that may be left out. The API server drops a null.
+    if let Some(Value::Array(mut choices)) = schema.remove("anyOf") {
+        for (key, value) in choices[0].as_object_mut().map(std::mem::take).unwrap_or_default() {
+            schema.entry(key).or_insert(value);
+        }
+    }
+    if let Some(kind @ Value::Array(_)) = schema.get_mut("type") {
+        *kind = kind[0].take();
+    }
+    if let Some(Value::Array(variants)) = schema.remove("oneOf") {
+        let words: Vec<_> = variants.iter().filter_map(|variant| variant.get("const")).collect();
+        let keys = variants.iter().filter_map(|variant| variant["properties"].as_object()).flat_map(Map::clone);
+        let merged = if words.is_empty() { one_of(keys.collect()) } else { json!({"type": "string", "enum": words}) };
+        schema.extend(merged.as_object().cloned().unwrap_or_default());
+    }
+    if schema.get("additionalProperties") == Some(&false.into()) {
+        schema.remove("additionalProperties");
+        schema.insert(KEEPS_UNKNOWN.into(), true.into());
+    }
+}
+
+/// An object with exactly one of `properties`.
+fn one_of(properties: Map<String, Value>) -> Value {
+    json!({"type": "object", "properties": properties, "minProperties": 1, "maxProperties": 1, KEEPS_UNKNOWN: true})
+}
+
+/// Block style down to the values that hold no other object, which stay JSON. `newline` ends with the indentation.
+fn yaml(value: &Value, newline: &str) -> String {
+    let is_nested = |value: &Value| value.is_object() || value[0].is_object();
+    let deeper = format!("{newline}  ");
+    match value {
+        Value::Object(map) if map.values().any(is_nested) => {
+            map.iter().map(|(key, value)| format!("{newline}{key}:{}", yaml(value, &deeper))).collect()
+        }
+        Value::Array(items) if is_nested(value) => {
+            items.iter().map(|item| format!("{newline}- {}", yaml(item, &deeper).trim_start())).collect()
+        }
+        _ => format!(" {value}"),
+    }
+}

@@ -1,0 +1,265 @@
+//! The daemon's file, as it is written.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::autoscaler::API_VERSION;
+use super::settings::{Operator, Scope, Settings};
+use super::source::{Credentials, Exporters, Http, Secret, Series, Server, Source};
+use super::target::{Commands, Processes, Target};
+use super::values::{Period, Size, Texts, Words};
+use super::workload::{Mode, Workload};
+use crate::deserialize::Input;
+use crate::error::{Error, Under, require};
+use crate::node::{Node, Value};
+use crate::translate::{Translation, translate};
+
+const DEFAULT_LOG_BYTES: u64 = 32 << 20;
+/// Each of the log's two files then holds a segment of the largest usual policy, and many decisions.
+const MIN_LOG_BYTES: u64 = 64 << 10;
+const MAX_URLS: usize = 1024;
+
+/// Reads the policy file that a workload names.
+pub type ReadPolicy<'a> = &'a dyn Fn(&str) -> Result<Translation, Error>;
+
+/// The file of a daemon that has its own workloads, or of one that runs Autoscalers. Paths start from its folder.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct File {
+    listen: Option<String>,
+    state: Option<PathBuf>,
+    log_size: Option<Size>,
+    #[serde(default = "Period::seconds::<300>")]
+    snapshot_every: Period,
+    workloads: Option<BTreeMap<String, WrittenWorkload>>,
+    scope: Option<Scope>,
+    lease: Option<String>,
+    lease_duration: Option<Period>,
+    prometheus: Option<BTreeMap<String, SharedServer>>,
+}
+
+impl File {
+    /// The one mapping that such a file has.
+    pub fn only(mappings: &[Node]) -> Result<&Node, Error> {
+        match (mappings, mappings.iter().find_map(|mapping| mapping.get("kind"))) {
+            (_, Some(kind)) => Err(Error::new(format!(
+                "this is a manifest, and not the daemon's own file. An Autoscaler of {API_VERSION} is applied with \
+                 kubectl, and checked with `check --offline`"
+            ))
+            .at(kind.line)),
+            ([only], _) => Ok(only),
+            ([], _) => Err(Error::new("the file is empty, or has no keys and values")),
+            ([_, second, ..], _) => Err(Error::new("a second document begins; keep one in the file").at(second.line)),
+        }
+    }
+
+    /// Reads a file that has `workloads`. Any fault refuses it whole.
+    pub fn workloads(document: &Node, read_policy: ReadPolicy) -> Result<(Settings, Vec<(String, Workload)>), Error> {
+        let read = || {
+            let (mut file, mut settings) = Self::read(document)?;
+            for key in ["scope", "lease", "lease_duration", "prometheus"] {
+                require(document.child(key).value == Value::Null, key, "is only for `run --kubernetes`")?;
+            }
+            require(document.get("workloads").is_some(), "workloads", "is required")?;
+            settings.listen.get_or_insert(Settings::DEFAULT_LISTEN.into());
+            settings.state.get_or_insert("state".into());
+            let entries = document.child("workloads").entries().iter();
+            let nodes: BTreeMap<_, _> = entries.map(|entry| (&entry.key, &entry.node)).collect();
+            let workloads = file.workloads.take().into_iter().flatten().map(|(name, written)| {
+                let workload = written.check(nodes[&name].child("policy"), read_policy);
+                workload.under(&format!("workloads.{name}")).map(|workload| (name, workload))
+            });
+            Ok((settings, workloads.collect::<Result<_, _>>()?))
+        };
+        read().map_err(|error| document.locate(error))
+    }
+
+    /// Reads the file of `run --kubernetes`.
+    pub fn operator(document: &Node) -> Result<(Settings, Operator), Error> {
+        let read = || {
+            let (file, settings) = Self::read(document)?;
+            require(file.workloads.is_none(), "workloads", "on Kubernetes, each workload is an Autoscaler")?;
+            let lease = file.lease.unwrap_or_else(|| "trimtabd".into());
+            let is_name = !lease.is_empty() && lease.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '-' | '.'));
+            require(is_name, "lease", "must be a name of small letters, digits and hyphens")?;
+            // The default is client-go's.
+            let Period(lease_duration) = file.lease_duration.unwrap_or(Period::seconds::<15>());
+            let is_whole = lease_duration.subsec_nanos() == 0 && lease_duration.as_secs() <= 3600;
+            require(is_whole, "lease_duration", "must be whole seconds, up to an hour")?;
+            let servers = file.prometheus.into_iter().flatten().map(|(name, server)| {
+                let http = server.http(&server.url).under(&format!("prometheus.{name}"))?;
+                Ok((name, (http, server.namespaces)))
+            });
+            let prometheus = servers.collect::<Result<_, Error>>()?;
+            Ok((settings, Operator { scope: file.scope.unwrap_or_default(), lease, lease_duration, prometheus }))
+        };
+        read().map_err(|error| document.locate(error))
+    }
+
+    fn read(document: &Node) -> Result<(Self, Settings), Error> {
+        let mut file = Self::deserialize(Input::lenient(document))?;
+        let log_bytes = file.log_size.take().map_or(DEFAULT_LOG_BYTES, |size| size.0);
+        require(log_bytes >= MIN_LOG_BYTES, "log_size", format_args!("must be at least {}KiB", MIN_LOG_BYTES >> 10))?;
+        let (listen, state, Period(snapshot_every)) = (file.listen.take(), file.state.take(), file.snapshot_every);
+        Ok((file, Settings { listen, state, log_bytes, snapshot_every }))
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct WrittenWorkload {
+    #[serde(default)]
+    mode: Mode,
+    /// It is translated from the tree, which has its lines.
+    #[serde(rename = "policy")]
+    _policy: IgnoredAny,
+    timeout: Option<Period>,
+    #[serde(default)]
+    metrics: BTreeMap<String, WrittenSource>,
+    target: WrittenTarget,
+}
+
+impl WrittenWorkload {
+    fn check(self, policy: &Node, read_policy: ReadPolicy) -> Result<Workload, Error> {
+        let policy = policy.as_text().map_or_else(|| translate(policy), read_policy).under("policy")?;
+        let target = match self.target {
+            WrittenTarget::Command(commands) => Target::Command(*commands),
+            WrittenTarget::Processes(processes) => Target::Processes(*processes),
+            WrittenTarget::Publish(Publish { requested, ready }) => {
+                let count =
+                    |source: Option<WrittenSource>, field| source.map(WrittenSource::check).transpose().under(field);
+                let counts = [count(requested, "target.publish.requested")?, count(ready, "target.publish.ready")?];
+                Target::Publish(counts.into())
+            }
+        };
+        let workload = Workload::new(self.mode, policy, self.metrics, WrittenSource::check, target)?;
+        Ok(Workload { timeout: self.timeout.map_or(workload.timeout, |period| period.0), ..workload })
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum WrittenTarget {
+    Command(Box<Commands>),
+    Processes(Box<Processes>),
+    Publish(Publish),
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Publish {
+    requested: Option<WrittenSource>,
+    ready: Option<WrittenSource>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum WrittenSource {
+    Prometheus(Box<Prometheus>),
+    Scrape(Box<Scrape>),
+    Json(Box<Json>),
+    Command(Words),
+}
+
+impl WrittenSource {
+    fn check(self) -> Result<Source, Error> {
+        match self {
+            Self::Prometheus(given) => given
+                .http(&given.url)
+                .and_then(|http| Source::prometheus(Server::At(http), given.query, given.per_replica))
+                .under("prometheus"),
+            Self::Scrape(given) => given.check().under("scrape"),
+            Self::Json(given) => {
+                let is_pointer = given.pointer.is_empty() || given.pointer.starts_with('/');
+                require(is_pointer, "json.pointer", "must begin with a slash, as in /queues/0/messages")?;
+                Ok(Source::Json(given.http(&given.url).under("json")?, given.pointer))
+            }
+            Self::Command(words) => Ok(Source::Command(words)),
+        }
+    }
+}
+
+/// Declares a type with the keys that all HTTP sources share. Serde's `flatten` would let unknown keys pass.
+macro_rules! over_http {
+    ($name:ident { $($field:tt)* }) => {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields)]
+        struct $name {
+            $($field)*
+            token_file: Option<PathBuf>,
+            username: Option<String>,
+            password: Option<String>,
+            password_file: Option<PathBuf>,
+            ca_file: Option<PathBuf>,
+            #[serde(default)]
+            headers: BTreeMap<String, String>,
+        }
+
+        impl $name {
+            fn http(&self, url: &str) -> Result<Http, Error> {
+                let passwords = [self.password.clone().map(Secret::Text), self.password_file.clone().map(Secret::File)];
+                let credentials = credentials(self.token_file.clone(), self.username.clone(), passwords)?;
+                Ok(Http { url: url.into(), credentials, ca_file: self.ca_file.clone(), headers: self.headers.clone() })
+            }
+        }
+    };
+}
+
+over_http!(Prometheus {
+    url: String,
+    query: String,
+    #[serde(default)]
+    per_replica: bool,
+});
+
+over_http!(Scrape {
+    url: Texts,
+    series: String,
+    rate: Option<bool>,
+    above: Option<f64>,
+    #[serde(default)]
+    per_replica: bool,
+});
+
+over_http!(Json {
+    url: String,
+    #[serde(default)]
+    pointer: String,
+});
+
+over_http!(SharedServer {
+    url: String,
+    namespaces: Option<Vec<String>>,
+});
+
+impl Scrape {
+    fn check(&self) -> Result<Source, Error> {
+        let urls = match &self.url {
+            Texts::One(url) => std::slice::from_ref(url),
+            Texts::List(urls) => urls,
+        };
+        let problem = format!("must be one URL, or a list of at most {MAX_URLS}");
+        require((1..=MAX_URLS).contains(&urls.len()), "url", problem)?;
+        let exporters = Exporters::Urls(urls.iter().map(|url| self.http(url)).collect::<Result<_, _>>()?);
+        Ok(Source::Scrape(exporters, Series::new(&self.series, self.rate, self.above, self.per_replica)?))
+    }
+}
+
+fn credentials(
+    token_file: Option<PathBuf>,
+    username: Option<String>,
+    passwords: [Option<Secret>; 2],
+) -> Result<Option<Credentials>, Error> {
+    match (token_file, username, passwords) {
+        (None, None, [None, None]) => Ok(None),
+        (Some(path), None, [None, None]) => Ok(Some(Credentials::Bearer(Secret::File(path)))),
+        (Some(_), ..) => Err(Error::new("cannot go with a username or a password").under("token_file")),
+        (None, Some(username), [Some(password), None] | [None, Some(password)]) => {
+            Ok(Some(Credentials::Basic(username, password)))
+        }
+        (None, ..) => Err(Error::new("goes with either password_file or password").under("username")),
+    }
+}

@@ -1,0 +1,52 @@
+//! Workloads as plain data. A file of the daemon's and an Autoscaler are two ways to write one.
+//!
+//! Each way has its own written form, so an Autoscaler has no key for a command, a file or a URL. Both become a
+//! [`Workload`] through the same checks.
+//!
+//! ```
+//! let text = "
+//! apiVersion: trimtab.dev/v1alpha1
+//! kind: Autoscaler
+//! metadata: {name: mailer}
+//! spec:
+//!   scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: mailer}
+//!   policy: {max: banana}
+//! ";
+//! let documents = trimtab_config::spec::documents(text.as_bytes())?;
+//! let error = trimtab_config::spec::Autoscaler::read(&documents[0]).unwrap_err();
+//! assert_eq!(error.to_string(), "line 7: spec.policy.max: expected a number, got 'banana'");
+//! # Ok::<(), trimtab_config::Error>(())
+//! ```
+
+pub(crate) mod autoscaler;
+mod cursor;
+mod file;
+mod selector;
+mod settings;
+mod source;
+pub mod status;
+mod target;
+mod values;
+mod workload;
+
+pub use autoscaler::{API_VERSION, Autoscaler};
+pub use cursor::Cursor;
+pub use file::{File, ReadPolicy};
+pub use selector::Selector;
+pub use settings::{Operator, Scope, Settings};
+pub use source::{
+    Credentials, Exporters, External, Http, Measure, Port, Resource, Secret, Series, Server, Source, Usage,
+};
+pub use target::{Commands, Probe, Processes, Reference, Signal, Target};
+pub use values::{Period, Words};
+pub use workload::{Mode, Workload};
+
+use crate::error::Error;
+use crate::file::documents_within;
+use crate::node::{Allowance, Node};
+
+/// Every mapping in a file of the daemon's or in manifests, with each item of a `List` such as `kubectl get` prints.
+pub fn documents(content: &[u8]) -> Result<Vec<Node>, Error> {
+    let documents = documents_within(content, Allowance::WORKLOADS)?;
+    Ok(documents.into_iter().flat_map(autoscaler::items).collect())
+}

@@ -1,0 +1,96 @@
+//! An Autoscaler's `status`. The comments on its types and fields are the descriptions in its definition.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::workload::Mode;
+
+/// The latest decision. It is written only when it changes.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Status {
+    /// The generation of the spec that this is about.
+    pub observed_generation: i64,
+    /// The target's kind and name.
+    pub target: Option<String>,
+    /// The mode in effect. It is shadow while another controls the target.
+    pub mode: Option<Mode>,
+    /// The policy's min.
+    pub min_replicas: Option<u32>,
+    /// The policy's max.
+    pub max_replicas: Option<u32>,
+    /// The count that the target requests.
+    pub current_replicas: Option<u32>,
+    /// The target's pods that are ready.
+    pub ready_replicas: Option<u32>,
+    /// The count decided on. In shadow, it is what would run.
+    pub desired_replicas: Option<u32>,
+    /// The stage that settled the count.
+    pub reason: Option<String>,
+    /// Which rule asked for what, and what changed it.
+    pub explanation: Option<String>,
+    /// The alerts that the decision carries.
+    pub alerts: Vec<String>,
+    /// What the modelled fleet and the real one have cost since the Autoscaler went into shadow.
+    pub shadow: Option<Shadow>,
+    /// When the Autoscaler last changed the count.
+    #[schemars(extend("format" = "date-time"))]
+    pub last_scale_time: Option<String>,
+    /// Accepted, Acting and Ready.
+    #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    /// The last good spec and the snapshots, from which a new leader goes on.
+    pub saved: Saved,
+}
+
+/// The totals of a shadow.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Shadow {
+    /// The time in shadow.
+    pub seconds: u64,
+    /// What would have run.
+    pub replica_seconds: u64,
+    /// What ran.
+    pub real_replica_seconds: u64,
+    /// For how long the real fleet was full, and so hid some of the demand.
+    pub saturated_seconds: u64,
+    /// How often the modelled count changed.
+    pub changes: u64,
+    /// The metrics that are read from the real fleet, though they depend on the count.
+    pub unmodelled: Vec<String>,
+}
+
+/// A condition, as Kubernetes' own objects have them.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+#[schemars(extend("required" = ["type", "status"]))]
+pub struct Condition {
+    /// Its name.
+    pub r#type: String,
+    /// True or False.
+    pub status: String,
+    /// The cause, in one word.
+    pub reason: String,
+    /// The cause, for people.
+    pub message: String,
+    /// The generation of the spec that this is about.
+    pub observed_generation: i64,
+    /// When the status last changed.
+    #[schemars(extend("format" = "date-time"))]
+    pub last_transition_time: String,
+}
+
+/// What a new leader goes on from.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
+#[serde(default)]
+pub struct Saved {
+    /// The last good spec, as JSON.
+    pub spec: Option<String>,
+    /// The controller's snapshot.
+    #[schemars(extend("format" = "byte"))]
+    pub controller: Option<String>,
+    /// The modelled fleet's.
+    #[schemars(extend("format" = "byte"))]
+    pub shadow: Option<String>,
+}

@@ -1,0 +1,77 @@
+//! A workload, and the checks that span its parts.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use trimtab::Controller;
+
+use super::source::Source;
+use super::target::Target;
+use crate::error::Error;
+use crate::translate::Translation;
+
+/// Whether decisions are carried out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Mode {
+    /// Sets the count.
+    #[default]
+    Act,
+    /// Decides for a modelled fleet, and changes nothing.
+    Shadow,
+}
+
+impl Mode {
+    /// As it is written.
+    pub const fn name(self) -> &'static str {
+        ["act", "shadow"][self as usize]
+    }
+}
+
+/// What to scale, by which policy, on which readings.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Workload {
+    /// Whether it acts.
+    pub mode: Mode,
+    /// The policy, and what to warn of.
+    pub policy: Translation,
+    /// The policy's interval.
+    pub interval: Duration,
+    /// How long reading a source or the target may take.
+    pub timeout: Duration,
+    /// A source for each metric of the policy, in the order of their names. Any other is read only to be shown.
+    pub metrics: Vec<(String, Source)>,
+    /// What holds the count.
+    pub target: Target,
+}
+
+impl Workload {
+    /// `source` checks one written source.
+    pub(super) fn new<S>(
+        mode: Mode,
+        policy: Translation,
+        metrics: BTreeMap<String, S>,
+        source: fn(S) -> Result<Source, Error>,
+        target: Target,
+    ) -> Result<Self, Error> {
+        let controller = Controller::on_heap(&policy.policy.as_policy());
+        let controller = controller.map_err(|error| Error::new(error.to_string()).under("policy"))?;
+        let lacking = controller.metrics().find(|&metric| !metrics.contains_key(metric));
+        let metrics = metrics.into_iter().map(|(name, written)| match source(written) {
+            Ok(source) => Ok((name, source)),
+            Err(error) => Err(error.under(&name).under("metrics")),
+        });
+        let metrics = metrics.collect::<Result<_, _>>()?;
+        target.check(mode == Mode::Act, controller.settings().max)?;
+        if let Some(metric) = lacking {
+            return Err(Error::new("is required, since the policy reads it").under(metric).under("metrics"));
+        }
+        let interval = Duration::from_millis(controller.interval_ms().into());
+        // Two thirds of the interval, as Prometheus' defaults have it, but long enough to start an interpreter.
+        let timeout = (interval * 2 / 3).clamp(Duration::from_secs(2), Duration::from_secs(30));
+        Ok(Self { mode, policy, interval, timeout, metrics, target })
+    }
+}

@@ -1,0 +1,45 @@
+//! What a `scaleTargetRef` names, ours or another autoscaler's.
+
+use serde::Deserialize;
+
+/// Which object in a namespace is meant, whatever the version of its API.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Identity {
+    group: String,
+    kind: String,
+    name: String,
+}
+
+impl Identity {
+    pub fn new(api_version: &str, kind: &str, name: &str) -> Self {
+        let group = match (api_version.rsplit_once('/').map_or("", |(group, _)| group), kind) {
+            // An HPA may lack the version, or have one from before 1.16.
+            ("" | "extensions", "Deployment" | "ReplicaSet" | "StatefulSet") => "apps",
+            (group, _) => group,
+        };
+        Self { group: group.into(), kind: kind.into(), name: name.into() }
+    }
+}
+
+/// The part of an HPA's or a ScaledObject's spec that says what it controls.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RivalSpec {
+    scale_target_ref: Option<RivalReference>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct RivalReference {
+    api_version: String,
+    kind: String,
+    name: String,
+}
+
+impl RivalSpec {
+    pub fn target(self) -> Option<Identity> {
+        let RivalReference { api_version, kind, name } = self.scale_target_ref?;
+        // The default is KEDA's.
+        Some(Identity::new(&api_version, if kind.is_empty() { "Deployment" } else { &kind }, &name))
+    }
+}

@@ -1,0 +1,18 @@
+//! Watches metrics and scales workloads. Every decision is the core's; this crate observes and acts.
+//!
+//! A provider yields each workload's plain spec, and has it connected to sources and a target. The [`workload`] then
+//! takes turns by itself. docs/architecture.md has the layers.
+
+pub mod cli;
+pub mod fault;
+pub mod fleet;
+pub mod io;
+#[cfg(feature = "kubernetes")]
+mod kubernetes;
+mod providers;
+mod server;
+pub mod sources;
+pub mod stores;
+pub mod targets;
+mod workers;
+pub mod workload;

@@ -1,0 +1,152 @@
+//! Turns a workload's plain spec into the sources and the target that do its I/O. It reads CA files, and no more.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use trimtab_config::spec::{self, Exporters, Http, Server, Words};
+use trimtab_config::{Error, Under};
+
+use crate::io::Pools;
+use crate::io::command::Program;
+use crate::io::http::Endpoint;
+#[cfg(feature = "kubernetes")]
+use crate::kubernetes::Place;
+use crate::sources::{self, Source};
+use crate::targets;
+use crate::workers::Template;
+use crate::workload::{Definition, TargetKind};
+
+#[cfg(not(feature = "kubernetes"))]
+pub enum Place {}
+
+const NEEDS_CLUSTER: &str = "is only for an Autoscaler";
+
+pub struct Connector {
+    /// Where paths start from, and commands run.
+    folder: Arc<Path>,
+    pools: Pools,
+}
+
+impl Connector {
+    pub fn new(folder: Arc<Path>) -> Self {
+        Self { folder, pools: Pools::default() }
+    }
+
+    /// An Autoscaler has a `place`.
+    pub fn define(
+        &mut self,
+        name: String,
+        spec: Arc<spec::Workload>,
+        place: Option<&Place>,
+    ) -> Result<Definition, Error> {
+        // Series of the same exporters come from one read, so that they describe the same moment.
+        let mut groups: Vec<Vec<&(String, spec::Source)>> = Vec::new();
+        for metric in &spec.metrics {
+            let shares_read = |group: &&mut Vec<&(String, _)>| match (&group[0].1, &metric.1) {
+                (spec::Source::Scrape(one, _), spec::Source::Scrape(other, _)) => one == other,
+                _ => false,
+            };
+            match groups.iter_mut().find(shares_read) {
+                Some(group) => group.push(metric),
+                None => groups.push(vec![metric]),
+            }
+        }
+        let sources = groups.into_iter().map(|group| {
+            let (names, specs): (Vec<_>, Vec<_>) = group.into_iter().map(|(name, spec)| (name.clone(), spec)).unzip();
+            let source = self.source(&specs, spec.timeout, place).under(&format!("metrics.{}", names[0]))?;
+            Ok((names, source))
+        });
+        let sources = sources.collect::<Result<_, Error>>()?;
+        let (target, programs) = self.target(&spec, place).under("target")?;
+        Ok(Definition { name, spec, sources, target, programs })
+    }
+
+    pub fn endpoint(&mut self, http: &Http, timeout: Duration) -> Result<Endpoint, Error> {
+        Endpoint::new(http, &self.folder, timeout, &mut self.pools)
+    }
+
+    fn program(&self, Words(name, arguments): &Words) -> Program {
+        let (name, arguments) = (name.clone(), arguments.clone());
+        Program { name, arguments, environment: BTreeMap::new(), folder: self.folder.clone() }
+    }
+
+    /// The one source that reads all of `group`.
+    fn source(
+        &mut self,
+        group: &[&spec::Source],
+        timeout: Duration,
+        place: Option<&Place>,
+    ) -> Result<Box<dyn Source>, Error> {
+        let series = group.iter().filter_map(|source| match source {
+            spec::Source::Scrape(_, series) => Some(series.clone()),
+            _ => None,
+        });
+        Ok(match (group[0], place) {
+            (spec::Source::Prometheus { server, query, per_replica }, _) => {
+                let http = match (server, place) {
+                    (Server::At(http), _) => http,
+                    #[cfg(feature = "kubernetes")]
+                    (Server::Named(name), Some(place)) => {
+                        place.cluster.operator.server(name.as_deref(), &place.namespace).under("prometheus")?
+                    }
+                    _ => return Err(Error::new(NEEDS_CLUSTER)),
+                };
+                let http = Http { url: sources::Prometheus::url(&http.url, query), ..http.clone() };
+                let endpoint = self.endpoint(&http, timeout).under("prometheus")?;
+                Box::new(sources::Prometheus { endpoint, per_replica: *per_replica })
+            }
+            (spec::Source::Scrape(Exporters::Urls(urls), _), _) => {
+                let exporter = |http| Ok(sources::Exporter::new(http, self.endpoint(http, timeout)?));
+                let exporters = urls.iter().map(exporter).collect::<Result<_, Error>>().under("scrape")?;
+                Box::new(sources::Scrape { exporters, series: series.collect() })
+            }
+            (spec::Source::Json(http, pointer), _) => Box::new(sources::Json {
+                endpoint: self.endpoint(http, timeout).under("json")?,
+                pointer: pointer.clone(),
+            }),
+            (spec::Source::Command(words), _) => Box::new(sources::Command { program: self.program(words), timeout }),
+            #[cfg(feature = "kubernetes")]
+            (spec::Source::Scrape(Exporters::Pods(port, path), _), Some(_)) => {
+                Box::new(sources::PodScrape::new(port.clone(), path.clone(), series.collect(), timeout))
+            }
+            #[cfg(feature = "kubernetes")]
+            (spec::Source::Resource(usage), Some(place)) => {
+                Box::new(sources::Usage::new(usage.clone(), place, timeout))
+            }
+            #[cfg(feature = "kubernetes")]
+            (spec::Source::External(metric), Some(place)) => Box::new(sources::External::new(metric, place, timeout)),
+            _ => return Err(Error::new(NEEDS_CLUSTER)),
+        })
+    }
+
+    /// The target, and the programs that it runs only to scale.
+    fn target(&mut self, spec: &spec::Workload, place: Option<&Place>) -> Result<(TargetKind, Vec<Program>), Error> {
+        Ok(match (&spec.target, place) {
+            (spec::Target::Command(spec::Commands { get, set, set_timeout }), _) => {
+                let (get, set) = (self.program(get), set.as_ref().map(|words| self.program(words)));
+                let programs = set.iter().cloned().collect();
+                let target = targets::Command { get, get_timeout: spec.timeout, set, set_timeout: set_timeout.0 };
+                (TargetKind::External(Box::new(target)), programs)
+            }
+            (spec::Target::Processes(processes), _) => {
+                let template = Template::new(processes.clone(), self.folder.clone()).under("processes")?;
+                (TargetKind::Workers(template.into()), vec![self.program(&processes.command)])
+            }
+            (spec::Target::Publish(counts), _) => {
+                let mut count = |source: &Option<spec::Source>, field| {
+                    source.as_ref().map(|source| self.source(&[source], spec.timeout, place)).transpose().under(field)
+                };
+                let (requested, ready) = (count(&counts[0], "publish.requested")?, count(&counts[1], "publish.ready")?);
+                (TargetKind::External(Box::new(targets::Publish { requested, ready })), Vec::new())
+            }
+            #[cfg(feature = "kubernetes")]
+            (spec::Target::Scale(reference), Some(place)) => (
+                TargetKind::External(Box::new(targets::Subresource::new(reference.clone(), place.clone()))),
+                Vec::new(),
+            ),
+            _ => return Err(Error::new(NEEDS_CLUSTER)),
+        })
+    }
+}

@@ -1,0 +1,72 @@
+//! Opens the daemon's file, and finds what its settings name.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use trimtab_config::{Error, Node, Translation, Value, spec};
+
+use crate::io::file;
+use crate::stores::Limits;
+
+const MAX_FILE_BYTES: usize = 16 << 20;
+
+/// A parsed file.
+pub struct Document {
+    pub path: PathBuf,
+    /// Where its paths start from.
+    pub folder: Arc<Path>,
+    pub mappings: Vec<Node>,
+}
+
+pub struct Settings {
+    pub listen: Option<SocketAddr>,
+    pub state: Option<PathBuf>,
+    pub limits: Limits,
+}
+
+impl Document {
+    pub fn open(path: &Path) -> Result<Self, String> {
+        let open = || {
+            let mappings = spec::documents(&file::read(path, MAX_FILE_BYTES)?)?;
+            let absolute = std::path::absolute(path)?;
+            Ok(Self { path: path.into(), folder: absolute.parent().unwrap_or(&absolute).into(), mappings })
+        };
+        open().map_err(|error: Box<dyn std::error::Error>| format!("{}: {error}", path.display()))
+    }
+
+    /// What stands for no file.
+    pub fn empty() -> Self {
+        Self { path: PathBuf::new(), folder: Path::new("").into(), mappings: vec![Value::Map(Vec::new()).into()] }
+    }
+
+    /// Calls `read` on its one mapping, and gives a refusal its file and line.
+    pub fn read<T>(
+        &self,
+        read: impl FnOnce(&Node) -> Result<(spec::Settings, T), Error>,
+    ) -> Result<(Settings, T), String> {
+        let outcome = spec::File::only(&self.mappings).and_then(|node| {
+            let outcome = read(node).and_then(|(settings, rest)| Ok((self.resolve(settings)?, rest)));
+            outcome.map_err(|error| node.locate(error))
+        });
+        outcome.map_err(|error| format!("{}: {error}", self.path.display()))
+    }
+
+    fn resolve(&self, given: spec::Settings) -> Result<Settings, Error> {
+        let address = |listen: String| {
+            let problem = format!("must be an address and a port, such as {}", spec::Settings::DEFAULT_LISTEN);
+            let found = listen.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
+            found.ok_or_else(|| Error::new(problem).under("listen"))
+        };
+        Ok(Settings {
+            listen: given.listen.map(address).transpose()?,
+            state: given.state.map(|state| self.folder.join(state)),
+            limits: Limits { log_bytes: given.log_bytes, snapshot_every: given.snapshot_every },
+        })
+    }
+}
+
+pub fn read_policy(path: &Path) -> Result<Translation, String> {
+    let read = || Ok(trimtab_config::read(&file::read(path, MAX_FILE_BYTES)?)?);
+    read().map_err(|error: Box<dyn std::error::Error>| format!("{}: {error}", path.display()))
+}

@@ -1,0 +1,133 @@
+//! Where readings come from. A source that cannot give a true number gives none: missing is never 0.
+
+mod command;
+#[cfg(feature = "kubernetes")]
+mod external;
+mod json;
+mod prometheus;
+#[cfg(feature = "kubernetes")]
+mod resource;
+mod scrape;
+
+use std::collections::BTreeMap;
+
+pub use command::Command;
+use futures_util::future::BoxFuture;
+pub use json::Json;
+pub use prometheus::Prometheus;
+pub use scrape::{Baselines, Exporter, Scrape};
+use trimtab::Reading;
+#[cfg(feature = "kubernetes")]
+pub(crate) use {external::External, resource::Usage, scrape::PodScrape};
+
+use crate::fault::Fault;
+use crate::fleet::Fleet;
+use crate::io::clock::Now;
+
+pub trait Source: Send + Sync {
+    /// Reads once, and gives an answer for each of its metrics. It ends within the source's own timeout.
+    fn read<'a>(&'a mut self, round: &'a Round) -> BoxFuture<'a, Vec<Answer>>;
+}
+
+/// What the reads of one turn share.
+pub struct Round<'a> {
+    pub now: Now,
+    /// The count that the daemon last set or resumed.
+    pub commanded: u32,
+    /// The shortest time over which a rate means something.
+    pub min_window_ms: i64,
+    pub baselines: &'a Baselines,
+    /// What the target said, if it is read first and answered.
+    pub fleet: Option<&'a Fleet>,
+}
+
+#[cfg(feature = "kubernetes")]
+impl Round<'_> {
+    fn members(&self) -> Result<&crate::kubernetes::pods::Members, Fault> {
+        let members = &self.fleet.ok_or_else(|| Fault::new("the target could not be read"))?.members;
+        members.as_ref().ok_or_else(|| Fault::new("the target's scale has no selector, so its pods are unknown"))
+    }
+}
+
+/// Each metric's answer, by its name.
+pub type Readings = BTreeMap<String, Answer>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Missing,
+    One(f64),
+    /// One for each replica. NaN stands for one that did not report.
+    Each(Vec<f64>),
+}
+
+impl Value {
+    /// One number to show: a list's mean.
+    pub fn shown(&self) -> Option<f64> {
+        match self {
+            Self::Missing => None,
+            Self::One(value) => Some(*value),
+            Self::Each(values) => {
+                let known = values.iter().filter(|value| value.is_finite());
+                Some(known.clone().sum::<f64>() / known.count() as f64).filter(|mean| mean.is_finite())
+            }
+        }
+    }
+}
+
+/// A list that lacks some replicas has a value and a fault. A rate needs two reads, so the first has neither.
+#[derive(Debug, PartialEq)]
+pub struct Answer {
+    pub value: Value,
+    /// The time that the value averages, or 0 if the source does not know.
+    pub window_ms: u32,
+    /// When it was measured, on the steady clock, if the source knows.
+    pub taken_ms: Option<i64>,
+    /// Each replica's resource request, if the value is to be taken as a share of that.
+    pub requests: Vec<f64>,
+    pub fault: Option<Fault>,
+}
+
+impl Answer {
+    pub fn new(value: Value, fault: Option<Fault>) -> Self {
+        Self { value, window_ms: 0, taken_ms: None, requests: Vec::new(), fault }
+    }
+
+    pub fn reading(&self) -> Reading<'_> {
+        let reading = match &self.value {
+            Value::Missing => Reading::MISSING,
+            Value::One(value) => Reading::value(*value).window(self.window_ms),
+            Value::Each(values) => Reading::per_replica(values).window(self.window_ms).requests(&self.requests),
+        };
+        self.taken_ms.map_or(reading, |taken_ms| reading.taken_at(taken_ms))
+    }
+
+    pub fn awaits_second_read(&self) -> bool {
+        self.value == Value::Missing && self.fault.is_none()
+    }
+
+    fn each(values: impl Iterator<Item = Result<f64, Fault>>) -> Self {
+        let mut fault = None;
+        let values: Vec<_> =
+            values.map(|value| value.unwrap_or_else(|error| (fault = Some(error), f64::NAN).1)).collect();
+        let value = if values.iter().all(|value| value.is_nan()) { Value::Missing } else { Value::Each(values) };
+        Self::new(value, fault)
+    }
+}
+
+impl From<Result<f64, Fault>> for Answer {
+    fn from(outcome: Result<f64, Fault>) -> Self {
+        match outcome.and_then(usable) {
+            Ok(value) => Self::new(Value::One(value), None),
+            Err(fault) => Self::new(Value::Missing, Some(fault)),
+        }
+    }
+}
+
+/// The core would take these for missing by itself. This is so that a person learns why.
+fn usable(value: f64) -> Result<f64, Fault> {
+    match value {
+        _ if !value.is_finite() => Err(Fault::new(format!("the value is {value}"))),
+        _ if value < 0.0 => Err(Fault::new("the value is negative")),
+        _ => Ok(value),
+    }
+}

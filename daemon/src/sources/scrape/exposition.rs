@@ -1,0 +1,138 @@
+//! Parses Prometheus' text format as it arrives. It uses only `std` and `Cursor`, so that the fuzzer can build it.
+
+use std::borrow::Cow;
+
+use super::Cursor;
+
+pub const MAX_LINE_BYTES: usize = 64 << 10;
+const MAX_LABELS: usize = 256;
+
+#[derive(Debug, PartialEq)]
+pub struct Sample<'a> {
+    pub name: Cow<'a, str>,
+    /// In the order of their names. One with an empty value is left out, as it means the same.
+    pub labels: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    pub value: f64,
+}
+
+impl Sample<'_> {
+    pub fn label(&self, name: &str) -> &str {
+        self.labels.iter().find(|label| label.0 == name).map_or("", |label| &label.1)
+    }
+}
+
+/// The number of a line that is not in the format, or is too long.
+#[derive(Debug, PartialEq, Eq)]
+pub struct BadLine(pub usize);
+
+/// Any bad line spoils the whole text: what else is in a garbled answer cannot be trusted.
+#[derive(Default)]
+pub struct Parser {
+    unfinished: Vec<u8>,
+    lines: usize,
+}
+
+impl Parser {
+    pub fn feed(&mut self, chunk: &[u8], take: &mut dyn FnMut(Sample)) -> Result<(), BadLine> {
+        for piece in chunk.split_inclusive(|&byte| byte == b'\n') {
+            self.unfinished.extend_from_slice(piece.strip_suffix(b"\n").unwrap_or(piece));
+            if self.unfinished.len() > MAX_LINE_BYTES {
+                return Err(BadLine(self.lines + 1));
+            }
+            if piece.ends_with(b"\n") {
+                self.end_line(take)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes a last line that has no newline, as Prometheus does.
+    pub fn finish(mut self, take: &mut dyn FnMut(Sample)) -> Result<(), BadLine> {
+        self.end_line(take)
+    }
+
+    fn end_line(&mut self, take: &mut dyn FnMut(Sample)) -> Result<(), BadLine> {
+        self.lines += 1;
+        let line = self.unfinished.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.unfinished).trim_ascii();
+        if !matches!(line.first(), None | Some(b'#')) {
+            take(str::from_utf8(line).ok().and_then(sample).ok_or(BadLine(self.lines))?);
+        }
+        self.unfinished.clear();
+        Ok(())
+    }
+}
+
+fn sample(line: &str) -> Option<Sample<'_>> {
+    let mut cursor = Cursor(line);
+    let mut labels = Vec::new();
+    let name = cursor.series(|label, cursor| {
+        let value = cursor.eat("=").then(|| cursor.quoted())??;
+        (labels.len() < MAX_LABELS).then(|| labels.push((label, value)))
+    })?;
+    labels.sort_unstable();
+    if labels.windows(2).any(|pair| pair[0].0 == pair[1].0) {
+        return None;
+    }
+    labels.retain(|label| !label.1.is_empty());
+    // After the value there may be a timestamp, and then OpenMetrics' exemplar.
+    let mut words = cursor.0.split_ascii_whitespace().take_while(|&word| word != "#");
+    let value = words.next()?.parse().ok()?;
+    let ends_well = words.next().is_none_or(|time| time.parse::<f64>().is_ok()) && words.next().is_none();
+    ends_well.then_some(Sample { name, labels, value })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parsed(text: &str, chunk: usize) -> Result<Vec<String>, BadLine> {
+        let (mut parser, mut seen) = (Parser::default(), Vec::new());
+        let mut take = |sample: Sample| seen.push(format!("{} {:?} {}", sample.name, sample.labels, sample.value));
+        text.as_bytes().chunks(chunk).try_for_each(|chunk| parser.feed(chunk, &mut take))?;
+        parser.finish(&mut take).map(|()| seen)
+    }
+
+    #[test]
+    fn what_exporters_write_is_read_however_it_arrives() {
+        let text = "\u{feff}# HELP x é\r\n\r\nvllm:waiting{z=\"a,b}\",a=\"\\\"\\\\\\n\\d\",} 1.5e3 17\r\n\
+                    \tup { job = \"\" } +Inf\n{\"a.b\",\"c d\"=\"é\"} NaN\nx_bucket{le=\"1\"} 3 # {id=\"a\"} 0.5 1\n# EOF\ny 2";
+        let wanted = [
+            r#"vllm:waiting [("a", "\"\\\n\\d"), ("z", "a,b}")] 1500"#,
+            "up [] inf",
+            r#"a.b [("c d", "é")] NaN"#,
+            r#"x_bucket [("le", "1")] 3"#,
+            "y [] 2",
+        ];
+        for chunk in 1..=text.len() {
+            assert_eq!(parsed(text, chunk).unwrap(), wanted);
+        }
+    }
+
+    #[test]
+    fn a_bad_line_is_named() {
+        let long = format!("x{} 1", "x".repeat(MAX_LINE_BYTES));
+        let lines = [
+            "<html>",
+            "x",
+            "x{a=\"b\"",
+            "x{a=b} 1",
+            "x{a=\"b} 1",
+            "x{a=\"1\" b=\"2\"} 1",
+            "x{a=\"1\",a=\"2\"} 1",
+            "{a=\"b\"} 1",
+            "x 1,5",
+            "x 1 2 3",
+            "x 1 y",
+            "1x 1",
+            "x{1=\"a\"} 1",
+            "x-1",
+            "x.5",
+            "x{,} 1",
+            "12",
+            &long,
+        ];
+        for line in lines {
+            assert_eq!(parsed(&format!("ok 1\n{line}\n"), 7), Err(BadLine(2)), "{line}");
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Where a workload's state and decisions are kept between runs.
+
+mod folder;
+mod latest;
+mod log;
+
+pub use folder::{Folder, Limits};
+use futures_util::future::BoxFuture;
+
+use crate::fault::Fault;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct State {
+    pub controller: Vec<u8>,
+    /// The modelled fleet, if the workload is in shadow.
+    pub shadow: Option<Vec<u8>>,
+}
+
+pub struct Saved {
+    pub state: State,
+    /// Whether this is known to be the state after the very last decision, on the present steady clock.
+    pub is_latest: bool,
+}
+
+/// What one decision leaves.
+pub struct Record {
+    /// Makes the start of a log segment, with the state before the decision. Few records need one.
+    pub segment: Box<dyn Fn() -> Vec<u8> + Send>,
+    /// Whether the controller has changed other than by a step, so that the log needs that segment.
+    pub begins_segment: bool,
+    /// The log's entries: any events since the previous decision, then this one.
+    pub entries: Vec<u8>,
+    /// The state after the decision.
+    pub state: State,
+    /// Whether the count is about to be lowered. A restart that did not know could lower it again too soon, or
+    /// take the daemon's own zero for a person's pause.
+    pub shrinks: bool,
+}
+
+/// How a record fared.
+pub struct Recorded {
+    pub fault: Option<Fault>,
+    /// False if the store would have the count stay up until a record has been kept.
+    pub may_shrink: bool,
+}
+
+/// For a store whose faults hold up nothing.
+impl From<Result<(), Fault>> for Recorded {
+    fn from(outcome: Result<(), Fault>) -> Self {
+        Self { fault: outcome.err(), may_shrink: true }
+    }
+}
+
+/// A change of the count.
+#[derive(Debug)]
+pub struct Change {
+    pub from: u32,
+    pub to: u32,
+    pub explanation: String,
+}
+
+pub trait Store: Send {
+    fn load(&mut self) -> BoxFuture<'_, Result<Option<Saved>, Fault>>;
+
+    /// Keeps the stored state, which could not be used, from being overwritten, if there is room for that.
+    fn set_aside(&mut self) -> BoxFuture<'_, ()> {
+        Box::pin(async {})
+    }
+
+    /// Returns soon even if the store is slow, since the decision waits on it.
+    fn record(&mut self, record: Record) -> BoxFuture<'_, Recorded>;
+
+    /// Called after each turn, whether or not it came to a decision, with the change that it made.
+    fn turn_ended(&mut self, _change: Option<Change>) {}
+
+    /// Makes the state last, as the workload stops. The record has no decision.
+    fn close(&mut self, record: Record) -> BoxFuture<'_, Result<(), Fault>>;
+}

@@ -1,0 +1,79 @@
+//! A workload's spec, connected to the outside.
+
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use futures_util::future::{join, join_all};
+use trimtab_config::spec;
+
+use crate::fault::Fault;
+use crate::fleet::Fleet;
+use crate::io::clock::Clock;
+use crate::io::command::Program;
+use crate::sources::{Baselines, Readings, Round, Source};
+use crate::targets::Target;
+use crate::workers::{Template, Workers};
+
+pub struct Definition {
+    pub name: String,
+    pub spec: Arc<spec::Workload>,
+    /// Each with the names of the metrics that it gives.
+    pub sources: Vec<(Vec<String>, Box<dyn Source>)>,
+    pub target: TargetKind,
+    /// What only scaling runs, which a check therefore looks for.
+    pub programs: Vec<Program>,
+}
+
+pub enum TargetKind {
+    External(Box<dyn Target>),
+    /// The workload's own workers.
+    Workers(Arc<Template>),
+}
+
+impl TargetKind {
+    pub(super) fn get<'a>(&'a mut self, workers: &'a mut Workers) -> &'a mut dyn Target {
+        match self {
+            Self::External(target) => &mut **target,
+            Self::Workers(_) => workers,
+        }
+    }
+}
+
+/// What belongs to a workload and not to its definition, and so outlives an edit.
+#[derive(Default)]
+pub(super) struct Lasting {
+    pub workers: Workers,
+    pub baselines: Baselines,
+}
+
+impl Definition {
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        self.spec
+            .policy
+            .warnings(SystemTime::now())
+            .into_iter()
+            .map(|warning| format!("{}: warning: {warning}", self.name))
+    }
+
+    /// Reads every source and the target at once, unless the sources need the target's pods.
+    pub(super) async fn read(
+        &mut self,
+        Lasting { workers, baselines }: &mut Lasting,
+        clock: Clock,
+        commanded: u32,
+        min_window_ms: i64,
+    ) -> (Readings, Result<Fleet, Fault>) {
+        let round = Round { now: clock(), commanded, min_window_ms, baselines, fleet: None };
+        let fleet = self.target.get(workers).observe(&round);
+        if !matches!(self.spec.target, spec::Target::Scale(_)) {
+            return join(read_all(&mut self.sources, &round), fleet).await;
+        }
+        let fleet = fleet.await;
+        (read_all(&mut self.sources, &Round { now: clock(), fleet: fleet.as_ref().ok(), ..round }).await, fleet)
+    }
+}
+
+async fn read_all(sources: &mut [(Vec<String>, Box<dyn Source>)], round: &Round<'_>) -> Readings {
+    let answers = join_all(sources.iter_mut().map(|(_, source)| source.read(round))).await;
+    sources.iter().zip(answers).flat_map(|((names, _), answers)| names.iter().cloned().zip(answers)).collect()
+}
