@@ -17,7 +17,7 @@ include $(filter-out make/lib.mk make/python.mk,$(wildcard make/*.mk))
 demo: python daemon
 	PATH='$(abspath $(VENV))/bin':"$$PATH" python examples/daemon/demo.py $(DAEMON) $(BUILD)/demo
 
-test: test-rust test-python
+test: test-rust test-python test-daemon
 
 test-rust:
 	$(CARGO) test -p trimtab --features alloc,shadow
@@ -27,9 +27,10 @@ test-rust:
 test-python: lib python-test
 	$(VENV)/bin/python -m pytest -q
 
-freeze: python-test
+freeze: python-test daemon
 	PYTHONPATH=tests $(VENV)/bin/python tests/frozen/freeze.py
 	PYTHONPATH=tests $(VENV)/bin/python tests/frozen/freeze_results.py
+	PYTHONPATH=tests $(VENV)/bin/python tests/frozen/freeze_daemon.py
 
 clean:
 	rm -rf $(BUILD) target python/trimtab/*.so

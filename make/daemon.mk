@@ -6,7 +6,7 @@ DAEMON_MANIFEST := --manifest-path daemon/Cargo.toml
 DAEMON_CRATE := $(DAEMON_MANIFEST) --target-dir $(DAEMON_OUT) --all-features
 STATIC_DAEMONS := $(BUILD)/static/x86_64/trimtabd $(BUILD)/static/aarch64/trimtabd
 
-.PHONY: daemon daemon-static test-daemon test-daemon-static test-recipes lint-daemon bench-daemon
+.PHONY: daemon daemon-static test-daemon test-daemon-tools test-daemon-static test-recipes lint-daemon bench-daemon
 
 daemon: $(DAEMON)
 daemon-static: $(STATIC_DAEMONS)
@@ -21,10 +21,10 @@ $(DAEMON): FORCE
 $(STATIC_DAEMONS): $(BUILD)/static/%/trimtabd: FORCE
 	mkdir -p $(@D)
 	set -e; if [ $* = "$$(uname -m)" ]; then \
-	    $(CARGO) rustc --release $(DAEMON_CRATE) -- -C target-feature=+crt-static; \
+	    $(CARGO) rustc --release $(DAEMON_CRATE) --bin trimtabd -- -C target-feature=+crt-static; \
 	    install $(DAEMON_OUT)/release/trimtabd $@; \
 	else \
-	    XCARGO_STD=std tools/xcargo rustc --release $(DAEMON_MANIFEST) --target-dir $(DAEMON_OUT)/cross \
+	    XCARGO_STD=std tools/xcargo rustc --release $(DAEMON_MANIFEST) --bin trimtabd --target-dir $(DAEMON_OUT)/cross \
 	        --target $*-unknown-linux-gnu -- -C target-feature=+crt-static -C linker=$*-linux-gnu-gcc; \
 	    install $(DAEMON_OUT)/cross/$*-unknown-linux-gnu/release/trimtabd $@; \
 	fi
@@ -37,10 +37,14 @@ lint-daemon:
 	$(CARGO) clippy $(DAEMON_CRATE) --all-targets -- -D warnings
 	$(CARGO) clippy $(DAEMON_MANIFEST) --target-dir $(DAEMON_OUT) -- -D warnings
 
-# These need what .ci/install installs. The tests mostly wait, so several run at once.
+# The tests mostly wait, so several run at once.
 test-daemon: daemon python-test
 	$(CARGO) test --release $(DAEMON_CRATE)
-	$(VENV)/bin/python -m pytest -q -n 4 tests/daemon
+	$(VENV)/bin/python -m pytest -q -n 4 -m 'not tools' tests/daemon
+
+# These need what .ci/install installs.
+test-daemon-tools: daemon python-test
+	$(VENV)/bin/python -m pytest -q -n 4 -m tools tests/daemon
 
 test-daemon-static: daemon-static python-test
 	$(VENV)/bin/python -m pytest -q tests/daemon/static.py

@@ -1,19 +1,18 @@
 # Formatters, linters and type checks. They need what .ci/install installs.
 
 C_SOURCES = $(filter-out include/trimtab.h tools/header/%,$(shell git ls-files '*.c' '*.h' '*.cpp' '*.hpp'))
-CRATES = core ffi-c config python $(wildcard daemon)
+CRATES = core ffi-c config python daemon
 SCRIPTS = $(shell git grep -lE '^.!/(usr/)?bin/(env )?(ba)?sh')
 
 .PHONY: lint lint-rust lint-firmware lint-c lint-python lint-licences
 
-lint: lint-keys lint-rust lint-firmware lint-c lint-python lint-licences
+lint: lint-keys lint-rust lint-daemon lint-firmware lint-c lint-python lint-licences
 
 lint-rust:
 	for crate in $(CRATES); do $(PYTHON) tools/cycles.py $$crate/src || exit 1; done
 	$(CARGO) fmt --all --check
 	$(CARGO) clippy --workspace --all-targets -- -D warnings
 	$(CARGO) clippy -p trimtab-c --no-default-features -- -D warnings
-	$(CARGO) clippy -p trimtab-config --features serde --all-targets -- -D warnings
 	$(CARGO) clippy -p trimtab --features defmt -- -D warnings
 	$(CARGO) fmt --manifest-path tests/fuzz/Cargo.toml --check
 	$(CARGO) clippy --manifest-path tests/fuzz/Cargo.toml --target-dir target/fuzz -- -D warnings

@@ -113,6 +113,20 @@ def test_the_manuals_configurations_are_valid(daemon):
         assert daemon.check("--offline").stderr == ""
 
 
+def test_an_autoscaler_is_checked_without_a_cluster_and_is_not_a_file_to_run(daemon):
+    autoscaler = (ROOT / "examples/autoscaler.yaml").read_text()
+    among_others = f"apiVersion: v1\nkind: Service\n---\n{autoscaler}"
+    daemon.config.write_text(among_others)
+    assert daemon.check("--offline").stdout == f"{daemon.config} is valid.\n"
+    for done in daemon.check(), daemon.command("run", daemon.config):
+        assert (done.returncode, "line 2: this is a manifest" in done.stderr) == (2, True)
+    daemon.config.write_text(f"{among_others}---\n{autoscaler.replace('max: 40', 'max: banana')}")
+    line = daemon.config.read_text().partition("banana")[0].count("\n") + 1
+    done = daemon.check("--offline")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert f"line {line}: spec.policy.max: expected a number, got 'banana'" in done.stderr
+
+
 def test_compile_writes_what_python_exports(daemon):
     source = ROOT / "examples/policies/schedule.yaml"
     for name in "policy.bin", "policy.h":
@@ -133,11 +147,13 @@ def test_the_daemon_has_the_librarys_version():
     assert output_of(TRIMTABD, "--version").split() == ["trimtabd", trimtab.__version__]
 
 
+@pytest.mark.tools
 def test_the_alerts_fire_when_they_should():
     output_of("promtool", "check", "rules", ROOT / "deploy/alerts.yaml")
     output_of("promtool", "test", "rules", ROOT / "tests/daemon/alerts.yaml")
 
 
+@pytest.mark.tools
 def test_the_dashboards_queries_parse_and_name_metrics_that_exist(daemon):
     panels = json.loads((ROOT / "deploy/dashboard.json").read_text())["panels"]
     queries = [target["expr"].replace("$__rate_interval", "1m") for panel in panels for target in panel["targets"]]
@@ -150,6 +166,7 @@ def test_the_dashboards_queries_parse_and_name_metrics_that_exist(daemon):
     assert served == set(re.findall(r"`(trimtab_\w+)", (ROOT / "docs/reference/daemon.md").read_text()))
 
 
+@pytest.mark.tools
 def test_what_is_installed_runs(tmp_path):
     prefix = tmp_path / "R&D tools"
     output_of("make", "--old-file=daemon", "install-daemon", f"PREFIX={prefix}")

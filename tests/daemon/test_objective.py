@@ -14,6 +14,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import pytest
 import trimtab
 from daemon.rig import free_ports
 from nginx_server import wait_until
@@ -88,6 +89,7 @@ def first_day():
     return rates * PEAK_RATE / np.percentile(rates, 99)
 
 
+@pytest.mark.tools
 def test_it_keeps_an_objective_through_a_release_that_triples_the_cost(daemon, site):
     first_port, rates, chance = free_ports(MAX_WORKERS), first_day(), random.Random(0)
     names = {"rate": "requests", "slow": "late", "utilization": "busy"}

@@ -7,6 +7,7 @@ import os
 import socket
 from urllib.parse import urlencode
 
+import pytest
 from daemon.rig import Page, fetch, policy
 from nginx_server import wait_until
 from programs import output_of
@@ -33,6 +34,7 @@ def test_metrics_have_what_was_seen_and_decided(daemon):
     assert daemon.metric("reading", "full", metric="jobs") is None
 
 
+@pytest.mark.tools
 def test_many_workloads_are_served_whole(daemon, site):
     site.pages["/jobs"] = "10"
     one = daemon.workload(
@@ -100,6 +102,7 @@ def rendered(daemon):
     return output_of("chromium", *flags.split(), local, profile, f"http://127.0.0.1:{daemon.port}/")
 
 
+@pytest.mark.tools
 def test_a_name_stays_text_in_paths_labels_messages_and_the_page(daemon):
     rules = [{"total": {"metric": "<b>jobs", "per_replica": 10}}]
     metrics = {"<b>jobs": {"command": ["echo", "30"]}}

@@ -64,6 +64,7 @@ def test_a_token_is_read_afresh(daemon, site):
     wait_until(lambda: site.requests[-1].headers["Authorization"] == "Bearer second")
 
 
+@pytest.mark.tools
 def test_https_needs_a_certificate_that_is_trusted(daemon, site):
     key, certificate = daemon.folder / "key.pem", daemon.folder / "ca.pem"
     request = "openssl req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test"
@@ -138,6 +139,20 @@ def test_a_rate_goes_on_across_resets_and_reloads(daemon, site):
     increases = (log["metric.jobs"] * log.t_ms.diff() / 1000)[1:before_reload]
     assert 30 < increases.median() < 55
     assert (log["metric.jobs"][1:] > 0).all()
+
+
+def test_series_of_the_same_exporter_come_from_one_read_and_fail_apart(daemon, site):
+    site.pages["/metrics"] = "waiting 30\nrunning 4\n"
+    metrics = {
+        name: {"scrape": {"url": site.url("/metrics"), "series": series}}
+        for name, series in [("absent", "nothing"), ("jobs", "waiting"), ("running", "running")]
+    }
+    daemon.configure({"w": daemon.workload("w", metrics=metrics | {"other": {"command": ["echo", "7"]}})})
+    lines = daemon.check().stdout.splitlines()
+    assert lines[1].endswith("no series matches")
+    readings = [line.split()[:2] for line in lines[2:5]]
+    assert readings == [["metrics.jobs:", "30"], ["metrics.other:", "7"], ["metrics.running:", "4"]]
+    assert len(site.requests) == 1
 
 
 def test_the_rate_above_a_bucket(daemon, site):

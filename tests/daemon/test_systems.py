@@ -10,8 +10,11 @@ import time
 from pathlib import Path
 from urllib.parse import urlencode
 
+import pytest
 from daemon.rig import fetch, free_port, free_ports, policy
 from nginx_server import children, running, wait_until
+
+pytestmark = pytest.mark.tools
 
 WORKER = [sys.executable, "-S", str(Path(__file__).with_name("worker.py"))]
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.STDOUT}

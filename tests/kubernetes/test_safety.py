@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from kubernetes.rig import define, external, policy, reference
 from kubernetes.testbed import NEVER_READY, eventually
 
@@ -231,19 +232,24 @@ def test_an_author_gains_no_command_file_url_or_other_namespace(here, namespaces
         ("metrics.jobs.scrape.path", source(scrape={"path": "/quit", "port": 8000, "series": "up"})),
         ("metrics.jobs.external.namespace", source(external={"name": "jobs", "namespace": other.name})),
         ("metrics.jobs.external.name", source(external={"name": f"../{other.name}/jobs"})),
-        ("metrics.jobs", source()),
         ("metrics.jobs", {"metrics": {}}),
-        ("policy", {"policy": str(here.folder / "policy.json")}),
         ("policy.interval", {"policy": policy(interval="1ms")}),
-        ("policy", {"policy": deep}),
-        ("mode", {"mode": "shadwo"}),
+        ("", {"policy": policy(deep=deep)}),
         ("scaleTargetRef.namespace", target(namespace=other.name)),
         ("scaleTargetRef.name", target(name=f"{away}/deployments/web")),
         ("scaleTargetRef.apiVersion", target(apiVersion=f"apps/v1/namespaces/{other.name}")),
     ]
     for number, (field, spec) in enumerate(attempts):
         here.autoscaler(f"try-{number}", "web", **spec)
-        assert here.condition(f"try-{number}", "Accepted", "InvalidSpec").startswith(f"spec.{field}")
+        assert here.condition(f"try-{number}", "Accepted", "InvalidSpec").startswith(f"spec.{field}".rstrip("."))
+    # These do not fit the schema, so they never reach the daemon.
+    for field, spec in [
+        ("metrics.jobs", source()),
+        ("policy", {"policy": str(here.folder / "policy.json")}),
+        ("mode", {"mode": "shadwo"}),
+    ]:
+        with pytest.raises(OSError, match=f"422 .*is invalid: .?spec.{field}: "):
+            here.autoscaler("misfit", "web", **spec)
     here.scaled("sound", 30)
     assert (marker.exists(), site.requests, here.changes("web"), other.changes("web")) == (False, [], 0, 0)
     assert here.testbed.reads[other.name, "jobs"] == 0

@@ -37,8 +37,10 @@ pub fn crd() -> String {
     schema["properties"]["spec"]["properties"]["policy"] = policy::schema();
     // The daemon reads only the spec, so a key beside it is left for `kubectl` to refuse.
     schema.as_object_mut().map(|root| root.remove(KEEPS_UNKNOWN));
-    let columns = COLUMNS.map(|(name, kind, path, is_wide)| {
-        json!({"name": name, "type": kind, "jsonPath": path, "priority": u8::from(is_wide)})
+    // The API server drops a priority of 0, and would then see a conflict each time that this is applied.
+    let columns = COLUMNS.map(|(name, kind, path, is_wide)| match is_wide {
+        true => json!({"name": name, "type": kind, "jsonPath": path, "priority": 1}),
+        false => json!({"name": name, "type": kind, "jsonPath": path}),
     });
     let (group, version) = API_VERSION.split_once('/').unwrap_or_default();
     let definition = json!({

@@ -8,16 +8,16 @@ spec:
   scope: "Namespaced"
   versions:
     - additionalPrinterColumns:
-        - {"jsonPath":".status.target","name":"Target","priority":0,"type":"string"}
-        - {"jsonPath":".status.mode","name":"Mode","priority":0,"type":"string"}
-        - {"jsonPath":".status.minReplicas","name":"Min","priority":0,"type":"integer"}
-        - {"jsonPath":".status.maxReplicas","name":"Max","priority":0,"type":"integer"}
-        - {"jsonPath":".status.currentReplicas","name":"Current","priority":0,"type":"integer"}
+        - {"jsonPath":".status.target","name":"Target","type":"string"}
+        - {"jsonPath":".status.mode","name":"Mode","type":"string"}
+        - {"jsonPath":".status.minReplicas","name":"Min","type":"integer"}
+        - {"jsonPath":".status.maxReplicas","name":"Max","type":"integer"}
+        - {"jsonPath":".status.currentReplicas","name":"Current","type":"integer"}
         - {"jsonPath":".status.readyReplicas","name":"Ready","priority":1,"type":"integer"}
-        - {"jsonPath":".status.desiredReplicas","name":"Desired","priority":0,"type":"integer"}
-        - {"jsonPath":".status.reason","name":"Reason","priority":0,"type":"string"}
-        - {"jsonPath":".status.conditions[?(@.type==\"Ready\")].reason","name":"Status","priority":0,"type":"string"}
-        - {"jsonPath":".metadata.creationTimestamp","name":"Age","priority":0,"type":"date"}
+        - {"jsonPath":".status.desiredReplicas","name":"Desired","type":"integer"}
+        - {"jsonPath":".status.reason","name":"Reason","type":"string"}
+        - {"jsonPath":".status.conditions[?(@.type==\"Ready\")].reason","name":"Status","type":"string"}
+        - {"jsonPath":".metadata.creationTimestamp","name":"Age","type":"date"}
         - {"jsonPath":".status.alerts","name":"Alerts","priority":1,"type":"string"}
         - {"jsonPath":".status.conditions[?(@.type==\"Ready\")].message","name":"Message","priority":1,"type":"string"}
       name: "v1alpha1"
