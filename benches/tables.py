@@ -35,8 +35,13 @@ def drive(log: Path | IO[bytes] | None) -> None:
         step(t_ms=15_000 * tick, replicas=9, metrics={"rps": tick * 7.1 % 500})
 
 
-def against_pandas(label: str, path: Path) -> None:
+def against_pandas(label: str, path: Path, layout: str = "ISO8601") -> None:
+    def with_dates() -> object:
+        times = pd.read_csv(path).iloc[:, 0]
+        return pd.to_datetime(times, unit="s") if layout == "%s" else pd.to_datetime(times, format=layout)
+
     compare(f"`read_trace`, {label}; `read_csv`", partial(trimtab.read_trace, path), partial(pd.read_csv, path))
+    compare("The same; `read_csv` and `to_datetime`", partial(trimtab.read_trace, path), with_dates)
 
 
 if __name__ == "__main__":
@@ -50,7 +55,7 @@ if __name__ == "__main__":
             pd.DataFrame({"time": times, "requests": [row * 7919 % 1000 for row in range(rows)]}).to_csv(
                 path, index=False
             )
-            against_pandas(f"{rows:,} rows of `{times[0]}`", path)
+            against_pandas(f"{rows:,} rows of `{times[0]}`", path, "ISO8601" if layout.startswith("%Y") else layout)
         drive(log)
         compare(f"`read_log`, {STEPS:,} rows; as many steps", lambda: trimtab.read_log(log), lambda: drive(None))
         compare(f"{STEPS:,} steps with a log in a file; with none", lambda: drive(log), lambda: drive(None))

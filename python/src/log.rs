@@ -1,12 +1,14 @@
 //! Writing a controller's decision log.
 
-use std::fs::{self, File, Metadata};
-use std::io::Write;
-use std::path::PathBuf;
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
 use pyo3::exceptions::{PyOSError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
+#[cfg(target_os = "linux")]
+use rustix::fs::{AtFlags, CWD, StatxFlags, statx};
 use trimtab::log::{self, Event};
 use trimtab::{Decision, Error, Heap, Observation};
 
@@ -23,7 +25,8 @@ pub struct Log {
     /// A stream, or the claim on the file at `path`.
     target: Py<PyAny>,
     path: Option<PathBuf>,
-    file: Option<(File, Metadata)>,
+    /// With its inode.
+    file: Option<(File, u64)>,
     /// The length at which this controller left the file, if its segment can go on from there.
     end: Option<u64>,
     buffer: Vec<u8>,
@@ -72,16 +75,16 @@ impl Log {
     /// A stream's is always 0. A file is opened again if it has been rotated.
     fn length(&mut self, py: Python) -> PyResult<u64> {
         let Some(path) = &self.path else { return Ok(0) };
-        if let (Ok(found), Some((_, opened))) = (fs::metadata(path), &self.file)
-            && identity(&found) == identity(opened)
+        if let (Ok((inode, length)), Some((_, opened))) = (inode_and_length(path), &self.file)
+            && inode == *opened
         {
-            return Ok(found.len());
+            return Ok(length);
         }
         (self.file, self.end) = (None, None);
         self.target = py.import(SINK)?.call_method1("claim", (path,))?.unbind();
-        let file = File::options().append(true).open(path)?;
-        let opened = file.metadata()?;
-        Ok(self.file.insert((file, opened)).1.len())
+        let (inode, length) = inode_and_length(path)?;
+        self.file = Some((File::options().append(true).open(path)?, inode));
+        Ok(length)
     }
 
     /// The core's writers fail only for lack of room.
@@ -118,9 +121,14 @@ fn write_stream(stream: &Bound<PyAny>, bytes: &[u8]) -> PyResult<()> {
     stream.getattr_opt(intern!(stream.py(), "flush"))?.map_or(Ok(()), |flush| flush.call0().map(drop))
 }
 
-fn identity(file: &Metadata) -> impl PartialEq {
+fn inode_and_length(path: &Path) -> io::Result<(u64, u64)> {
+    // Asking for a file's times as well would make Linux store new ones at the next write, which doubles its cost.
+    #[cfg(target_os = "linux")]
+    if let Ok(found) = statx(CWD, path, AtFlags::empty(), StatxFlags::INO | StatxFlags::SIZE) {
+        return Ok((found.stx_ino, found.stx_size));
+    }
     #[cfg(unix)]
-    return (std::os::unix::fs::MetadataExt::dev(file), std::os::unix::fs::MetadataExt::ino(file));
+    return path.metadata().map(|found| (std::os::unix::fs::MetadataExt::ino(&found), found.len()));
     #[cfg(not(unix))]
-    file.created().ok()
+    path.metadata().map(|found| (0, found.len()))
 }

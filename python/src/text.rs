@@ -37,7 +37,8 @@ impl Text {
     }
 
     fn cells(&self) -> impl Iterator<Item = &str> {
-        (0..self.ends.len()).map(|row| self.cell(row))
+        let mut start = 0;
+        self.ends.iter().map(move |&end| &self.text[std::mem::replace(&mut start, end as usize)..end as usize])
     }
 }
 
@@ -57,10 +58,10 @@ impl Text {
         self.cells().take(count).collect()
     }
 
-    /// Each cell, a space, and the other's cell. An empty one stays empty.
+    /// Each cell, a space, and the other's cell. It is empty if either is.
     fn joined(&self, other: &Self) -> PyResult<Self> {
-        let pairs = self.cells().zip(other.cells());
-        Self::of(pairs.map(|(first, second)| if first.is_empty() { String::new() } else { [first, second].join(" ") }))
+        let join = |pair: [&str; 2]| if pair.contains(&"") { String::new() } else { pair.join(" ") };
+        Self::of(self.cells().zip(other.cells()).map(|pair| join(pair.into())))
     }
 
     /// With typographers' digits, spaces and signs as plain ones, or nothing if all are plain.
@@ -72,32 +73,33 @@ impl Text {
     /// The number of each cell's group, and the first cell of each. Groups are of equal cells, or of one shape.
     fn group<'py>(&self, py: Python<'py>, by_shape: bool) -> (Array<'py, u32>, Vec<&str>) {
         let (mut groups, mut firsts, mut key) = (FxHashMap::<Vec<u8>, u32>::default(), Vec::new(), Vec::new());
+        let (mut latest, mask) = (0, |byte: u8| if by_shape && byte.is_ascii_digit() { b'1' } else { byte });
         let group = |cell| {
-            key.clear();
-            key.extend(str::bytes(cell).map(|byte| if by_shape && byte.is_ascii_digit() { b'1' } else { byte }));
+            let bytes = str::as_bytes(cell);
             // 0,123 can only be a fraction, unlike 1,123.
-            key.push(u8::from(cell.trim_start_matches(['+', '-']).starts_with('0')));
-            groups.get(&key).copied().unwrap_or_else(|| {
-                firsts.push(cell);
-                *groups.entry(key.clone()).or_insert(firsts.len() as u32 - 1)
-            })
+            let zero = u8::from(matches!(bytes, [b'0', ..] | [b'+' | b'-', b'0', ..]));
+            let alike =
+                |rest: &[u8]| rest.iter().zip(bytes).fold(true, |all, (&known, &byte)| all & (known == mask(byte)));
+            if !(key.len() == bytes.len() + 1 && key[0] == zero && alike(&key[1..])) {
+                key.clear();
+                key.extend([zero].into_iter().chain(bytes.iter().copied().map(mask)));
+                latest = groups.get(&key).copied().unwrap_or_else(|| {
+                    firsts.push(cell);
+                    *groups.entry(key.clone()).or_insert(firsts.len() as u32 - 1)
+                });
+            }
+            latest
         };
         (self.cells().map(group).collect::<Vec<_>>().into_pyarray(py), firsts)
     }
 
     /// The number up to each cell's last digit, without any mark but `decimal`. NaN if there is none.
-    fn numbers<'py>(&self, py: Python<'py>, decimal: u8) -> Array<'py, f64> {
-        let mut plain = String::new();
+    fn numbers<'py>(&self, py: Python<'py>, decimal: char) -> Array<'py, f64> {
         let number = |cell: &str| {
-            plain.clear();
-            for &byte in &cell.as_bytes()[..cell.bytes().rposition(|byte| byte.is_ascii_digit())? + 1] {
-                match byte {
-                    b'0'..=b'9' | b'+' | b'-' | b'e' | b'E' => plain.push(byte.into()),
-                    _ if byte == decimal => plain.push('.'),
-                    _ => {}
-                }
-            }
-            plain.parse().ok()
+            let digits = &cell[..=cell.bytes().rposition(|byte| byte.is_ascii_digit())?];
+            let is_mark = |mark| matches!(mark, '.' | ',' | '\'' | ' ' | ':') && mark != decimal;
+            let is_plain = digits.bytes().all(|byte| byte.is_ascii_digit() || (byte, decimal) == (b'.', '.'));
+            if is_plain { digits.parse() } else { digits.replace(is_mark, "").replace(decimal, ".").parse() }.ok()
         };
         self.cells().map(number).map(|number| number.unwrap_or(f64::NAN)).collect::<Vec<_>>().into_pyarray(py)
     }

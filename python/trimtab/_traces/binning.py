@@ -28,10 +28,11 @@ class Steps:
 
 def spacing_of(times: Times) -> int | None:
     """The interval at which the readings were meant to come."""
-    steps = np.sort(np.diff(times))
+    steps = np.diff(times)
     if not len(steps):
         return None
-    if (steps == steps[0]).mean() >= 0.1 and not (steps % steps[0]).any():
+    steps.sort()
+    if steps[0] == steps[-1] or ((steps == steps[0]).mean() >= 0.1 and not (steps % steps[0]).any()):
         return int(steps[0])
     usual = int(steps[(len(steps) - 1) // 2])
     whole = round(usual, -3)
@@ -128,7 +129,7 @@ class Binner:
                 total += part.rate
                 continue
             inside = grid[np.searchsorted(grid, part.edges[0]) : np.searchsorted(grid, part.edges[-1])]
-            edges = np.union1d(part.edges, inside)
+            edges = np.sort(np.concatenate([part.edges, inside]), kind="stable")
             rate = part.rate[np.searchsorted(part.edges, edges[:-1], side="right") - 1]
             places = np.minimum((edges[:-1] - start) // bin_ms, bins - 1)
             total[places[0] : places[-1] + 1] += np.bincount(places - places[0], rate * (np.diff(edges) / bin_ms))

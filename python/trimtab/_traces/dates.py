@@ -6,15 +6,15 @@ from typing import NamedTuple
 _FIELDS = ("year", "month", "day", "hour", "minute", "second", "fraction", "zone_hours", "zone_minutes")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[., ]+)?"
-_NAME = rf"(?P<name>{'|'.join(_MONTHS)})[a-z]*[-/., ]*"
+_NAME = rf"(?P<name>{'|'.join(_MONTHS)})(?:r?uary|ch|il|e|y|ust|t|t?ember|ober)?[-/., ]*"
 _DAY, _YEAR = r"(?P<day>\d\d?)(?!\d)(?:st|nd|rd|th)?", r"(?P<year>\d{4}|\d\d)(?!\d)"
 _CLOCK = (
-    r"(?P<hour>\d\d?)(?:[:.]?(?P<minute>\d\d|(?<=:)\d)(?:[:.]?(?P<second>\d\d|(?<=:)\d)"
+    r"(?P<hour>\d\d?)(?:[:.h]?(?P<minute>\d\d|(?<=:)\d)(?:[:.]?(?P<second>\d\d|(?<=:)\d)"
     r"(?:[.,](?P<fraction>\d{1,9})\d*)?)?)?(?: *(?P<half>[ap])\.?m\.?)?"
 )
 # JavaScript and Java name the zone again after its offset.
 _ZONE = (
-    r" *(?P<utc>Z|UTC|GMT)?(?(hour)(?: *(?P<sign>[+-])(?P<zone_hours>\d\d?):?(?P<zone_minutes>\d\d)?"
+    r" *(?P<utc>Z|UTC|GMT)?(?(minute)(?: *(?P<sign>[+-])(?P<zone_hours>\d\d?):?(?P<zone_minutes>\d\d)?"
     r"(?: ?\(.*\)|\[.*\])?)?)(?: (?P<abbreviation>(?-i:[A-Z]{2,5})))?"
 )
 _DATES = (
@@ -26,7 +26,7 @@ _DATES = (
     rf"(?P<year>\d{{4}})[-/. ]+{_NAME}{_DAY}",
 )
 _FORMS = (
-    *(rf"{_WEEKDAY}{date}(?:(?:[T:_]|[., ]+(?:[@-] |at )?){_CLOCK})?{_ZONE}" for date in _DATES),
+    *(rf"'?{_WEEKDAY}{date}(?:(?:[T:_-]|[., ]+(?:[@-] |at )?{_WEEKDAY}){_CLOCK})?{_ZONE}" for date in _DATES),
     *(rf"{_CLOCK}{_ZONE}[, ]+{_WEEKDAY}{date}" for date in _DATES),
     rf"{_WEEKDAY}{_NAME}{_DAY} {_CLOCK}{_ZONE} {_YEAR}",
 )

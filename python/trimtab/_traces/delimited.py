@@ -62,19 +62,18 @@ def _header(rows: list[list[str]]) -> tuple[list[str], int]:
         labels = list(takewhile(lambda row: not re.search(r"\d:\d\d", row[1][0]), filled))
         columns = zip_longest(*(row[1:] for _, row in labels[1:] or labels), fillvalue="")
         return ["time", *(" ".join(filter(None, column)) for column in columns)], labels[-1][0] + 1
-    is_data = [any(_DATA.fullmatch(cell) for cell in row) for _, row in filled]
+    is_data = [any(map(_DATA.fullmatch, row)) for _, row in filled]
     width = Counter(len(row) for _, row in reversed(filled)).most_common(1)[0][0]
     wide = [at for at, (_, row) in enumerate(filled) if len(row) >= width]
     worded = [at for at in wide if not is_data[at]]
-    timed = [
-        at
-        for at, (_, row) in enumerate(filled)
-        if len(row) > 1 and any(map(is_time_name, row)) and (not is_data[at] or at in wide[:1])
-    ]
     # Words below the first rows of numbers are a fault in the data, to be reported later.
     numeric = next((at for at in wide if is_data[at] and _DATA.fullmatch(filled[at][1][0])), len(filled))
     above = [at for at in worded if at < numeric and any(is_data[at + 1 : at + 2])]
-    timed = [at for at in timed if at < numeric]
+    timed = [
+        at
+        for at, (_, row) in enumerate(filled[:numeric])
+        if len(row) > 1 and (not is_data[at] or at in wide[:1]) and any(map(is_time_name, row))
+    ]
     candidates = [at for at in timed if not is_data[at]] or timed or above or ([] if any(is_data) else worded)
     if not candidates:
         return [""] * width, filled[min(numeric, wide[0])][0]

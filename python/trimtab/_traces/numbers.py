@@ -41,7 +41,7 @@ def read_numbers(
     malformed = [not _WITH_MARK[decimal].fullmatch(each) for each in digits]
     table.refuse(column, column.by_row(malformed), f"is not a number with {decimal!r} as its decimal mark")
     sizes, units = zip(*suffixes(column), strict=True)
-    values = column.normalized.numbers(ord(decimal))
+    values = column.normalized.numbers(decimal)
     values *= column.by_row(sizes)
     counts = np.abs(values) > 0
     unit = next((each for each, part in zip(units, parts, strict=True) if part), "")
@@ -78,7 +78,7 @@ def _decimal_mark(table: Table, column: Column, digits: list[str], is_time: bool
     doubtful = column.by_row([not is_time and any(mark in each for mark in marks) for each in digits])
     if table.delimiter == "," and doubtful.any():
         # No writer of decimals gives both 980 and 1.200.
-        ends_in_zero = np.round(column.normalized.numbers(ord(".")) * 1000) % 10 == 0
+        ends_in_zero = np.round(column.normalized.numbers(".") * 1000) % 10 == 0
         doubtful = doubtful & ends_in_zero & any(re.fullmatch(r"[1-9]\d*", each) for each in digits)
     why = f"could have a decimal mark or a thousands mark; give the decimal mark with {option('decimal')}"
     table.refuse(column, doubtful, why)

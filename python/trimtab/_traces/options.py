@@ -38,4 +38,7 @@ def positive_ms(value: object, field: str) -> int:
 
 def check_bins(span_ms: int, bin_ms: int, advice: str) -> None:
     if span_ms > MAX_BINS * bin_ms:
-        raise Error(f"{span_ms // bin_ms:,} bins of {format_ms(bin_ms)} are past the limit of {MAX_BINS:,}; {advice}")
+        raise Error(
+            f"{span_ms // bin_ms:,} bins of {format_ms(bin_ms)} are past the limit of {MAX_BINS:,}; {advice}",
+            code="too-large",
+        )

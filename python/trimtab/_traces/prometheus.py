@@ -89,7 +89,7 @@ def query_series(
                     series.setdefault(name, {}).update(points)
                 notes += prometheus_notes(reply)
             except (KeyError, TypeError, AttributeError):
-                raise Error("the answer is not a Prometheus query_range reply") from None
+                raise Error("the answer is not a Prometheus query_range reply", code="server") from None
         table = stacked_table(list(series.items()), notes, (first / 1000, (last - (last - first) % step_ms) / 1000))
         table.bin_ms = step_ms
         return find_samples(table, time=None, dayfirst=None, zone=None, decimal=".")

@@ -137,7 +137,7 @@ def _add_series(
                 replace(binner, spacing_ms=spacings[-1]).steps(name, own, values / meaning.divisor, meaning.kind)
             )
     if not parts:
-        raise Error(f"{names[0]!r} has too few values; a counter needs two")
+        raise Error(f"{names[0]!r} has too few values; a counter needs two", code="no-data")
     if len(names) > 1:
         coming = f", of which {len(partial)} come or go part-way" if partial else ""
         table.notes.append(f"added up {listed(columns, 5)}{coming}")

@@ -23,7 +23,7 @@ def read_json(text: str) -> Table:
         document = json.loads(text)
     except (json.JSONDecodeError, RecursionError) as error:
         if not is_json_lines(text):
-            raise Error(f"cannot be read as JSON: {error}") from None
+            raise Error(f"cannot be read as JSON: {error}", code="syntax") from None
         return _read(*json_lines(text), "line")
     return read_reply(document)
 
@@ -61,7 +61,8 @@ def _read(records: dict[int, Any], broken: list[int], row_word: str) -> Table:
         raise Error(f"the reply is incomplete or malformed ({type(error).__name__}: {error})") from None
     raise Error(
         "expected a Prometheus query_range reply, a CloudWatch get-metric-statistics or get-metric-data reply, a "
-        f"Datadog query's reply, or records in a list or on lines; the keys here are {listed(first) or 'none'}"
+        f"Datadog query's reply, or records in a list or on lines; the keys here are {listed(first) or 'none'}",
+        code="unsupported",
     )
 
 
@@ -73,7 +74,7 @@ def prometheus_notes(reply: Any) -> list[str]:
 
 def prometheus_series(reply: Any) -> list[tuple[str, Points]]:
     if reply.get("status", "success") != "success":
-        raise Error(f"Prometheus answered with an error: {reply.get('error', reply['status'])}")
+        raise Error(f"Prometheus answered with an error: {reply.get('error', reply['status'])}", code="server")
     data = reply.get("data", reply)
     if data.get("resultType", "matrix") != "matrix":
         raise Error(f"the result is a {data['resultType']}, not a range; ask /api/v1/query_range")
@@ -114,7 +115,7 @@ def stacked_table(series: list[tuple[str, Points]], notes: list[str], edges: Seq
 def _datadog(reply: Any) -> Table:
     """The first version of its API gives each series its points, and the second gives times and values apart."""
     if reply.get("status") == "error" or reply.get("errors"):
-        raise Error(f"Datadog answered with an error: {reply.get('error') or reply.get('errors')}")
+        raise Error(f"Datadog answered with an error: {reply.get('error') or reply.get('errors')}", code="server")
     if "series" in reply:
         queries = [each.get("expression") or reply.get("query", "") for each in reply["series"]]
         series = [

@@ -130,6 +130,7 @@ def find_samples(
         return samples
     if not series:
         raise Error(f"no column holds numbers to read; the columns are {listed(table.columns)}; {EVENT_ADVICE}")
+    table.columns = others  # lets go of the times' text, which is most of a file
     labels = {name: column.text for name, column in others.items() if name not in series}
     if any(plain(name) in split_by for name in labels) or (
         labels and times is not None and not pd.Index(times).is_unique

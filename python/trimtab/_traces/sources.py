@@ -45,7 +45,7 @@ def _from_file(path: Path) -> Table:
     too_large = f"is larger than the limit of {MAX_BYTES // 2**20} MiB; export fewer series or a wider step"
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise Error(too_large)
+            raise Error(too_large, code="too-large")
         with path.open("rb") as file:
             data = file.read() if path.is_file() else file.read(MAX_BYTES + 1)
         if data.startswith(b"\x1f\x8b"):
@@ -53,14 +53,14 @@ def _from_file(path: Path) -> Table:
     except (OSError, EOFError, zlib.error) as error:
         raise Error(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
     if len(data) > MAX_BYTES:
-        raise Error(too_large)
+        raise Error(too_large, code="too-large")
     if data.startswith(b"PAR1"):
         try:
             return _from_memory(pd.read_parquet(io.BytesIO(data)))
         except ImportError:
-            raise Error("reading Parquet needs pyarrow: pip install 'trimtab[parquet]'") from None
+            raise Error("reading Parquet needs pyarrow: pip install 'trimtab[parquet]'", code="unsupported") from None
         except OSError as error:
-            raise Error(f"cannot be read as Parquet: {error}") from None
+            raise Error(f"cannot be read as Parquet: {error}", code="syntax") from None
     refuse_unread_file(data)
     data = data.removeprefix(BOM_UTF8)
     if b"\r" in data:

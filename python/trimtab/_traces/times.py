@@ -16,6 +16,8 @@ from .options import option
 from .table import Column, Table, columns_of, mostly
 
 _DAY_MS = 86_400_000
+# pandas places no time beyond the year 2262 in a zone.
+_MAX_ZONED_MS = 9e12
 _NUMBER = r"(?!\d+\.\d+\.\d\d(?:\d\d)?$)[-+]?[\d.,\s]+(?:[eE][-+]?\d+)?"
 CLOCK = r"\d+:\d\d(?::\d\d(?:\.\d+)?)?"
 _SPREADSHEET_1970, _SPREADSHEET_2119 = 25_569, 80_000
@@ -73,7 +75,7 @@ def _offsets(local_ms: Floats, tz: ZoneInfo) -> tuple[Floats, Floats]:
     """How far each time is ahead of UTC, read as summer time and as winter time. NaN if the clocks skip it."""
     # Zones change on a quarter of an hour, so only those need looking up.
     codes, quarters = pd.factorize(np.floor(local_ms / 900_000), use_na_sentinel=False)
-    local = pd.to_datetime(np.where(np.abs(quarters) < 1e7, quarters * 900, np.nan), unit="s")
+    local = pd.to_datetime(np.where(np.abs(quarters) < _MAX_ZONED_MS / 900_000, quarters * 900, np.nan), unit="s")
     zoned = (local.tz_localize(tz, np.full(len(local), is_summer), "NaT") for is_summer in (True, False))
     summer, winter = (np.asarray((local - each.tz_convert(None)).total_seconds() * 1000)[codes] for each in zoned)
     return summer, winter
@@ -85,7 +87,9 @@ def _since_epoch(table: Table, column: Column, local_ms: Floats, tz: ZoneInfo | 
         table.notes.append(f"times have no zone and were read as UTC; {option('zone')} names another")
         return local_ms
     offsets, winter = _offsets(local_ms, tz)
-    table.refuse(column, np.isnan(offsets) & ~np.isnan(local_ms), f"is no time that the clocks in {tz} showed")
+    table.refuse(
+        column, np.isnan(offsets) & (np.abs(local_ms) < _MAX_ZONED_MS), f"was skipped when clocks in {tz} went forward"
+    )
     if len(twice := np.flatnonzero(np.abs(offsets - winter) > 0)):
         # The hour that repeats in autumn is told apart by the order of the rows.
         rows, usual = pd.Series(twice).groupby(local_ms[twice]), np.median(np.unique(local_ms, return_counts=True)[1])
@@ -96,7 +100,7 @@ def _since_epoch(table: Table, column: Column, local_ms: Floats, tz: ZoneInfo | 
 
 def _from_numbers(table: Table, column: Column, tz: ZoneInfo | None) -> tuple[Floats, bool]:
     numbers = read_numbers(table, column, None, is_time=True)[0]
-    size = np.median(numbers)
+    size = np.median(numbers[:: len(numbers) // 1000 + 1])
     for digits in (8, 10, 12, 14):
         if 1970 <= size / 10 ** (digits - 4) < 2200 and (np.floor(numbers) == numbers).all():
             codes, cells = column.shapes
@@ -131,7 +135,7 @@ def _from_clock(table: Table, column: Column) -> Floats:
     cells, name = column.shapes[1], column.name.lower()
     is_short = column.by_row([cell.count(":") == 1 for cell in cells])
     # Without its colons, 1:02:03 reads as 10203.
-    packed = column.normalized.numbers(ord(".")) * np.where(is_short, 100, 1)
+    packed = column.normalized.numbers(".") * np.where(is_short, 100, 1)
     packed *= column.by_row([1 if re.fullmatch(CLOCK, cell) else np.nan for cell in cells])
     ms: Floats = (packed // 10_000 * 3600 + packed // 100 % 100 * 60 + packed % 100) * 1000
     is_elapsed = re.search(r"elapsed|duration|offset|since|run ?time", name) or (ms > _DAY_MS).any()

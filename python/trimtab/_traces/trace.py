@@ -86,7 +86,7 @@ class Trace:
         """The first `share` of the trace, and the rest."""
         cut = round(len(self) * share) if 0 < share < 1 else 0
         if not 0 < cut < len(self):
-            raise Error(f"share: {share!r} must be between 0 and 1 and leave some of the {len(self)} bins each side")
+            raise Error(f"{share!r} must be between 0 and 1 and leave some of the {len(self)} bins each side", "share")
         return self._part(0, cut), self._part(cut, len(self))
 
     def to_pandas(self) -> pd.DataFrame:

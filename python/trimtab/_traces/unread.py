@@ -54,7 +54,7 @@ def refuse_unread_file(data: bytes) -> None:
     head = data[:8192].removeprefix(b"\xef\xbb\xbf")
     for pattern, name, advice in _BY_START:
         if re.match(pattern, head, re.DOTALL):
-            raise Error(f"this is {name}, which is not read; {advice}")
+            raise Error(f"this is {name}, which is not read; {advice}", code="unsupported")
 
 
 def refuse_unread_json(document: Any) -> None:
@@ -64,4 +64,4 @@ def refuse_unread_json(document: Any) -> None:
             found = found[0] if isinstance(found, list) and found else found
             found = found.get(key) if isinstance(found, Mapping) else None
         if isinstance(found, list | Mapping):
-            raise Error(f"this is {name}, which is not read; {_AS_CSV}")
+            raise Error(f"this is {name}, which is not read; {_AS_CSV}", code="unsupported")

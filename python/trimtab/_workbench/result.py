@@ -124,22 +124,25 @@ class Simulation:
         """A row for each tick, indexed by its start. `desired` and what follows it are the latest decision's."""
         import pandas as pd
 
-        # The frame gets columns of its own, so nothing has to be copied.
+        # The frame gets columns of its own, so nothing is copied. One large block is much quicker to get than many.
         run, tick_s = self._start(), self._tick_ms / 1000
-        rows = {name: np.empty(run.ticks, ROW[name]) for name in ROW.names or ()}
-        run.fill(run.ticks, list(rows.values()))
+        amounts, counts = np.empty((8, run.ticks)), np.empty((5, run.ticks), np.uint32)
+        run.fill(run.ticks, [*amounts, *counts])
+        rows = dict(zip(ROW.names or (), [*amounts, *counts[:3].astype(np.int64), *counts[3:]], strict=True))
         index = time_index(self.trace.start_ms, self._tick_ms, run.ticks)
-        which, sets = pd.factorize(rows["alerts"], sort=True, size_hint=64)
+        changes = np.flatnonzero(np.append(True, rows["alerts"][1:] != rows["alerts"][:-1]))
+        sets, which = np.unique(rows["alerts"][changes], return_inverse=True)
+        which = np.repeat(which.astype(np.int16), np.diff(changes, append=run.ticks))
         alerts = [" ".join(name for bit, name in sorted(ALERTS.items()) if bits >> bit & 1) for bits in sets]
         reasons = [REASONS.get(code, str(code)) for code in range(max(REASONS) + 1)]
         columns = {
             "demand": self._demand.copy(),
-            "capacity": rows["capacity"] / tick_s,
+            "capacity": np.divide(rows["capacity"], tick_s, out=rows["capacity"]),
             "offered": self._demand * tick_s,
             **{name: rows[name] for name in ("served", "lost", "backlog")},
             "utilization": self._setup.utilization(rows["saturation"]),
             **{name: rows[name] for name in ("slow", "in_flight") if self._setup.judges_latency},
-            **{name: rows[name].astype(np.int64) for name in ("requested", "ready", "desired")},
+            **{name: rows[name] for name in ("requested", "ready", "desired")},
             "reason": pd.Categorical.from_codes(rows["reason"].astype(np.int8), pd.Index(reasons)),
             "alerts": pd.Categorical.from_codes(which, pd.Index(alerts)),
             "admit": rows["admit"],

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta, timezone
 import numpy as np
 import pandas as pd
 import pytest
+from trimtab import Error
 from trimtab._traces import Trace, read_trace
 
 START = datetime(2024, 3, 14, 10, tzinfo=timezone.utc)
@@ -61,6 +62,14 @@ SAME = {
     "month first": csv("{t:%m/%d/%y %I:%M %p},{n}"),
     "day first": csv("{t:%d/%m/%Y %H:%M},{n}"),
     "month name": csv("{t:%d %b %Y %H:%M},{n}"),
+    "mail": csv('"{t:%a, %d %b %Y} 06:{t:%M}:00 -0400",{n}'),
+    "date command": csv("{t:%a %b %d %T} UTC {t:%Y},{n}"),
+    "short offset": csv("{t:%d-%b-%y} 3:{t:%M} p.m. GMT+5,{n}"),
+    "java": csv("{t:%F}T11:{t:%M}:00.000000000+01:00[Europe/Berlin],{n}"),
+    "iso basic": csv("{t:%Y%m%dT%H%M%SZ},{n}"),
+    "time first": csv("{t:%Hh%M %d/%m/%Y},{n}"),
+    "spaces before quotes": csv('{t:%FT%TZ}, "{n:,}"'),
+    "typographers' spaces": csv("{t:%FT%TZ};{n:_}", "time;requests").replace("_", "\u202f"),
     "spreadsheet days": csv("{day:.6f},{n}"),
     "date beside time": csv("{t:%F},{t:%T},{n}", "Date,Time,requests"),
     "other columns": csv("web,{n},7,{t:%FT%TZ},", "service, Requests ,errors,when,"),
@@ -189,6 +198,15 @@ def test_jitter_and_resampling_keep_the_total(read):
         (csv(tail="2024-03-14T10:04:00Z,-1"), "line 6.*negative"),
         (csv(tail="2024-03-14T10:04:00Z,5 errors"), "line 6.*unit"),
         (csv(tail="2024-03-14T10:04:00Z,1,5"), "line 6: more cells"),
+        (
+            csv("{t:%FT%TZ},{n},web", "time,requests,pod").replace("60,web", '60,"web'),
+            "line 2: a quote is never closed",
+        ),
+        (csv(tail="\n\n2024-02-30T10:04:00Z,1"), "line 8: '2024-02-30T10:04:00Z'.*not a time"),
+        (csv("{t:%F %T} Europe/Berlin,{n}"), "line 2.*not a time"),
+        (csv("{t:%F},{t:%T},{n}", "Date,Time,requests", "2024-03-14,,1"), "line 6: an empty cell"),
+        (csv(tail="2024-03-14T10:04:00Z,\xe9").encode("latin-1"), "UTF-8"),
+        (csv(tail="\n" * 300 + "2024-03-14T10:04:00Z,\xe9").encode("latin-1"), "UTF-8"),
         (csv(tail="soon,1"), "line 6: 'soon'.*not a time"),
         (csv(tail="soon,many\n2024-03-14T10:04:00Z,1"), "line 6"),
         (csv(tail=",1"), "line 6: an empty cell"),
@@ -206,6 +224,12 @@ def test_jitter_and_resampling_keep_the_total(read):
 def test_refusals_name_the_cause(read, content, message):
     with pytest.raises(ValueError, match=message):
         read(content)
+
+
+def test_a_refusal_has_its_line(read):
+    with pytest.raises(Error) as refusal:
+        read(csv(tail="2024-03-14T10:04:00Z,many"))
+    assert (refusal.value.line, refusal.value.code) == (6, "invalid")
 
 
 def test_a_missing_file(tmp_path):

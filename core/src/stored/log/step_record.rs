@@ -30,29 +30,38 @@ const NO_COUNT: u32 = u32::MAX;
 const IMPOSSIBLE: Error = Error::new(ErrorKind::Corrupt, "the log holds a decision that no controller can make");
 
 pub(super) fn write(writer: &mut Writer, observation: &Observation, decision: &Decision) {
+    let [t_low, t_high] = halves(observation.t_ms as u64);
+    let fleet = [t_low, t_high, observation.replicas, observation.ready].map(u32::to_le_bytes);
+    let decision = decision_words(decision);
     frame::write(writer, STEP, &|writer| {
-        writer.record(FLEET, &|writer| {
-            writer.i64(observation.t_ms);
-            writer.u32(observation.replicas);
-            writer.u32(observation.ready);
-        });
+        write_record(writer, FLEET, fleet.as_flattened());
         if let Some(status_replicas) = observation.status_replicas {
-            writer.record(STATUS_REPLICAS, &|writer| writer.u32(status_replicas));
+            write_record(writer, STATUS_REPLICAS, &status_replicas.to_le_bytes());
         }
         if let Some(unix_ms) = observation.unix_ms {
-            writer.record(UNIX_MS, &|writer| writer.i64(unix_ms));
+            write_record(writer, UNIX_MS, &unix_ms.to_le_bytes());
         }
         if observation.admitted < 1.0 {
-            writer.record(ADMITTED, &|writer| writer.f64(observation.admitted));
+            write_record(writer, ADMITTED, &observation.admitted.to_le_bytes());
         }
         if let Some(pods) = observation.pods {
             writer.record(PODS, &|writer| pods.iter().for_each(|pod| write_pod(writer, pod)));
         }
         for index in 0..observation.reading_count() {
-            writer.record(READING, &|writer| write_reading(writer, &observation.reading(index)));
+            write_reading(writer, &observation.reading(index));
         }
-        writer.record(DECISION, &|writer| write_decision(writer, decision));
+        write_record(writer, DECISION, decision.as_flattened());
     });
+}
+
+/// Unlike `Writer::record`, this need not write its value twice to learn its length.
+fn write_record(writer: &mut Writer, tag: u16, value: &[u8]) {
+    writer.begin(tag, value.len());
+    writer.bytes(value);
+}
+
+const fn halves(bits: u64) -> [u32; 2] {
+    [bits as u32, (bits >> 32) as u32]
 }
 
 fn write_pod(writer: &mut Writer, pod: &Pod) {
@@ -66,24 +75,23 @@ fn write_reading(writer: &mut Writer, reading: &Reading) {
     let flag = |flag, on| if on { flag } else { 0 };
     let (numbers, requests) =
         reading.each.map_or((core::slice::from_ref(&reading.value), [].as_slice()), |each| (each, reading.requests));
-    writer.u32(
-        flag(TIMED, reading.taken_ms.is_some())
-            | flag(LISTED, reading.each.is_some())
-            | flag(REQUESTS, !requests.is_empty()),
-    );
-    writer.u32(reading.window_ms);
-    writer.i64(reading.taken_ms.unwrap_or(0));
+    let flags = flag(TIMED, reading.taken_ms.is_some())
+        | flag(LISTED, reading.each.is_some())
+        | flag(REQUESTS, !requests.is_empty());
+    let [taken_low, taken_high] = halves(reading.taken_ms.unwrap_or(0) as u64);
+    writer.begin(READING, 16 + size_of_val(numbers) + size_of_val(requests));
+    writer.bytes([flags, reading.window_ms, taken_low, taken_high].map(u32::to_le_bytes).as_flattened());
     numbers.iter().chain(requests).for_each(|&number| writer.f64(if usable(number) { number } else { MISSING }));
 }
 
-fn write_decision(writer: &mut Writer, decision: &Decision) {
+fn decision_words(decision: &Decision) -> [[u8; 4]; 14] {
+    let Decision { desired, reason, state, alerts, conditions, .. } = *decision;
     let optional = [decision.proposed, decision.rule.map(u32::from), decision.concurrency_limit, decision.warm_pool];
-    let counts =
-        [decision.desired, decision.reason as u32, decision.state as u32, decision.alerts.0, decision.conditions.0];
-    counts.into_iter().chain(optional.map(|count| count.unwrap_or(NO_COUNT))).for_each(|field| writer.u32(field));
-    writer.u32(decision.startup_ms.unwrap_or(0));
-    writer.f64(decision.admit);
-    writer.i64(decision.until_ms.unwrap_or(i64::MIN));
+    let [proposed, rule, limit, pool] = optional.map(|count| count.unwrap_or(NO_COUNT));
+    let ([a, b], [c, d]) = (halves(decision.admit.to_bits()), halves(decision.until_ms.unwrap_or(i64::MIN) as u64));
+    let startup_ms = decision.startup_ms.unwrap_or(0);
+    [desired, reason as u32, state as u32, alerts.0, conditions.0, proposed, rule, limit, pool, startup_ms, a, b, c, d]
+        .map(u32::to_le_bytes)
 }
 
 /// An observation and the decision on it.
