@@ -32,6 +32,7 @@ lint-c: $(BUILD)/trimtab.h
 lint-python: python-lint
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/ruff check
+	$(VENV)/bin/lint-imports --no-cache
 	$(VENV)/bin/mypy
 	$(VENV)/bin/mypy benches/services
 	$(VENV)/bin/python -m mypy.stubtest trimtab._native

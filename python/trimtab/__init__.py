@@ -1,5 +1,6 @@
 """A deterministic autoscaling controller, and a workbench to try policies on your own traffic."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -10,53 +11,49 @@ from .errors import Error
 
 # These need NumPy or pandas, so they load on first use.
 if TYPE_CHECKING:
-    from ._calibrate.calibration import Calibration, calibrate
+    from ._api.calibration import Calibration, calibrate
+    from ._api.comparison import Comparison, compare
+    from ._api.scanning import Scan, scan
+    from ._api.simulation import Simulation, simulate
+    from ._api.tuning import Tuning, tune
     from ._logs.replay import Replay, replay
     from ._logs.table import read_log
-    from ._scan.results import Scan, scan
     from ._traces import Trace, read_prometheus, read_trace, scenario
     from ._vertical.manifest import load_vertical
     from ._vertical.policy import VerticalPolicy
     from ._vertical.recommender import Recommender
     from ._vertical.rightsizing import rightsize
-    from ._workbench.comparison import Comparison, compare
     from ._workbench.grid import sweep
-    from ._workbench.result import Simulation, simulate
-    from ._workbench.tuning import Tuning, tune
 else:
-    _HOMES = {
-        "Calibration": "_calibrate.calibration",
-        "calibrate": "_calibrate.calibration",
-        "Scan": "_scan.results",
-        "scan": "_scan.results",
-        "Trace": "_traces",
-        "Replay": "_logs.replay",
-        "replay": "_logs.replay",
-        "read_log": "_logs.table",
-        "read_prometheus": "_traces",
-        "read_trace": "_traces",
-        "scenario": "_traces",
-        "Comparison": "_workbench.comparison",
-        "compare": "_workbench.comparison",
-        "sweep": "_workbench.grid",
-        "Tuning": "_workbench.tuning",
-        "tune": "_workbench.tuning",
-        "Simulation": "_workbench.result",
-        "simulate": "_workbench.result",
-        "Recommender": "_vertical.recommender",
-        "VerticalPolicy": "_vertical.policy",
-        "load_vertical": "_vertical.manifest",
-        "rightsize": "_vertical.rightsizing",
+    _EXPORTS = {
+        "_api.calibration": ("Calibration", "calibrate"),
+        "_api.comparison": ("Comparison", "compare"),
+        "_api.scanning": ("Scan", "scan"),
+        "_api.simulation": ("Simulation", "simulate"),
+        "_api.tuning": ("Tuning", "tune"),
+        "_logs.replay": ("Replay", "replay"),
+        "_logs.table": ("read_log",),
+        "_traces": ("Trace", "read_prometheus", "read_trace", "scenario"),
+        "_vertical.manifest": ("load_vertical",),
+        "_vertical.policy": ("VerticalPolicy",),
+        "_vertical.recommender": ("Recommender",),
+        "_vertical.rightsizing": ("rightsize",),
+        "_workbench.grid": ("sweep",),
     }
 
     def __getattr__(name):
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        for module, names in _EXPORTS.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():
         return sorted(__all__)
 
+
+# The pickles of 0.1.0 and 0.2.0 look for public classes in these modules, which are gone.
+_MOVED = ("_workbench.result", "_workbench.comparison", "_workbench.tuning", "_calibrate.calibration", "_scan.results")
+sys.modules.update({f"{__name__}.{module}": sys.modules[__name__] for module in _MOVED})
 
 __all__ = [
     "Calibration",

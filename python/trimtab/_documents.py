@@ -62,6 +62,10 @@ def read_documents(path: Source) -> list[Document]:
     return parse_documents(read_bytes(path), path)
 
 
+def documents_of(source: Source | Document) -> list[Document]:
+    return list(flatten([source])) if isinstance(source, Mapping) else read_documents(source)
+
+
 def parse_documents(content: bytes, path: Source) -> list[Document]:
     suffix = Path(os.fspath(path).lower().replace(".tf.json", ".tf")).suffix
     if suffix in _NOT_READ:

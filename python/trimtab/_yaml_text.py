@@ -1,7 +1,11 @@
-"""Writes a document as YAML that both kubectl and trimtab read back the same."""
+"""Writes a document as YAML that both kubectl and trimtab read back the same, or as JSON."""
 
 import io
 import json
+import os
+
+from ._files import write_whole
+from ._words import printable
 
 
 def as_yaml(document: object) -> str:
@@ -15,3 +19,15 @@ def as_yaml(document: object) -> str:
     yaml.version = (1, 1)
     yaml.dump(json.loads(json.dumps(document, default=str)), text)
     return text.getvalue().removeprefix("%YAML 1.1\n---\n")
+
+
+def as_json(document: object) -> str:
+    return json.dumps(document, indent=2, default=str)
+
+
+def as_comments(text: str) -> str:
+    return "".join(f"# {printable(line)}".rstrip() + "\n" for line in text.splitlines())
+
+
+def write_document(path: str | os.PathLike[str], document: object, yaml: str) -> None:
+    write_whole(path, (as_json(document) + "\n" if os.fspath(path).lower().endswith(".json") else yaml).encode())

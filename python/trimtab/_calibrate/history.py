@@ -71,6 +71,10 @@ class History:
         return np.asarray(np.interp(np.arange(len(self)), known, self[name][known]))
 
     @property
+    def seconds(self) -> float:
+        return len(self) * self.step_ms / 1000
+
+    @property
     def missing(self) -> float:
         """The share of rows that lack a required reading."""
         return float(np.isnan(sum(self[name] for name in REQUIRED)).mean())

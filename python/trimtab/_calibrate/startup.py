@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._durations import format_ms
 from .history import History
 
 _LONGEST_MS = 3_600_000
@@ -30,3 +31,13 @@ def fit_startup_ms(history: History) -> int | None:
     else:
         between = (sooner - later) / (sooner + later) * min(2 * least / min(sooner, later), 1) / 2
     return round(float(rows + between) * history.step_ms / 1000) * 1000
+
+
+def startup_facts(startup_ms: int | None, step_ms: int) -> tuple[dict[str, str], dict[str, str]]:
+    """As fitted, and at the late end of its range."""
+    if startup_ms is None:
+        return {}, {}
+    # The model's tick must divide it, and no history is finer than its step.
+    unit_ms = 15_000 if step_ms % 15_000 == 0 else 1000
+    whole_ms = round(startup_ms / unit_ms) * unit_ms
+    return {"startup": format_ms(whole_ms)}, {"startup": format_ms(whole_ms + -(-step_ms // unit_ms) * unit_ms)}

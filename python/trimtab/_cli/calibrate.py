@@ -33,7 +33,7 @@ def add_command(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from .._calibrate.calibration import calibrate
+    from .._api.calibration import calibrate
 
     check_outputs(options, [options.policy] if options.policy else [])
     result = calibrate(

@@ -44,7 +44,7 @@ def add_command(commands: Commands) -> None:
 def run(options: argparse.Namespace) -> int:
     from .._check.report import CODES, check_files
     from .._check.subject import Given
-    from .._check.text import as_text
+    from .._report.findings import as_text
 
     ignored = {code.strip() for codes in options.ignore for code in codes.split(",")}
     if unknown := sorted(ignored - set(CODES)):

@@ -18,10 +18,11 @@ def add_command(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from .._workbench.comparison import compare_named
+    from .._api.comparison import Comparison
+    from .._workbench.simulated import compared
 
     check_outputs(options, options.policies)
     policies, model = [(Path(path).stem, policy_from(path, options)) for path in options.policies], model_from(options)
-    result = compare_named(policies, trace_from_arguments(options.trace, options), model)
+    result = Comparison(compared(policies, trace_from_arguments(options.trace, options), model))
     write_report(result, options)
     print(json.dumps(result.summary, indent=2) if options.json else result)

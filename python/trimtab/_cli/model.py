@@ -70,7 +70,7 @@ def check_outputs(options: argparse.Namespace, policies: Sequence[str]) -> None:
             raise Error(f"{given} is not a file in a folder that exists", f"--{name}")
         taken.append(path)
     if options.report:
-        import_module("trimtab._workbench.plot")
+        import_module("trimtab._report.plot")
 
 
 def write_report(result: Any, options: argparse.Namespace) -> None:

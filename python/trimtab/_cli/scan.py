@@ -29,7 +29,7 @@ def add_command(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from .._scan.results import scan
+    from .._api.scanning import scan
 
     if options.output and (Path(options.output).is_file() or not Path(options.output).resolve().parent.is_dir()):
         raise Error(f"{options.output} is not a folder, and cannot be made one", "--output")

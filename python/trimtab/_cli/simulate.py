@@ -21,7 +21,7 @@ def add_command(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from .._workbench.result import simulate
+    from .._api.simulation import simulate
 
     check_outputs(options, [options.policy])
     policy, model = policy_from(options.policy, options), model_from(options)
@@ -32,7 +32,7 @@ def run(options: argparse.Namespace) -> None:
         if result.trace.start_ms is None:
             warnings.warn("--snapshot: the trace has no dates, so daily patterns will be out of step", stacklevel=1)
         # Some hosts take the file's age as the downtime.
-        write_whole(options.snapshot, result.snapshot(), modified_ms=result._last_step_unix_ms)
+        write_whole(options.snapshot, result.snapshot(), modified_ms=result._result.last_step_unix_ms)
     if options.json:
         about = {"generated": result.trace.generated, "signals": result.signals, "notes": result.notes}
         print(json.dumps(result.summary | about | ({"explanation": explanation} if explanation else {}), indent=2))

@@ -8,6 +8,7 @@ from typing import Any
 
 from .._files import write_whole
 from .._traces import trace_from_arguments
+from .._yaml_text import as_comments
 from ..errors import Error
 from .arguments import Commands, policy_from
 from .model import add_replay_options, check_outputs, model_from, write_report
@@ -38,21 +39,23 @@ def add_command(commands: Commands) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from .._api.tuning import Tuning
     from .._workbench.grid import Runner
-    from .._workbench.tuning import Tuning, documents_beside
-    from .._workbench.writing import as_comments
+    from .._workbench.tuned import documents_beside, tuned
 
     check_outputs(options, [options.policy])
     policy, model, grid = policy_from(options.policy, options), model_from(options), _grid(options.grid)
     trace, runner = trace_from_arguments(options.trace, options), Runner(options.workers, None, None)
     goal = {name: getattr(options, name) for name in ("loss", "slow", "max_utilization", "train")}
-    result = Tuning(policy, trace, model, runner, grid=grid, documents=documents_beside(options.policy, policy), **goal)
+    result = Tuning(tuned(policy, trace, model, runner, documents_beside(options.policy, policy), grid, **goal))
     written = _write(result, options)
     write_report(result, options)
     if options.json:
         alternative = result.alternative and result.alternative.to_dict()
         found = {"met": result.met, "held": result.held, "changes": result.changes, **result.summary}
-        print(json.dumps(found | {"policy": result._document(), "alternative": alternative}, indent=2, default=str))
+        print(
+            json.dumps(found | {"policy": result._result.document, "alternative": alternative}, indent=2, default=str)
+        )
     elif result.met and not written:
         # As comments, so that the whole output is the policy.
         print(as_comments(repr(result)) + result.to_yaml(), end="")

@@ -7,23 +7,21 @@ from typing import Any
 import numpy as np
 
 from .._calibrate.backtest import Backtest
-from .._calibrate.calibration import Calibration, startup_facts
+from .._calibrate.fit import fitted
 from .._calibrate.history import History
-from .._calibrate.startup import fit_startup_ms
-from .._check.report import findings_for
-from .._check.subject import Given
+from .._calibrate.startup import fit_startup_ms, startup_facts
 from .._policy import Policy
+from .._words import percent, span
 from .._workbench import verdict
 from .._workbench.grid import Runner
+from .._workbench.search import whole
 from .._workbench.service import Service
 from .._workbench.signals import wire
-from .._workbench.tuning import Tuning
-from .._workbench.words import percent, span
+from .._workbench.tuned import tuned
 from ..errors import Error
 from .services import Scaled
 
 HOURS_A_MONTH = 730
-_DAY_MS = 86_400_000
 _MOST_MISSING = 0.2
 # A replica counts as full from this share of its highest utilization.
 _FULL = 0.95
@@ -75,11 +73,6 @@ class Budget:
     loss: object
 
 
-def checked(entry: Entry, policy: Policy, scaled: Scaled) -> Entry:
-    findings = findings_for(policy, scaled.related, Given())
-    return replace(entry, warnings=tuple(f"{f.code}: {f.reason}" for f in findings if f.severity != "note"))
-
-
 def _from_cpu(case: Case) -> Service:
     """The idle floor counts as demand here, which errs towards a larger fleet."""
     history = case.history
@@ -94,12 +87,11 @@ def _from_cpu(case: Case) -> Service:
 
 def judge(case: Case, budget: Budget) -> Entry:
     history, utilization = case.history, case.history["utilization"]
+    full = _FULL * max(np.nanquantile(utilization, 0.999), 1)
     entry = replace(
         case.entry,
         cost=float(np.nanmean(history["replicas"])) * case.price * HOURS_A_MONTH,
-        risk=float(
-            np.mean(utilization[np.isfinite(utilization)] >= _FULL * max(np.nanquantile(utilization, 0.999), 1))
-        ),
+        risk=float(np.mean(utilization[np.isfinite(utilization)] >= full)),
         at_maximum=float(np.mean(history["replicas"] >= case.policy.max)),
         demand="requests" if case.sources else "cpu",
     )
@@ -111,24 +103,20 @@ def judge(case: Case, budget: Budget) -> Entry:
 
 def _advised(entry: Entry, case: Case, budget: Budget) -> Entry:
     history, policy = case.history, case.policy
-    if len(history) * history.step_ms < _DAY_MS:
-        raise Error(f"its history covers only {span(len(history) * history.step_ms / 1000)}, less than a day")
+    if history.seconds < 86_400:
+        raise Error(f"its history covers only {span(history.seconds)}, less than a day")
     if history.missing > _MOST_MISSING:
         raise Error(f"{history.missing:.0%} of its history is missing")
     if not case.sources and (entry.risk or 0) > _MOST_PINNED:
         raise Error(
             f"its CPU was full for {percent(entry.risk or 0)} of the time, which hides its demand; add replicas"
         )
-    uses = wire(policy, {"capacity": 1}).uses
     # An `averageValue` is in cores.
-    signals = {
-        use.name: f"utilization*{case.cores}"
-        for use in uses
-        if use.is_resource and use.name == "cpu" and not use.is_share
-    }
+    cpu = [use for use in wire(policy, {"capacity": 1}).uses if use.is_resource and use.name == "cpu"]
+    signals = {use.name: f"utilization*{case.cores}" for use in cpu if not use.is_share}
     if case.sources:
-        fitted = Calibration(history, threshold_ms=budget.threshold_ms, sources=case.sources)
-        service, recent = fitted._service, fitted._history
+        fit = fitted(history, budget.threshold_ms, case.sources)
+        service, recent = fit.service, fit.history
     else:
         service, recent = _from_cpu(case), history
     service = replace(service, facts={**service.facts, "signals": signals})
@@ -140,27 +128,19 @@ def _advised(entry: Entry, case: Case, budget: Budget) -> Entry:
     if not backtest.holds:
         raise Error(f"the model does not repeat its history, so the policy may have changed: {backtest}")
     goal = {"slow": budget.slow if "threshold" in service.facts else None, "loss": budget.loss}
-    tuning = Tuning(
-        policy,
-        history.trace(),
-        {"service": service},
-        Runner(1, None, False),
-        documents=case.scaled.related,
-        thorough=False,
-        grid=None,
-        **goal,
-    )
-    outcome, (given, tuned) = tuning._outcome, tuning.summary.values()
-    harm = verdict.whole(given, "slow_share" if "threshold" in service.facts else "loss")
+    trace, runner = history.trace(), Runner(1, None, False)
+    tuning = tuned(policy, trace, {"service": service}, runner, case.scaled.related, None, False, **goal)
+    given, after = tuning.summary.values()
+    harm = whole(given, "slow_share" if "threshold" in service.facts else "loss")
     entry = replace(entry, risk=max(entry.risk or 0, harm), backtest=str(backtest))
     if not tuning.met:
-        return replace(entry, reason=verdict.headline(outcome))
-    saved_s = verdict.whole(given, "replica_seconds") - verdict.whole(tuned, "replica_seconds")
+        return replace(entry, reason=verdict.headline(tuning))
+    saved_s = whole(given, "replica_seconds") - whole(after, "replica_seconds")
     return replace(
         entry,
-        saving=saved_s / (len(history) * history.step_ms / 1000) * case.price * HOURS_A_MONTH,
+        saving=saved_s / history.seconds * case.price * HOURS_A_MONTH,
         changes=tuning.changes,
-        risks=tuple(verdict.risks(outcome)),
-        patch=tuning.to_patch() if tuning.changes else None,
-        alternative=tuning.alternative_yaml(),
+        risks=tuple(verdict.risks(tuning)),
+        patch=tuning.patch() if tuning.changes else None,
+        alternative=tuning.alternative(),
     )

@@ -1,1 +1,1 @@
-"""Replays policies on traces, and compares and tunes them. NumPy, pandas and Matplotlib load on first use."""
+"""Replays policies on traces, and compares and tunes them. The results are plain data."""

@@ -6,9 +6,9 @@ import math
 import os
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
-from concurrent.futures import Executor, ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, as_completed
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice, product
 from threading import Event
@@ -86,13 +86,9 @@ def read_grid(grid: Grid, policy: Policy) -> dict[Path, list[Any]]:
         axes[path] = list(islice(values, MAX_RUNS + 1)) if listed else [values]
         if not axes[path]:
             raise Error(f"{field} has no values", "grid")
-    check_runs(axes.values())
+    if math.prod(map(len, axes.values())) > MAX_RUNS:
+        raise Error(f"more than the limit of {MAX_RUNS:,} combinations; use fewer values", "grid", code="too-large")
     return axes
-
-
-def check_runs(axes: Iterable[Sized]) -> None:
-    if math.prod(map(len, axes)) > MAX_RUNS:
-        raise Error(f"its combinations are past the limit of {MAX_RUNS:,}; use fewer values", "grid", code="too-large")
 
 
 def combinations(axes: Mapping[Path, Sequence[Any]]) -> list[Changes]:
@@ -126,8 +122,7 @@ class Job:
             run = Run(self.setup, wiring)
         except ValueError as error:
             return error.with_traceback(None)
-        run.advance(run.ticks_in(self.share), stop)
-        return run.summary()
+        return run.advance(round(run.ticks * self.share), stop).summary()
 
 
 @dataclass(frozen=True)
@@ -135,10 +130,6 @@ class Runner:
     workers: int | None
     executor: Executor | None
     progress: bool | None
-
-    @property
-    def shown(self) -> bool:
-        return (sys.stderr.isatty() or "ipykernel" in sys.modules) if self.progress is None else self.progress
 
     def threads(self) -> int:
         if self.workers is None:
@@ -148,6 +139,19 @@ class Runner:
         if not 1 <= count(self.workers, "workers") <= 1024:
             raise Error("must be from 1 to 1024", "workers")
         return int(self.workers)
+
+    @contextmanager
+    def pool(self, total: int, unit: str) -> Iterator[tuple[Callable[..., Future[Any]], Any]]:
+        """A way to submit work, and a bar. What has not begun when this ends is cancelled."""
+        shown = (sys.stderr.isatty() or "ipykernel" in sys.modules) if self.progress is None else self.progress
+        with ExitStack() as cleanup:
+            executor = self.executor or cleanup.enter_context(ThreadPoolExecutor(self.threads(), "trimtab"))
+
+            def submit(*call: Any) -> Future[Any]:
+                cleanup.callback((future := executor.submit(*call)).cancel)
+                return future
+
+            yield submit, cleanup.enter_context(tqdm(total=total, unit=unit, disable=not shown, leave=False, delay=0.5))
 
     def run(self, job: Job, variants: Sequence[Changes], *, strict: bool = True) -> list[Outcome]:
         """The outcome of each variant, in order. With `strict`, the call is refused if all of them are."""
@@ -162,21 +166,14 @@ class Runner:
         size = max(min(_BATCH_TICKS // ticks, len(variants) // (8 * threads)), 1)
         if self.executor is not None:
             size = max(size, -(-len(variants) // _MOST_REMOTE_BATCHES))
-        with ExitStack() as cleanup:
-            executor = self.executor or cleanup.enter_context(ThreadPoolExecutor(threads, "trimtab"))
-            bar = cleanup.enter_context(
-                tqdm(total=len(variants), unit="run", disable=not self.shown, leave=False, delay=0.5)
-            )
-            stop = Event() if isinstance(executor, ThreadPoolExecutor) else None
+        stop = Event() if isinstance(self.executor, ThreadPoolExecutor | None) else None
+        with self.pool(len(variants), "run") as (submit, bar), ExitStack() as cleanup:
             if stop is not None:
                 cleanup.callback(stop.set)
-            futures = []
-            for first in range(0, len(variants), size):
-                futures.append(executor.submit(job.run, variants[first : first + size], stop))
-                cleanup.callback(futures[-1].cancel)
+            futures = [submit(job.run, variants[at : at + size], stop) for at in range(0, len(variants), size)]
             for future in as_completed(futures):
                 bar.update(len(future.result()))
-            outcomes = [outcome for future in futures for outcome in future.result()]
+        outcomes: list[Outcome] = [outcome for future in futures for outcome in future.result()]
         refusals = [outcome for outcome in outcomes if isinstance(outcome, ValueError)]
         if strict and len(refusals) == len(outcomes):
             raise refusals[0]

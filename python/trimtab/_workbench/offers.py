@@ -8,11 +8,10 @@ from .._autoscaler import autoscaler
 from .._durations import format_ms
 from .._kubernetes.objects import Object
 from .._policy import Policy
-from .._yaml_text import as_yaml
+from .._yaml_text import as_comments, as_yaml
 from .run import Setup, parts
-from .search import Goal, Summary
+from .search import Goal, Summary, whole
 from .signals import wire
-from .writing import as_comments
 
 # A smaller saving is not worth a new autoscaler.
 _WORTHWHILE = 0.97
@@ -23,10 +22,6 @@ class Offer:
     rule: str
     policy: Policy
     summary: dict[str, Summary]
-
-
-def cost(summary: Mapping[str, Summary]) -> float:
-    return sum(part["replica_seconds"] for part in summary.values())
 
 
 def _candidates(given: Policy, setup: Setup, goal: Goal) -> Iterator[tuple[str, Policy]]:
@@ -50,7 +45,7 @@ def _candidates(given: Policy, setup: Setup, goal: Goal) -> Iterator[tuple[str, 
 def best_offer(given: Policy, tuned: Mapping[str, Summary], cautious: Setup, likely: Setup, goal: Goal) -> Offer | None:
     """One that keeps the budget on both parts, and costs less than `tuned` or keeps what that misses."""
     own = {kind for rule in given.to_dict()["rules"] for kind in rule}
-    most = cost(tuned) * _WORTHWHILE if not any(map(goal.excess, tuned.values())) else float("inf")
+    most = whole(tuned, "replica_seconds") * _WORTHWHILE if not any(map(goal.excess, tuned.values())) else float("inf")
     found = None
     for rule, policy in _candidates(given, likely, goal):
         if rule in own:
@@ -59,8 +54,9 @@ def best_offer(given: Policy, tuned: Mapping[str, Summary], cautious: Setup, lik
         summary = parts(cautious, wiring, goal.share)
         # Without latency data, a fleet that runs hotter than a target may be raised to is no better.
         is_hot = "slow_share" not in goal.budgets and summary["test"]["utilization"] > goal.most_utilization
-        if cost(summary) < most and not is_hot and not any(map(goal.excess, summary.values())):
-            most, found = cost(summary), Offer(rule, policy, parts(likely, wiring, goal.share))
+        cost = whole(summary, "replica_seconds")
+        if cost < most and not is_hot and not any(map(goal.excess, summary.values())):
+            most, found = cost, Offer(rule, policy, parts(likely, wiring, goal.share))
     return found
 
 

@@ -165,6 +165,12 @@ def number(value: object, name: str) -> float:
     return read
 
 
+def budget(value: object, name: str) -> float:
+    if not 0 <= (share := number(value, name)) < 1:
+        raise Error("must be a share from 0 to below 1, such as 0.001 or 0.1%", name)
+    return share
+
+
 def count(value: object, name: str) -> int:
     whole = int(value) if isinstance(value, str) and value.strip().isdecimal() and len(value) < 20 else value
     if isinstance(whole, bool) or not isinstance(whole, Integral) or not 0 <= int(whole) <= _MOST_REPLICAS:

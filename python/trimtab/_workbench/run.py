@@ -158,7 +158,11 @@ class Setup:
             )
         return tick_ms
 
-    def rounding_notes(self, policy: Policy) -> Iterator[str]:
+    def notes_for(self, policy: Policy, wiring: Wiring) -> list[str]:
+        """What was assumed or left out."""
+        return [*self.trace.notes, *self.notes, *wiring.notes, *self._rounding_notes(policy)]
+
+    def _rounding_notes(self, policy: Policy) -> Iterator[str]:
         steps = dict.fromkeys(_DELAYS, self.tick_ms(policy)) | dict.fromkeys(("lag", "averaging"), policy.interval_ms)
         for name, step_ms in steps.items():
             if (length_ms := self.options.get(name, 0)) % step_ms:
@@ -231,9 +235,6 @@ class Run:
         self._outages = [[max(-(-ms // self.tick_ms) - 1, 0) for ms in span] for span in options["outages"]]
         self._failures = [(at_ms // self.tick_ms, count) for at_ms, count in options["failures"]]
 
-    def ticks_in(self, share: float) -> int:
-        return round(self.ticks * share)
-
     def _stretches(self, until: int) -> Iterator[int]:
         events = {tick for span in self._outages for tick in span} | {tick for tick, _ in self._failures}
         ends = {*events, *range(0, until, _STRETCH), until}
@@ -244,11 +245,12 @@ class Run:
             yield end
             self.done = end
 
-    def advance(self, until: int, stop: Event | None = None) -> None:
-        for end in self._stretches(until):
+    def advance(self, until: int | None = None, stop: Event | None = None) -> "Run":
+        for end in self._stretches(self.ticks if until is None else until):
             if stop is not None and stop.is_set():
                 raise KeyboardInterrupt
             self.native.advance(end)
+        return self
 
     def record(self, until: int) -> NDArray[np.void]:
         rows = np.empty(until - self.done, ROW)
@@ -275,8 +277,6 @@ class Run:
 def parts(setup: Setup, wiring: Wiring, share: float, stop: Event | None = None) -> dict[str, dict[str, float]]:
     """One run, so that the rest begins with the fleet and the history that the first part left."""
     run = Run(setup, wiring)
-    run.advance(run.ticks_in(share), stop)
-    train = run.summary()
+    train = run.advance(round(run.ticks * share), stop).summary()
     run.native.reset_summary()
-    run.advance(run.ticks, stop)
-    return {"train": train, "test": run.summary()}
+    return {"train": train, "test": run.advance(run.ticks, stop).summary()}

@@ -23,6 +23,14 @@ Trial = tuple[Changes, Summary]
 _AS_CLOSE = 1.05
 
 
+def whole(parts: Mapping[str, Summary], key: str) -> float:
+    """A total over both parts of the trace. Shares are weighted."""
+    if key not in ("slow_share", "loss", "utilization"):
+        return sum(part[key] for part in parts.values())
+    weight = "replica_seconds" if key == "utilization" else "offered"
+    return sum(part.get(key, 0) * part[weight] for part in parts.values()) / (whole(parts, weight) or 1)
+
+
 @dataclass(frozen=True)
 class Goal:
     # The most that each total may be.
@@ -48,7 +56,7 @@ class Search:
     documents: Sequence[Mapping[str, Any]]
     trials: list[Trial] = field(default_factory=list)
     # The warnings for which a cheaper setting was passed over.
-    avoided: set[str] = field(default_factory=set)
+    avoided: Sequence[str] = ()
 
     def run(self, runner: Runner, grid: Grid | None, *, thorough: bool) -> Changes:
         job = Job(self.given, self.setup, self.vary, self.goal.share, self.goal.both_parts)
@@ -116,5 +124,5 @@ class Search:
             raise Error(f"every setting tried would earn a new warning from check: {', '.join(sorted(refused))}")
         near = [trial for trial in self.trials if excess(trial[1]) <= _AS_CLOSE * excess(closest[1])]
         best = next(filter(is_safe, sorted(near, key=cost))) if excess(closest[1]) else closest
-        self.avoided = refused
+        self.avoided = sorted(refused)
         return best[0]

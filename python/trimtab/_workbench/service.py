@@ -37,7 +37,7 @@ class Service:
 
 def as_service(source: Any) -> Service:
     """From a file, a document, or the result of `calibrate`."""
-    source = getattr(source, "_service", source)
+    source = source._fit.service if hasattr(source, "_fit") else source
     if isinstance(source, Service):
         return source
     if not isinstance(source, Mapping | str | os.PathLike):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from .words import percent
+from .._words import percent
 
 REASONS, ALERTS = _native.reason_and_alert_names()
 

@@ -1,10 +1,8 @@
 """A changed document as a new file, as a patch, or as the user's own text with only the changes made."""
 
 import json
-import os
 import re
 from collections.abc import Iterator, Mapping
-from pathlib import Path as FilePath
 from typing import Any
 
 from ruamel.yaml import YAML, MappingNode, ScalarNode, SequenceNode
@@ -14,19 +12,6 @@ from .._documents import parse_documents
 from .._yaml_text import as_yaml
 from ..errors import Error
 from .edits import Path
-
-
-def is_json(path: str | os.PathLike[str]) -> bool:
-    return FilePath(path).suffix.lower() == ".json"
-
-
-def as_json(document: Any) -> str:
-    return json.dumps(document, indent=2, default=str) + "\n"
-
-
-def as_comments(text: str) -> str:
-    lines = ("".join(letter if letter.isprintable() else " " for letter in line) for line in text.splitlines())
-    return "".join(f"# {line}".rstrip() + "\n" for line in lines)
 
 
 def differences(old: Any, new: Any, path: Path = ()) -> Iterator[tuple[Path, Any, Any]]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._durations import format_ms
-from .words import amount, percent
+from .._words import amount, percent
 
 _HOUR_MS = 3_600_000
 _PAGES_MS = tuple(hours * _HOUR_MS for hours in (1, 4, 24, 168, 720))
@@ -25,7 +25,8 @@ class Line:
     label: str
     colour: str
     values: NDArray[Any]
-    filled: bool = False
+    # In points, where Matplotlib draws it. With none, it is filled.
+    width: float = 0
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,7 @@ def _steps(heights: NDArray[np.int64], left: int, base: int, line: Line) -> str:
     turns = np.flatnonzero(np.diff(heights, prepend=-1))
     widths = 2 * np.diff(turns, append=len(heights))
     path = "".join(f"V{base - height}h{width}" for height, width in zip(heights[turns], widths, strict=True))
-    if line.filled:
+    if not line.width:
         return f'<path d="M{left} {base}{path}V{base}" fill="{line.colour}"/>'
     return f'<path d="M{left} {base - heights[0]}{path}" fill="none" stroke="{line.colour}" stroke-width="1.2"/>'
 

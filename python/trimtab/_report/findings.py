@@ -1,13 +1,14 @@
-"""Reports as text. Where there are several, each finding is printed once, with the policies that have it."""
+"""`check`'s reports as text. Where there are several, each finding is printed once, with the policies that have it."""
 
 import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
+from .._check.finding import Finding
+from .._check.report import Report
 from .._durations import format_ms
-from .finding import Finding
-from .report import Report
+from .._words import counted
 
 _WIDTH = 100
 _MOST_NAMED = {"warning": 8, "note": 2}
@@ -17,13 +18,9 @@ def as_text(reports: Sequence[Report], refused: int) -> str:
     lines = list(_one(reports[0]) if len(reports) == 1 else _several(reports))
     counts = Counter(finding.severity for report in reports for finding in report.findings)
     skipped = sum(report.is_skipped for report in reports)
-    totals = f"{_counted(counts['warning'], 'warning')}, {_counted(counts['note'], 'note')}"
+    totals = f"{counted(counts['warning'], 'warning')}, {counted(counts['note'], 'note')}"
     others = "".join(f"; {count} {word}" for count, word in ((skipped, "not checked"), (refused, "refused")) if count)
-    return "\n".join([*lines, "", f"Checked {_counted(len(reports) - skipped, 'policy')}: {totals}{others}."])
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun if count == 1 else noun.replace('y', 'ie') + 's'}"
+    return "\n".join([*lines, "", f"Checked {counted(len(reports) - skipped, 'policy')}: {totals}{others}."])
 
 
 def _title(report: Report) -> str:
@@ -65,7 +62,7 @@ def _several(reports: Sequence[Report]) -> Iterator[str]:
 
     for (is_note, code), variants in sorted(found.items()):
         count = len({name for each in variants.values() for name in each})
-        yield from ("", f"{'note' if is_note else 'warning'} {code} ({_counted(count, 'policy')})")
+        yield from ("", f"{'note' if is_note else 'warning'} {code} ({counted(count, 'policy')})")
         shown = sorted(variants.items(), key=lambda variant: -len(variant[1]))
         # Notes of one code differ only in their figures.
         shown = shown[:1] if is_note and code != "not-modelled" else shown

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from html import escape
 from typing import Any
 
-from .words import Table
+from .tables import Table
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1f2933; background: #fff; max-width: 64rem; margin: 2rem auto; }

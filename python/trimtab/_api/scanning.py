@@ -5,34 +5,29 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import ExitStack
-from dataclasses import asdict, replace
+from concurrent.futures import Executor
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from tqdm import tqdm
-
-from .._documents import Document, flatten, parse_documents
+from .._documents import Document, documents_of
 from .._files import write_whole
 from .._prometheus import Server
+from .._report import page
+from .._report.tables import Table, aligned, change_lines, labelled
+from .._scan.cluster import scanned
+from .._scan.judging import Budget, Entry
+from .._scan.services import scaled_in
 from .._traces.options import listed, positive_ms
-from .._workbench import page
+from .._words import percent, printable
 from .._workbench.grid import Runner
-from .._workbench.options import number
-from .._workbench.verdict import change_lines
-from .._workbench.words import Table, aligned, percent
+from .._workbench.options import budget, number
 from ..errors import Error, about
-from .judging import Budget, Case, Entry, checked, judge
-from .services import Scaled, scaled_in
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_LARGEST_DUMP = 64 * 2**20
 _QUERIES = ("rate", "slow", "in_flight")
-# Histories that may wait for a worker, so that memory does not grow with the cluster.
-_MOST_WAITING = 64
 _LEAST_RISK = 1e-4
 
 
@@ -70,55 +65,14 @@ def scan(
         raise Error(f"{listed(sorted(unknown))} is not among {listed(_QUERIES)}", "queries")
     if ("slow" in (queries or {})) != (threshold is not None):
         raise Error("the query for slow requests and its threshold= (--threshold) need each other")
-    for name, share in (("slow", slow), ("loss", loss or 0)):
-        if not 0 <= number(share, name) < 1:
-            raise Error("must be a share from 0 to below 1, such as 0.01 or 1%", name)
-    budget = Budget(None if threshold is None else positive_ms(threshold, "threshold"), slow, loss)
-    services, runner = scaled_in(_documents(cluster)), Runner(workers, executor, progress)
+    threshold_ms = None if threshold is None else positive_ms(threshold, "threshold")
+    goal = Budget(threshold_ms, budget(slow, "slow"), None if loss is None else budget(loss, "loss"))
+    with about(None if isinstance(cluster, Mapping) else os.fspath(cluster)):
+        services = scaled_in(documents_of(cluster))
     if not services:
-        raise Error("found no HorizontalPodAutoscaler or ScaledObject", "cluster")
+        raise Error("found no HorizontalPodAutoscaler or ScaledObject", "cluster", code="no-policy")
     server = Server.of(url, start=start, end=end, step=step, headers=headers)
-    # A server that does not answer is one fault, not one for each service.
-    server.series("server", "vector(1)")
-
-    entries: list[Entry] = []
-    waiting: list[Future[Entry]] = []
-    with ExitStack() as cleanup:
-        pool = executor or cleanup.enter_context(ThreadPoolExecutor(runner.threads(), "trimtab"))
-        bar = cleanup.enter_context(tqdm(total=len(services), unit="service", disable=not runner.shown, leave=False))
-        cleanup.callback(lambda: [future.cancel() for future in waiting])
-        for scaled in services:
-            case = _prepared(scaled, server, queries or {}, prices)
-            if isinstance(case, Entry):
-                entries.append(case)
-            else:
-                waiting.append(pool.submit(judge, case, budget))
-            while waiting and (waiting[0].done() or len(waiting) > _MOST_WAITING or scaled is services[-1]):
-                entries.append(waiting.pop(0).result())
-                bar.update(len(entries) - bar.n)
-    return Scan(entries)
-
-
-def _documents(cluster: Any) -> list[Document]:
-    if isinstance(cluster, Mapping):
-        return list(flatten([cluster]))
-    with about(os.fspath(cluster)), open(cluster, "rb") as file:
-        if len(content := file.read(_LARGEST_DUMP + 1)) > _LARGEST_DUMP:
-            raise Error(f"is larger than {_LARGEST_DUMP // 2**20} MiB; scan some namespaces at a time")
-        return parse_documents(content, cluster)
-
-
-def _prepared(scaled: Scaled, server: Server, queries: Mapping[str, str], prices: Mapping[str, float]) -> Case | Entry:
-    entry = Entry(scaled.name, scaled.autoscaler.kind)
-    try:
-        policy = scaled.policy()
-        entry = checked(entry, policy, scaled)
-        requests = scaled.requests()
-        history, found = scaled.history(server, queries, requests["cpu"])
-    except ValueError as error:
-        return replace(entry, reason=str(error))
-    price = sum(prices[resource] * requested for resource, requested in requests.items())
-    return Case(entry, scaled, policy, history, server.sources(found), requests["cpu"], price)
+    return Scan(scanned(services, server, queries or {}, prices, goal, Runner(workers, executor, progress)))
 
 
 def _money(value: float | None) -> str:
@@ -126,7 +80,7 @@ def _money(value: float | None) -> str:
 
 
 def _plain(text: str) -> str:
-    return " ".join("".join(letter if letter.isprintable() else " " for letter in text).split())
+    return " ".join(printable(text).split())
 
 
 class Scan:
@@ -173,10 +127,7 @@ class Scan:
 
     def _by_saving(self) -> Table:
         def change(entry: Entry) -> str:
-            return "; ".join(
-                line.partition(": ")[0].split(".")[-1] + ": " + line.partition(": ")[2]
-                for line in change_lines(entry.changes)
-            )
+            return "; ".join(change_lines({field.split(".")[-1]: pair})[0] for field, pair in entry.changes.items())
 
         judged = (entry for entry in self._entries if entry.saving is not None)
         rows = ([_plain(e.name), _money(e.saving), _money(e.cost), e.demand or "", change(e) or "none"] for e in judged)
@@ -202,9 +153,9 @@ class Scan:
         """One page that needs no other file."""
         parts = [self._repr_html_()]
         for entry in (entry for entry in self._entries if entry.saving is not None or entry.warnings):
-            facts = [["changes", line] for line in change_lines(entry.changes)]
+            facts = labelled("changes", change_lines(entry.changes))
             facts += [["saves", f"{_money(entry.saving)} of {_money(entry.cost)} a month"]] * bool(entry.patch)
-            facts += [["risks", risk] for risk in entry.risks] + [["check", warning] for warning in entry.warnings]
+            facts += labelled("risks", entry.risks) + labelled("check", entry.warnings)
             facts += [["backtest", entry.backtest or ""]] * bool(entry.backtest)
             facts += [["better", f"a rule of trimtab's, in {self._file(entry, 'shadow')}"]] * bool(entry.alternative)
             parts += [page.tag("h2", entry.name), page.facts(facts)]

@@ -2,36 +2,32 @@
 
 import numpy as np
 
-from .._workbench import plot, zoom
-from .backtest import Backtest
-from .capacity import Curve
-from .history import History
-from .latency import Latency
+from .._calibrate.backtest import Backtest
+from .._calibrate.fit import Fit
+from . import plot
+from .zoom import Line, Panel, pages
 
 _MOST_POINTS = 4000
 _LEAST_SHARE = 1e-5
 
 
-def _over_time(backtest: Backtest) -> list[zoom.Panel]:
+def _over_time(backtest: Backtest) -> list[Panel]:
     history = backtest.history
     pairs = {"replicas": (history["replicas"], backtest.per_row("requested"))}
     if "real_slow_share" in backtest.figures:
-        pairs["slow a second"] = history["slow"], backtest.per_row("slow") * 1000 / backtest.simulation._tick_ms
+        pairs["slow a second"] = history["slow"], backtest.per_row("slow") * 1000 / backtest.simulation.tick_ms
     return [
-        zoom.Panel(
-            label, [zoom.Line("real", plot.GREY, real, filled=True), zoom.Line("simulated", plot.BLUE, simulated)]
-        )
+        Panel(label, [Line("real", plot.GREY, real), Line("simulated", plot.BLUE, simulated, 0.9)])
         for label, (real, simulated) in pairs.items()
     ]
 
 
 def zoomed(backtest: Backtest) -> str:
-    return zoom.pages(_over_time(backtest), backtest.history.step_ms, backtest.simulation.trace.start_ms)
+    return pages(_over_time(backtest), backtest.history.step_ms, backtest.simulation.setup.trace.start_ms)
 
 
-def fit_and_backtest(
-    history: History, curve: Curve, latency: Latency | None, backtest: Backtest | None
-) -> plot.Picture:
+def fit_and_backtest(fit: Fit) -> plot.Picture:
+    history, curve, latency, backtest = fit.history, fit.curve, fit.latency, fit.backtest
     panels = _over_time(backtest) if backtest else []
     figure = plot.Picture(figsize=(10, 3.4 + 1.7 * len(panels)), layout="constrained")
     grid = figure.add_gridspec(1 + len(panels), 2 if latency else 1, height_ratios=[2, *[1] * len(panels)])
@@ -53,12 +49,10 @@ def fit_and_backtest(
         axes.yaxis.set_major_formatter(plot.PERCENT)
         axes.legend(frameon=False, loc="upper left")
     if backtest:
-        start_ms = backtest.simulation.trace.start_ms
+        start_ms = backtest.simulation.setup.trace.start_ms
         columns = plot.Columns(history.step_ms, start_ms, 0, len(history) * history.step_ms)
         for row, panel in enumerate(panels, 1):
-            axes, (real, simulated) = figure.add_subplot(grid[row, :]), (line.values for line in panel.lines)
-            columns.fill(axes, np.nan_to_num(real), plot.GREY, "real")
-            columns.line(axes, simulated, plot.BLUE, 0.9).set_label("simulated")
+            columns.draw(axes := figure.add_subplot(grid[row, :]), *panel.lines)
             plot.amounts(axes, panel.label)
             columns.label(axes)
             if row == 1:

@@ -4,23 +4,20 @@ from __future__ import annotations
 
 import math
 import os
-import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .._policy import Policy
-from ..errors import Error
-from . import page
-from .result import Simulation
-from .run import PolicyLike, Setup, as_policy
-from .words import Table, aligned, amount, figures_table, fleet_line, percent, trace_line, unserved
+from .._report import page
+from .._report.tables import Table, aligned, figures_table, labelled, setup_facts, unserved
+from .._words import amount, percent
+from .._workbench.run import PolicyLike
+from .._workbench.simulated import BASELINE, Simulated, compared
+from .simulation import Simulation
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
-
-BASELINE = "fixed at peak"
 
 
 def compare(
@@ -37,42 +34,18 @@ def compare(
     if isinstance(policies, Policy | str | os.PathLike):
         policies = [policies]
     given = policies.items() if isinstance(policies, Mapping) else [(None, policy) for policy in policies]
-    return compare_named(given, trace, {"capacity": capacity, **model})
-
-
-def compare_named(given: Iterable[tuple[str | None, PolicyLike]], trace: Any, model: Mapping[str, Any]) -> Comparison:
-    named: dict[str, Policy] = {}
-    for label, source in given:
-        policy = as_policy(source)
-        own = Path(source).stem if isinstance(source, str | os.PathLike) else policy.name or policy.kind
-        name = stem = own if label is None else str(label)
-        for number in range(2, len(named) + 4):
-            name = f"{stem} ({number})" if name in named or name == BASELINE else name
-        named[name] = policy
-    if not named:
-        raise Error("at least one is required", "policies")
-    setup = Setup.of(trace, model, list(named.values()))
-    results = {name: Simulation(policy, setup, name) for name, policy in named.items()}
-    for name, result in results.items():
-        for message in result._wiring.warnings:
-            warnings.warn(f"{name}: {message}", stacklevel=3)
-    return Comparison({**results, BASELINE: _baseline(setup, next(iter(named.values())))})
-
-
-def _baseline(setup: Setup, like: Policy) -> Simulation:
-    count = max(math.ceil(min(setup.trace.rate.max() / setup.each * (1 - 1e-12), 2**31 - 1)), 1)
-    rule = {"total": {"metric": "rate", "per_replica": setup.each}}
-    policy = Policy.from_dict({"min": count, "max": count, "interval": like.interval_ms / 1000, "rules": [rule]})
-    options = {name: value for name, value in setup.options.items() if name not in ("initial", "signals", "warm_pool")}
-    return Simulation(policy, Setup(setup.trace, options), BASELINE)
+    return Comparison(compared(given, trace, {"capacity": capacity, **model}))
 
 
 class Comparison(Mapping[str, Simulation]):
     """Each policy's `Simulation` by its name, and last `"fixed at peak"`. Get one from `trimtab.compare`."""
 
-    def __init__(self, results: dict[str, Simulation]) -> None:
-        self._results = results
-        self._first = next(iter(results.values()))
+    def __init__(self, results: Iterable[Simulated]) -> None:
+        self._results = {result.name: Simulation(result) for result in results}
+
+    @property
+    def _runs(self) -> list[Simulated]:
+        return [each._result for each in self.values()]
 
     def __getitem__(self, name: str) -> Simulation:
         return self._results[name]
@@ -98,19 +71,18 @@ class Comparison(Mapping[str, Simulation]):
 
     def plot(self, *, start: Any = None, end: Any = None) -> Figure:
         """Demand, ready capacity and lost work under each policy."""
-        from .plot import side_by_side
+        from .._report.plot import side_by_side
 
-        return side_by_side(self, *self._first._setup.span_ms(start, end))
+        return side_by_side(self._runs, start, end)
 
     def to_html(self) -> str:
         """One page that needs no other file."""
-        from .plot import side_by_side, zoomed_together
+        from .._report.plot import side_by_side, zoomed_together
 
-        picture = side_by_side(self, 0, self._first.trace.duration_ms)
         parts = [
             page.answer(*self._answer()) + page.figures(self._table()),
-            page.figure(picture, "Demand, ready capacity and slow or lost work under each policy"),
-            zoomed_together({name: result for name, result in self.items() if name != BASELINE}),
+            page.figure(side_by_side(self._runs), "Demand, ready capacity and slow or lost work under each policy"),
+            zoomed_together(self._runs[:-1]),
             page.facts(self._facts()),
         ]
         return page.page("How the policies compare", parts)
@@ -135,14 +107,14 @@ class Comparison(Mapping[str, Simulation]):
 
     def _facts(self) -> Table:
         results = {name: result for name, result in self.items() if name != BASELINE}
-        shared = [note for note in self._first.notes if all(note in result.notes for result in results.values())]
-        facts = [["trace", trace_line(self._first.trace)], ["fleet", fleet_line(self._first._setup.options)]]
+        shared = [note for note in self._runs[0].notes if all(note in result.notes for result in results.values())]
+        facts = setup_facts(self._runs[0].setup)
         for name, result in results.items():
             choices = ", ".join(f"{metric} = {choice}" for metric, choice in result.signals.items())
             facts.append(["signals", f"{name}: {choices or 'none'}"])
         for name, result in results.items():
             facts += [["note", f"{name}: {note}"] for note in result._remarks if note not in shared]
-        return facts + [["note", note] for note in shared]
+        return facts + labelled("note", shared)
 
     def __repr__(self) -> str:
         return f"{aligned(self._table(), figures=True)}\n\n{aligned(self._facts())}"

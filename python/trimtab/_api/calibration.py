@@ -1,0 +1,216 @@
+"""`trimtab.calibrate`, and what it returns."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .._calibrate.backtest import Backtest
+from .._calibrate.fit import Fit, fitted, rounded
+from .._calibrate.history import OPTIONAL, REQUIRED, History, read_history
+from .._calibrate.latency import slow_share_at
+from .._durations import format_ms
+from .._prometheus import Server, Workload
+from .._report import page
+from .._report.tables import Table, aligned, labelled
+from .._traces.options import listed, positive_ms
+from .._words import amount, percent, span
+from .._workbench.options import number
+from .._workbench.run import PolicyLike, as_policy
+from .._yaml_text import as_comments, as_yaml, write_document
+from ..errors import Error, about
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def calibrate(
+    history: Any,
+    *,
+    threshold: object = None,
+    policy: PolicyLike | None = None,
+    max_wait: object = None,
+    full_utilization: float | None = None,
+    workload: str | None = None,
+    queries: Mapping[str, str] | None = None,
+    start: object = "now-7d",
+    end: object = "now",
+    step: object = "1m",
+    headers: Mapping[str, str] | None = None,
+    time: str | None = None,
+    dayfirst: bool | None = None,
+    zone: str | None = None,
+    decimal: str | None = None,
+) -> Calibration:
+    """Fits a service to its history: a table, or a Prometheus server's URL. Give the result as `service=`.
+
+    history: has `time`, `rate`, `replicas`, `ready` and `utilization`, and may have `in_flight` and `slow`.
+    threshold: the latency beyond which a request counted as slow.
+    policy: the one that ran, for a backtest.
+    max_wait, full_utilization: what is otherwise fitted, if you know it.
+    workload, queries: for a server, `NAMESPACE/NAME` for the usual Kubernetes series, and PromQL for other columns.
+
+    The other options are those of `read_prometheus` and `read_trace`.
+    """
+    sources = {}
+    if isinstance(history, str) and history.startswith(("http://", "https://")):
+        server = Server.of(history, start=start, end=end, step=step, headers=headers, zone=zone)
+        if unknown := [name for name in queries or {} if name not in REQUIRED + OPTIONAL]:
+            raise Error(f"{listed(unknown)} is not among {listed(REQUIRED + OPTIONAL)}", "queries")
+        usual = Workload.named(workload).queries(server.step_ms) if workload else {}
+        asked = {name: usual[name] for name in REQUIRED if name in usual} | dict(queries or {})
+        if absent := [name for name in REQUIRED if name not in asked]:
+            raise Error(f"{listed(absent)} needed; --query NAME=PROMQL, and --workload gives all but rate", "queries")
+        found = History.of(workload or "history", server.columns(asked), calendar=True, step_ms=server.step_ms)
+        sources = server.sources({name: query for name, query in asked.items() if name not in ("replicas", "ready")})
+    elif workload or queries or headers:
+        raise Error("workload, queries and headers apply only to a Prometheus server")
+    else:
+        found = read_history(history, time=time, dayfirst=dayfirst, zone=zone, decimal=decimal)
+    with about(found.name):
+        threshold_ms = None if threshold is None else positive_ms(threshold, "threshold")
+        max_wait_ms = None if max_wait is None else positive_ms(max_wait, "max_wait")
+        full = None if full_utilization is None else number(full_utilization, "full_utilization")
+        fit = fitted(found, threshold_ms, sources, max_wait_ms, full)
+        fit.backtest = None if policy is None else Backtest(fit.history, fit.service, as_policy(policy))
+    result = Calibration(fit)
+    for message in result.warnings:
+        warnings.warn(message, stacklevel=2)
+    return result
+
+
+class Calibration:
+    """A service as its history shows it. Get one from `trimtab.calibrate`."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit = fit
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._fit = state.get("_fit") or Fit(**{name.removeprefix("_"): value for name, value in state.items()})
+        if backtest := state.get("_backtest"):  # as 0.2.0 pickled it
+            backtest.simulation = backtest.simulation._result
+
+    @property
+    def capacity(self) -> float:
+        """The requests that one replica serves in a second when it is full."""
+        return rounded(self._fit.curve.capacity)
+
+    @property
+    def startup_ms(self) -> int | None:
+        """From requesting a replica until it is ready. None if the history cannot tell."""
+        return self._fit.startup_ms
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """Why the fit may not be safe to act on."""
+        backtest = self._fit.backtest
+        if not backtest or backtest.holds:
+            return self._fit.service.warnings
+        error = backtest.figures["cost_error"]
+        doubt = f"the backtest's cost is off by {error:+.0%}; is this the policy that ran?"
+        return (*self._fit.service.warnings, doubt)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """Each figure, with the range that it may lie in. One that the history cannot tell is None."""
+        fit = self._fit
+        curve, latency, step_ms, startup_ms = fit.curve, fit.latency, fit.history.step_ms, fit.startup_ms
+        return {
+            "capacity": self.capacity,
+            "capacity_range": list(map(rounded, curve.capacity_range)),
+            "idle_utilization": round(curve.idle, 3),
+            "idle_utilization_range": [round(idle, 3) for idle in curve.idle_range],
+            "startup_ms": startup_ms,
+            "startup_range_ms": None if startup_ms is None else [max(startup_ms - step_ms, 0), startup_ms + step_ms],
+            "slow_by_load": self._slow_by_load() if latency else None,
+            "utilization_seen": [round(each, 3) for each in self._fit.seen],
+            "saturated": curve.saturated,
+            "changed_at": self._fit.history.time(0) if self._fit.change else None,
+            "backtest": dict(self._fit.backtest.figures) if self._fit.backtest else None,
+            "warnings": list(self.warnings),
+            "service": self._fit.service.to_dict(),
+        }
+
+    def _slow_by_load(self) -> list[dict[str, float]]:
+        latency, usual = self._fit.latency, float(np.nanmedian(self._fit.history["ready"]))
+        models = {"slow_share": latency.best, "cautious": latency.cautious} if latency else {}
+        return [
+            {"load": load}
+            | {name: round(slow_share_at(model, load * self.capacity, usual), 5) for name, model in models.items()}
+            for load in (0.5, 0.7, 0.8, 0.9)
+        ]
+
+    def to_yaml(self) -> str:
+        """The file that `service=` and `--service` take, under the findings as comments."""
+        return as_comments(repr(self)) + as_yaml(self._document())
+
+    def _document(self) -> dict[str, Any]:
+        return self._fit.service.to_dict() | ({"warnings": list(self.warnings)} if self.warnings else {})
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Saves the service: as JSON if the name ends in `.json`, and otherwise as YAML."""
+        write_document(path, self._document(), self.to_yaml())
+
+    def plot(self) -> Figure:
+        """Utilization and slow requests against load and, with a policy, simulated against real over time."""
+        from .._report.fit import fit_and_backtest
+
+        return fit_and_backtest(self._fit)
+
+    def to_html(self) -> str:
+        """One page that needs no other file."""
+        from .._report.fit import zoomed
+
+        parts = [self._repr_html_(), page.figure(self.plot(), "The fit, and the backtest")]
+        parts += [zoomed(self._fit.backtest)] if self._fit.backtest else []
+        return page.page(f"What {self._fit.history.name} shows of the service", parts)
+
+    def _facts(self) -> Table:
+        fit, summary = self._fit, self.summary
+        curve, history, latency = fit.curve, fit.history, fit.latency
+        low, high = map(amount, curve.capacity_range)
+        full = "as given" if fit.told_full else "as seen" if curve.saturated else "assumed, as none was seen full"
+        startup = "cannot tell"
+        if fit.startup_ms is not None:
+            startup = f"{format_ms(fit.startup_ms)} ({' to '.join(map(format_ms, summary['startup_range_ms']))})"
+        slow = "cannot tell without the column slow and its threshold"
+        if latency:
+            steps = (
+                f"{percent(each['slow_share'])} at {each['load']:.0%} (up to {percent(each['cautious'])})"
+                for each in summary["slow_by_load"]
+            )
+            slow = f"at a steady share of capacity: {', '.join(steps)}"
+        facts = [
+            ["capacity", f"{amount(curve.capacity)} a second for each replica ({low} to {high})"],
+            ["full at", f"a utilization of {curve.full:.0%}, {full}"],
+            ["idle floor", f"{curve.idle:.1%} ({curve.idle_range[0]:.1%} to {curve.idle_range[1]:.1%})"],
+            ["start-up", startup],
+            ["slow", slow],
+        ]
+        if latency:
+            best, (least, most) = latency.best, latency.spread_range
+            slots = f"{best['slots']:.3g} slots" + ("" if fit.slots else " (a guess, without in_flight)")
+            routing = " or ".join(latency.routings)
+            facts.append(["queue", f"{slots}, spread {best['spread']:g} ({least:g} to {most:g}), {routing} routing"])
+        rates = np.nanquantile(history["rate"], [0.01, 0.99])
+        seen = (
+            f"{span(history.seconds)} from {history.time(0)}: mostly {amount(rates[0])} to "
+            f"{amount(rates[1])} a second, at a utilization of {fit.seen[0]:.0%} to {fit.seen[1]:.0%}"
+        )
+        return [
+            *facts,
+            ["seen", seen],
+            ["backtest", str(fit.backtest or "none; give the policy that ran")],
+            *labelled("warning", self.warnings),
+            *labelled("note", history.notes),
+        ]
+
+    def __repr__(self) -> str:
+        return aligned(self._facts())
+
+    def _repr_html_(self) -> str:
+        return page.facts(self._facts())

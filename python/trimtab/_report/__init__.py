@@ -1,0 +1,1 @@
+"""Text, HTML and plots of plain results. Matplotlib loads on first use."""
