@@ -5,17 +5,17 @@ use std::time::{Duration, SystemTime};
 
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use trimtab::host::{KEY_DOCS, KEYS, Kind};
+use trimtab::host::{KEYS, Kind};
 use trimtab::{OwnedPolicy, Policy};
 use trimtab_config::{HumanDuration, documents, translate};
 
 use crate::convert::{invalid, refused, unread, wrong};
 use crate::tree::tree;
 
-/// Each key's tag, path, kind, the scopes it may stand in, the scope it opens, and its documentation.
+/// Each key's tag, path, kind, the scopes it may stand in, and the scope it opens.
 #[pyfunction]
-pub fn key_table() -> Vec<(u16, &'static str, &'static str, u32, u32, &'static str)> {
-    let rows = KEYS.iter().zip(KEY_DOCS).map(|(info, &(_, doc))| {
+pub fn key_table() -> Vec<(u16, &'static str, &'static str, u32, u32)> {
+    let rows = KEYS.iter().map(|info| {
         let (kind, opens) = match info.kind {
             Kind::Rule(scope) => ("rule", scope),
             Kind::Item(scope) => ("item", scope),
@@ -27,7 +27,7 @@ pub fn key_table() -> Vec<(u16, &'static str, &'static str, u32, u32, &'static s
             Kind::Text => ("text", 0),
             Kind::Signed | Kind::Amount | Kind::Positive | Kind::Share => ("number", 0),
         };
-        (info.tag, info.name, kind, info.scope, opens, doc.trim())
+        (info.tag, info.name, kind, info.scope, opens)
     });
     rows.collect()
 }
@@ -79,11 +79,14 @@ pub fn policy_settings(stored: &[u8]) -> PyResult<Vec<(u16, f64, String)>> {
     Ok(settings.map(|(tag, number, text)| (tag, number, String::from_utf8_lossy(text).into_owned())).collect())
 }
 
+fn controller(stored: &[u8]) -> PyResult<trimtab::Controller<trimtab::Heap>> {
+    Policy::from_bytes(stored).and_then(|policy| trimtab::Controller::on_heap(&policy)).map_err(refused)
+}
+
 /// A stored policy's metrics, and its main settings with defaults filled in.
 #[pyfunction]
 pub fn policy_outline(stored: &[u8]) -> PyResult<(Vec<String>, HashMap<&'static str, f64>)> {
-    let controller =
-        Policy::from_bytes(stored).and_then(|policy| trimtab::Controller::on_heap(&policy)).map_err(refused)?;
+    let controller = controller(stored)?;
     let settings = controller.settings();
     let outline = [
         ("min", settings.min.into()),
@@ -101,9 +104,7 @@ pub fn policy_outline(stored: &[u8]) -> PyResult<(Vec<String>, HashMap<&'static 
 /// For each rule: a datapoint's period, its own window, its cooldown and its warm-up.
 #[pyfunction]
 pub fn policy_timings(stored: &[u8]) -> PyResult<Vec<(u32, u32, u32, u32)>> {
-    let controller =
-        Policy::from_bytes(stored).and_then(|policy| trimtab::Controller::on_heap(&policy)).map_err(refused)?;
-    Ok(controller.timings().map(|it| (it.period_ms, it.window_ms, it.cooldown_ms, it.warmup_ms)).collect())
+    Ok(controller(stored)?.timings().map(|it| (it.period_ms, it.window_ms, it.cooldown_ms, it.warmup_ms)).collect())
 }
 
 /// The stored form of a `trimtab.Policy`.

@@ -1,6 +1,5 @@
 """Reads YAML and JSON files into plain data."""
 
-import codecs
 import json
 import os
 import re
@@ -17,9 +16,9 @@ if TYPE_CHECKING:
 Document = Mapping[str, Any]
 Source = str | os.PathLike[str]
 
-LARGEST_FILE = 4 * 2**20
+MAX_FILE_BYTES = 4 * 2**20
 # A dump of a cluster holds its workloads too.
-LARGEST_DUMP = 64 * 2**20
+MAX_DUMP_BYTES = 64 * 2**20
 # Kinds such as HorizontalPodAutoscaler, ScaledJob and CronHPA, whether or not trimtab reads them.
 AUTOSCALER_KIND = re.compile(r"(?i)\w*(scaler|hpa|vpa)|\w*scaled(object|job)")
 
@@ -28,7 +27,7 @@ _SEPARATOR = re.compile(r"^(?=---(?:\s|$))", re.MULTILINE)
 _KIND_LINE = re.compile(r"""^kind:[ \t]*["']?(\w+)""", re.MULTILINE)
 _TERRAFORM = re.compile(rb'^(?:resource|module|variable|provider) +"[\w-]+"[^\n]*\{|"terraform_version"', re.MULTILINE)
 _PARAMETER = re.compile(r"\$\{\{(\w+)\}\}|\$\{(\w+)\}")
-_LONGEST_PARAMETER = 256
+_MAX_PARAMETER_LENGTH = 256
 
 _APPLIED = "give what it deploys: the output of `kubectl get hpa,scaledobject -o yaml`"
 _NOT_READ = {
@@ -49,9 +48,9 @@ def read_bytes(path: Source) -> bytes:
 
 
 def read_stream(file: BinaryIO) -> bytes:
-    content = file.read(LARGEST_FILE + 1)
-    limit = LARGEST_DUMP if len(content) > LARGEST_FILE and b"apiVersion" in content[:4096] else LARGEST_FILE
-    content += file.read(limit - LARGEST_FILE)
+    content = file.read(MAX_FILE_BYTES + 1)
+    limit = MAX_DUMP_BYTES if len(content) > MAX_FILE_BYTES and b"apiVersion" in content[:4096] else MAX_FILE_BYTES
+    content += file.read(limit - MAX_FILE_BYTES)
     if len(content) > limit:
         raise Error(f"the file is larger than {limit // 2**20} MiB; keep only the autoscalers in it", code="too-large")
     return content
@@ -124,7 +123,7 @@ def _parameters(template: Document) -> dict[str, str]:
     listed = template.get("parameters")
     given = [each for each in (listed if isinstance(listed, list) else []) if isinstance(each, Mapping)]
     values = {str(each.get("name")): str(each["value"]) for each in given if each.get("value") not in (None, "")}
-    return {name: value for name, value in values.items() if len(value) <= _LONGEST_PARAMETER}
+    return {name: value for name, value in values.items() if len(value) <= _MAX_PARAMETER_LENGTH}
 
 
 def _substituted(value: Any, parameters: Mapping[str, str]) -> Any:
@@ -159,9 +158,7 @@ def _parse_yaml(content: bytes, path: Source) -> list[object]:
     from ._yaml import Reader
 
     try:
-        text = content.decode(
-            "utf-16" if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-        )
+        text = content.decode(json.detect_encoding(content))
     except UnicodeDecodeError as error:
         raise Error(f"not valid YAML in UTF-8 or UTF-16: {error.reason} at byte {error.start}", code="syntax") from None
     reader, documents, skipped, line = Reader(), [], [], 1

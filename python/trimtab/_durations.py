@@ -2,10 +2,8 @@
 
 from . import _native
 
-
-def to_ms(value: object, field: str) -> int:
-    """Reads `500ms`, `1.5m`, `1h30m`, `5 min`, a timedelta or a number of seconds, to the nearest millisecond."""
-    return _native.duration_ms(value, field)
+# Reads `500ms`, `1.5m`, `1h30m`, `5 min`, a timedelta or a number of seconds, to the nearest millisecond.
+to_ms = _native.duration_ms
 
 
 def format_ms(ms: float) -> str:

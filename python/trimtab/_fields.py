@@ -9,10 +9,9 @@ from difflib import get_close_matches
 from reprlib import repr as brief
 from typing import Any, NamedTuple
 
-from ._durations import to_ms
 from .errors import Code, Error
 
-LARGEST_COUNT = 2**31 - 1
+MAX_COUNT = 2**31 - 1
 # The findings that `check` makes of warnings. The last is for a file that its own autoscaler would not take.
 NOT_MODELLED, IGNORED, REJECTED = "not-modelled", "ignored-field", "peer-rejects"
 
@@ -39,8 +38,7 @@ class Fields:
         return f"{self.path}.{key}" if self.path else key
 
     def error(self, key: str, problem: str, code: Code = "invalid") -> Error:
-        value = self.values.get(key)
-        if isinstance(value, str) and re.fullmatch(r"\$\{+\w+\}+", value):
+        if isinstance(value := self.get(key), str) and re.fullmatch(r"\$\{+\w+\}+", value):
             problem += "; give that variable a value first, as `oc process` or `envsubst` does"
         return Error(problem, self.at(key), code=code)
 
@@ -65,11 +63,14 @@ class Fields:
     def child(self, key: str) -> Fields:
         return Fields(self.get(key), self.at(key), self.warnings)
 
-    def children(self, key: str) -> list[Fields]:
+    def items(self, key: str) -> list[Any]:
         entries = self.get(key)
         if entries is not None and not isinstance(entries, list | tuple):
             raise self.error(key, f"expected a list, got {brief(entries)}")
-        return [Fields(entry, f"{self.at(key)}[{index}]", self.warnings) for index, entry in enumerate(entries or [])]
+        return list(entries or [])
+
+    def children(self, key: str) -> list[Fields]:
+        return [Fields(entry, f"{self.at(key)}[{index}]", self.warnings) for index, entry in enumerate(self.items(key))]
 
     def text(self, key: str, default: str | None = None) -> str:
         value = self.required(key) if default is None or self.has(key) else default
@@ -83,7 +84,7 @@ class Fields:
             raise self.error(key, f"expected one of {', '.join(choices)}, got {brief(value)}")
         return value
 
-    def whole(self, key: str, default: int | None = None, *, least: int = 0, most: int = LARGEST_COUNT) -> int:
+    def whole(self, key: str, default: int | None = None, *, least: int = 0, most: int = MAX_COUNT) -> int:
         """Required unless it has a default."""
         value = given = self.required(key) if default is None or self.has(key) else default
         quoted = isinstance(value, str) and re.fullmatch(r"\s*[+-]?[0-9]{1,18}\s*", value)
@@ -93,7 +94,11 @@ class Fields:
             raise self.error(key, f"expected a whole number from {least} to {most}, got {brief(given)}")
         return int(value)
 
-    def number(self, key: str, default: float | None = None, *, least: float = 0, most: float = math.inf) -> float:
+    def seconds(self, key: str, default: int | None = None, least: int = 0) -> int:
+        """Up to the 49 days that the core's durations hold."""
+        return self.whole(key, default, least=least, most=49 * 86_400)
+
+    def number(self, key: str, default: float | None = None, least: float = 0, most: float = math.inf) -> float:
         """A finite number, also in quotes. Required unless it has a default."""
         given = self.required(key) if default is None or self.has(key) else default
         try:
@@ -111,10 +116,6 @@ class Fields:
         if word not in ("true", "t", "1", "false", "f", "0"):
             raise self.error(key, f"expected true or false, got {brief(self.get(key))}")
         return word in ("true", "t", "1")
-
-    def duration(self, key: str) -> int:
-        """In milliseconds. Required."""
-        return to_ms(self.required(key), self.at(key))
 
     def only(self, *known: str) -> Fields:
         """Warns of every other key, so that none is silently dropped."""

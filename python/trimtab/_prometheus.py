@@ -22,7 +22,7 @@ KINDS = {
 }
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]*[a-z0-9])?")
 # rate() needs two samples, and a minute is the longest usual time between scrapes.
-_LEAST_RANGE_MS = 120_000
+_MIN_RANGE_MS = 120_000
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Workload:
     def cpu_of_each(self, step_ms: int) -> str:
         """Cores. cAdvisor also reports each whole pod and its sandbox, which would count them twice."""
         series = f'container_cpu_usage_seconds_total{{{self.pods},container!="",container!="POD"}}'
-        return f"rate({series}[{format_ms(max(step_ms, _LEAST_RANGE_MS))}])"
+        return f"rate({series}[{format_ms(max(step_ms, _MIN_RANGE_MS))}])"
 
     def queries(self, step_ms: int) -> dict[str, str]:
         labels = f'{{namespace="{self.namespace}",{self.kind.lower()}="{self.name}"}}'
@@ -101,7 +101,7 @@ class Server:
     def usage(self, workload: Workload) -> list[pd.DataFrame]:
         """A table of CPU and one of memory, with a row for each time, pod and container."""
         memory = f'container_memory_working_set_bytes{{{workload.pods},container!="",container!="POD"}}'
-        peak = f"max_over_time({memory}[{format_ms(max(self.step_ms, _LEAST_RANGE_MS))}])"
+        peak = f"max_over_time({memory}[{format_ms(max(self.step_ms, _MIN_RANGE_MS))}])"
         queries = {"cpu_cores": workload.cpu_of_each(self.step_ms), "memory_bytes": peak}
         frames = []
         for name, query in queries.items():

@@ -12,7 +12,7 @@ from ._durations import to_ms
 from .errors import Error
 
 # The parser's time grows faster than the square of the depth.
-_MOST_OPERATORS = 100
+_MAX_OPERATORS = 100
 _OPERATOR = re.compile(r"[-+*/%^(<>]|[=!]=|\b(?:and|or|unless|atan2)\b", re.IGNORECASE)
 _STRING = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 # Prometheus's conventions for names.
@@ -47,7 +47,7 @@ class Meaning:
 @lru_cache(1024)
 def describe(query: str) -> Meaning | None:
     """None if the text is not PromQL, or has more than 100 operators."""
-    if len(_OPERATOR.findall(_STRING.sub("", query))) > _MOST_OPERATORS:
+    if len(_OPERATOR.findall(_STRING.sub("", query))) > _MAX_OPERATORS:
         return None
     try:
         return _read(promql.parse(query))

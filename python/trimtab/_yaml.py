@@ -10,11 +10,11 @@ import yaml
 from .errors import Code, Error
 
 # Whatever reads a document walks it as a tree, so an alias costs as much as the values that it stands for.
-MOST_ALIASED = 250_000
-DEEPEST = 100
+MAX_ALIASED = 250_000
+MAX_DEPTH = 100
 _CHARACTERS_IN_A_VALUE = 64
 
-_TOO_DEEP = f"the file is nested too deeply, past the limit of {DEEPEST} levels"
+_TOO_DEEP = f"the file is nested too deeply, past the limit of {MAX_DEPTH} levels"
 NO_BREAK_SPACE = "a no-break space (U+00A0) stands where YAML needs a plain one; replace each of them"
 # Text pasted from a web page has these. YAML takes them as part of a key, which would then go unread.
 _MISPLACED_SPACE = re.compile(r"^[ -]*(?:\w[\w./-]*:)?\xa0", re.MULTILINE)
@@ -115,15 +115,15 @@ class Reader:
                 yield node.value
 
     def _check_depth(self, event: Any, depth: int) -> None:
-        if depth > DEEPEST:
+        if depth > MAX_DEPTH:
             raise self._at(event, _TOO_DEEP, "too-large")
 
     def _alias(self, event: Any, anchors: dict[str, _Node]) -> _Node:
         if event.anchor not in anchors:
             raise self._at(event, f"the alias *{event.anchor[:60]} refers to nothing that is complete")
         self._aliased += anchors[event.anchor].size
-        if self._aliased > MOST_ALIASED:
-            raise self._at(event, f"aliases stand for more than the limit of {MOST_ALIASED:,} values", "too-large")
+        if self._aliased > MAX_ALIASED:
+            raise self._at(event, f"aliases stand for more than the limit of {MAX_ALIASED:,} values", "too-large")
         return anchors[event.anchor]
 
     def _add(self, stack: list[_Open], node: _Node, event: Any) -> None:

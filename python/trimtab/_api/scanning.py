@@ -1,14 +1,14 @@
 """`trimtab.scan`, and what it returns."""
 
-from __future__ import annotations
-
 import os
 import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from .._documents import Document, documents_of
 from .._files import write_whole
@@ -24,11 +24,8 @@ from .._workbench.grid import Runner
 from .._workbench.options import budget, number
 from ..errors import Error, about
 
-if TYPE_CHECKING:
-    import pandas as pd
-
 _QUERIES = ("rate", "slow", "in_flight")
-_LEAST_RISK = 1e-4
+_MIN_RISK = 1e-4
 
 
 def scan(
@@ -48,7 +45,7 @@ def scan(
     workers: int | None = None,
     executor: Executor | None = None,
     progress: bool | None = None,
-) -> Scan:
+) -> "Scan":
     """Calibrates, checks and tunes each service of a cluster, from its Prometheus server at `url`.
 
     cluster: the output of `kubectl get hpa,scaledobject,deploy -A -o yaml`, as a path or parsed.
@@ -96,8 +93,6 @@ class Scan:
 
     def to_pandas(self) -> pd.DataFrame:
         """The summary, with a row for each service."""
-        import pandas as pd
-
         return pd.DataFrame(self.summary).set_index("name")
 
     def write(self, folder: str | os.PathLike[str]) -> None:
@@ -118,7 +113,7 @@ class Scan:
         judged = [entry for entry in self._entries if entry.saving is not None]
         saved, cost = (sum(getattr(entry, key) for entry in judged) for key in ("saving", "cost"))
         patches, left = sum(entry.patch is not None for entry in judged), len(self._entries) - len(judged)
-        risky = sum((entry.risk or 0) >= _LEAST_RISK for entry in self._entries)
+        risky = sum((entry.risk or 0) >= _MIN_RISK for entry in self._entries)
         return (
             f"Patches for {patches} of {len(self._entries)} services {'save' if saved >= 0 else 'cost'} "
             f"{_money(abs(saved))} a month, where the {len(judged)} that could be judged now cost {_money(cost)}. "
@@ -139,7 +134,7 @@ class Scan:
             codes = ", ".join(dict.fromkeys(warning.partition(":")[0] for warning in entry.warnings))
             return [_plain(entry.name), *shares, codes or "none"]
 
-        risky = (entry for entry in self._entries if (entry.risk or 0) >= _LEAST_RISK or entry.warnings)
+        risky = (entry for entry in self._entries if (entry.risk or 0) >= _MIN_RISK or entry.warnings)
         ranked = sorted(risky, key=lambda entry: (-round(entry.risk or 0, 4), -len(entry.warnings), entry.name))
         return [["by risk", "overloaded", "at maximum", "warnings from check"], *map(row, ranked)]
 

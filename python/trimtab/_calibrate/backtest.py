@@ -10,7 +10,7 @@ from .._workbench.simulated import simulated
 from .history import Floats, History
 
 # A model whose cost is further than this from the real one is not fit to advise from.
-MOST_COST_ERROR = 0.15
+MAX_COST_ERROR = 0.15
 
 
 class Backtest:
@@ -41,7 +41,7 @@ class Backtest:
 
     @property
     def holds(self) -> bool:
-        return abs(self.figures["cost_error"]) <= MOST_COST_ERROR
+        return abs(self.figures["cost_error"]) <= MAX_COST_ERROR
 
     def __str__(self) -> str:
         figures = self.figures

@@ -16,16 +16,16 @@ Mask = NDArray[np.bool_]
 
 # Utilization may trail or lead the rate by this many rows, since requests take time and windows differ.
 _SHIFTS = (-1, 0, 1, 2, 3)
-_LEAST_ROWS = 30
+_MIN_ROWS = 30
 # Rows are resampled in runs, since neighbours' errors are alike.
 _BLOCKS, _RESAMPLES = 48, 200
 # Above this share of a full replica, queues and timeouts bend the curve.
 _UNSATURATED = 0.85
 # A smaller change in the cost of a request is taken for drift.
-_LEAST_CHANGE = 0.12
+_MIN_CHANGE = 0.12
 # No interval is narrower than this: the curve's form is itself a guess, and more so beyond the loads seen.
-_LEAST_DOUBT = {True: 0.03, False: 0.06}
-_LEAST_IDLE_DOUBT = 0.02
+_MIN_DOUBT = {True: 0.03, False: 0.06}
+_MIN_IDLE_DOUBT = 0.02
 
 
 @dataclass(frozen=True)
@@ -67,12 +67,12 @@ def _loads(history: History) -> tuple[Floats, Mask]:
 
 def _calm(utilization: Floats, known: Mask) -> tuple[Mask, float]:
     """The rows that are well below the highest utilization, which may be a ceiling, and that utilization."""
-    if known.sum() < _LEAST_ROWS:
-        problem = f"only {known.sum()} rows have every reading and a ready replica; a fit needs {_LEAST_ROWS}"
+    if known.sum() < _MIN_ROWS:
+        problem = f"only {known.sum()} rows have every reading and a ready replica; a fit needs {_MIN_ROWS}"
         raise Error(problem, code="no-data")
     top = float(np.sort(utilization[known])[-3])
     calm = known & (utilization < _UNSATURATED * top)
-    return (calm if calm.sum() > max(known.sum() / 4, _LEAST_ROWS) else known), top
+    return (calm if calm.sum() > max(known.sum() / 4, _MIN_ROWS) else known), top
 
 
 def _line(loads: Floats, utilization: Floats, rows: Mask) -> Floats:
@@ -86,7 +86,7 @@ def last_change(history: History) -> tuple[int, float] | None:
     loads, known = _loads(history)
     utilization = history["utilization"]
     rows = np.flatnonzero(_calm(utilization, known)[0])
-    least = max(len(rows) // 50, 2 * _LEAST_ROWS)
+    least = max(len(rows) // 50, 2 * _MIN_ROWS)
     if len(rows) <= 2 * least:
         return None
     terms = np.column_stack([np.ones(len(rows)), loads[rows] / (loads[rows].mean() or 1), utilization[rows]])
@@ -102,7 +102,7 @@ def last_change(history: History) -> tuple[int, float] | None:
     # Each line is asked about the other's loads, so that neither's lack of range can pass for a change.
     means = terms[: cuts[best], :-1].mean(0), terms[cuts[best] :, :-1].mean(0)
     factor = min((after[best] @ mean / max(before[best] @ mean, 1e-9) for mean in means), key=lambda f: abs(f - 1))
-    if abs(factor - 1) < _LEAST_CHANGE or early[best] + late[best] > 0.9 * whole[0]:
+    if abs(factor - 1) < _MIN_CHANGE or early[best] + late[best] > 0.9 * whole[0]:
         return None
     row = int(rows[cuts[best]])
     later = last_change(history.since(row))
@@ -125,7 +125,7 @@ def fit_curve(history: History, full: float | None) -> Curve:
     # After an overload, replicas are busy with earlier rows' requests.
     recent = np.fmax(utilization, np.fmax(np.roll(utilization, 1), np.roll(utilization, 2)))
     rows = known & (recent < 0.97 * full) & (expected < _UNSATURATED * full)
-    if rows.sum() < _LEAST_ROWS or not load[rows].any() or not utilization[rows].any():
+    if rows.sum() < _MIN_ROWS or not load[rows].any() or not utilization[rows].any():
         raise Error(
             "the replicas are nearly always full or idle, so the history cannot tell their capacity", code="no-data"
         )
@@ -161,15 +161,15 @@ def _resampled(load: Floats, utilization: Floats, rows: Mask, full: float, satur
     capacity, idle, bend = (float(each[0]) for each in fit(floor=bool(has_floor), bend=bool(has_bend)))
     if idle > 0.85 * y.mean() and idle + (full - idle) * np.quantile(x, 0.99) / capacity < 1.3 * idle:
         raise Error("utilization hardly follows the rate, so the history cannot tell the capacity", code="no-data")
-    (low, high), doubt = np.quantile(capacities, [0.025, 0.975]), _LEAST_DOUBT[saturated]
+    (low, high), doubt = np.quantile(capacities, [0.025, 0.975]), _MIN_DOUBT[saturated]
     least_idle, most_idle = np.quantile(idles, [0.025, 0.975])
     return Curve(
         capacity=capacity,
         capacity_range=(float(min(low, capacity * (1 - doubt))), float(max(high, capacity * (1 + doubt)))),
         idle=idle,
         idle_range=(
-            float(max(min(least_idle, idle - _LEAST_IDLE_DOUBT), 0)),
-            float(max(most_idle, idle + _LEAST_IDLE_DOUBT)),
+            float(max(min(least_idle, idle - _MIN_IDLE_DOUBT), 0)),
+            float(max(most_idle, idle + _MIN_IDLE_DOUBT)),
         ),
         crowding=bend * capacity / max(1 - bend * capacity, 0.1),
         full=full,

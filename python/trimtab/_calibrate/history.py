@@ -21,7 +21,7 @@ Floats = NDArray[np.float64]
 REQUIRED = ("rate", "replicas", "ready", "utilization")
 OPTIONAL = ("in_flight", "slow")
 # Pods burst to a few times their request, so a usual reading above this is in percent.
-_MOST_SHARE = 4
+_MAX_SHARE = 4
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def read_history(source: Any, **table_options: Any) -> History:
         read = {name: samples.read(names[name]) for name in REQUIRED + OPTIONAL if name in names}
         series, notes = {name: values for name, (values, _) in read.items()}, samples.table.notes
         in_percent = {name for name, (_, unit) in read.items() if "%" in unit + names[name]}
-        if "utilization" in in_percent or series["utilization"].quantile(0.9) > _MOST_SHARE:
+        if "utilization" in in_percent or series["utilization"].quantile(0.9) > _MAX_SHARE:
             series["utilization"] = series["utilization"] / 100
             notes.append("utilization was read as a percentage")
         if "slow" in in_percent:

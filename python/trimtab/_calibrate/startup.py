@@ -5,18 +5,18 @@ import numpy as np
 from .._durations import format_ms
 from .history import History
 
-_LONGEST_MS = 3_600_000
-_LEAST_GROWTHS = 3
+_MAX_MS = 3_600_000
+_MIN_GROWTHS = 3
 
 
 def fit_startup_ms(history: History) -> int | None:
     """None if the fleet grew too seldom. It is good to a step of the history."""
     requested, ready = history["replicas"], history["ready"]
-    if (np.diff(requested) > 0).sum() < _LEAST_GROWTHS:
+    if (np.diff(requested) > 0).sum() < _MIN_GROWTHS:
         return None
     # With a start-up of `rows`, the ready count is the least that was requested in that many rows.
     expected, errors = requested, []
-    for _ in range(min(_LONGEST_MS // history.step_ms, len(history) // 2, 1000) + 2):
+    for _ in range(min(_MAX_MS // history.step_ms, len(history) // 2, 1000) + 2):
         errors.append(np.nansum(np.abs(np.fmin(expected, requested) - ready)))
         expected = np.fmin(expected, np.append(expected[:1], expected[:-1]))
     rows = int(np.argmin(errors))

@@ -43,8 +43,8 @@ def step_never_fires(subject: Subject) -> Problems:
 def last_job_waits(subject: Subject) -> Problems:
     if subject.policy.min > 0 or "aws" not in subject.native:
         return
-    needs = {metric.name: _wakes_above(metric) for metric in subject.measuring("backlog") if metric.can_grow}
-    least = min((_wakes_above(metric) for metric in subject.measuring("backlog") if metric.can_grow), default=0)
+    growing = [metric for metric in subject.measuring("backlog") if metric.can_grow]
+    least, needs = min(map(_wakes_above, growing), default=0), dict.fromkeys(metric.name for metric in growing)
     if 1 <= least < math.inf and not any(metric.can_grow for metric in subject.measuring("wait")):
         yield (
             f"At zero, {' or '.join(needs)} must be above {least:g} to start a replica, so a backlog up to that waits "

@@ -12,7 +12,7 @@ from .subject import Metric, Subject
 
 _LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 # The default of the updater's --min-replicas.
-_FEWEST_TO_EVICT = 2
+_MIN_TO_EVICT = 2
 
 
 def _workloads(subject: Subject) -> list[Object]:
@@ -115,7 +115,7 @@ def vpa_one_replica(vpa: Object, cluster: Cluster) -> Problems:
     update = vpa.spec.child("updatePolicy")
     if update.get("updateMode") in ("Off", "Initial", "InPlace") or cluster.autoscalers(vpa.target, *HORIZONTAL):
         return
-    needed = update.whole("minReplicas", _FEWEST_TO_EVICT)
+    needed = update.whole("minReplicas", _MIN_TO_EVICT)
     for workload in cluster.workloads(vpa.target):
         if workload.kind not in ("DaemonSet", "Job", "CronJob"):
             count = workload.spec.whole("replicas", 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeAlias
 
 from .subject import Subject
@@ -23,20 +24,13 @@ Severity: TypeAlias = Callable[[Subject], str]
 CHECKS: dict[str, tuple[Severity, Check]] = {}
 
 
-def _registers(severity: Severity) -> Callable[[str], Callable[[Check], Check]]:
-    def with_code(code: str) -> Callable[[Check], Check]:
-        def register(check: Check) -> Check:
-            CHECKS[code] = severity, check
-            return check
-
-        return register
-
-    return with_code
+def _register(severity: Severity, code: str) -> Callable[[Check], Check]:
+    return lambda check: CHECKS.setdefault(code, (severity, check))[1]
 
 
 # A likely mistake in the file. Codes are never changed or reused.
-warning = _registers(lambda _: "warning")
+warning = partial(_register, lambda _: "warning")
 # A known weakness of the autoscaler that the file is for.
-note = _registers(lambda _: "note")
+note = partial(_register, lambda _: "note")
 # A weakness of every stock HPA, and a mistake in any other policy.
-note_in_kubernetes = _registers(lambda subject: "note" if "kubernetes" in subject.native else "warning")
+note_in_kubernetes = partial(_register, lambda subject: "note" if "kubernetes" in subject.native else "warning")

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from .._documents import AUTOSCALER_KIND, Document, parse_documents, read_bytes, read_stream
-from .._importers import Candidate, find_candidates
+from .._importers import find_candidates
+from .._importers.candidate import Candidate
 from .._kubernetes.objects import VPA
 from .._policy.loading import STORED_MAGIC
 from ..errors import Error

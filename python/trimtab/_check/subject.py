@@ -1,7 +1,7 @@
 """A policy as the checks see it: its native form, what its metrics measure, and its dead time."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -12,7 +12,7 @@ from .._importers.candidate import THE_COUNT
 from .._kubernetes.objects import Cluster, Object
 from .._native import policy_timings
 from .._policy import Policy
-from .._policy.keys import METRIC_KEYS
+from .._policy.keys import metrics_in
 from .._policy.measures import measured_by
 
 # Kubernetes says nothing of these in a manifest. Its resource metrics average 15 s and are scraped as often.
@@ -131,13 +131,8 @@ class Subject:
 
     @cached_property
     def metrics(self) -> list[Metric]:
-        rules = zip(self.native["rules"], policy_timings(self.policy.to_bytes()), strict=True)
-        return [
-            metric
-            for rule, timing in rules
-            for kind in rule
-            for metric in self._read_by(kind, rule[kind], Timing(*timing))
-        ]
+        timings = [Timing(*timing) for timing in policy_timings(self.policy.to_bytes())]
+        return [self._metric(kind, rule, key, timings[index]) for index, kind, rule, key in metrics_in(self.native)]
 
     def measuring(self, *what: str) -> list[Metric]:
         return [metric for metric in self.metrics if metric.measures in what]
@@ -152,22 +147,15 @@ class Subject:
             warmup_ms = max([0, *(metric.timing.warmup_ms - startup_ms for metric in self.metrics)])
         else:
             warmup_ms = max((duration({**native, **metric.rule}, "warmup") for metric in self.metrics), default=0)
-        return DeadTime(
-            max(windows, default=0),
-            self.policy.interval_ms,
-            startup_ms,
-            warmup_ms if given.warmup_ms is None else given.warmup_ms,
-        )
+        warmup_ms = warmup_ms if given.warmup_ms is None else given.warmup_ms
+        return DeadTime(max(windows, default=0), self.policy.interval_ms, startup_ms, warmup_ms)
 
-    def _read_by(self, kind: str, rule: Mapping[str, Any], timing: Timing) -> Iterator[Metric]:
-        # `utilization` is a metric in one rule and a number in another.
-        for key in (key for key in rule if key in METRIC_KEYS and isinstance(rule[key], str)):
-            name = rule[key]
-            measures = measured_by(self.policy, kind, key, name)
-            stated_ms = self.given.metric_window_ms
-            lag_ms = self._lag_ms(kind, rule) + timing.period_ms if stated_ms is None else stated_ms
-            resource = "cpu" if rule.get("cpu") else "memory" if measures == "memory" else name
-            yield Metric(name, kind, rule, measures, resource, lag_ms, timing)
+    def _metric(self, kind: str, rule: Mapping[str, Any], key: str, timing: Timing) -> Metric:
+        name, stated_ms = rule[key], self.given.metric_window_ms
+        measures = measured_by(self.policy, kind, key, name)
+        lag_ms = self._lag_ms(kind, rule) + timing.period_ms if stated_ms is None else stated_ms
+        resource = "cpu" if rule.get("cpu") else "memory" if measures == "memory" else name
+        return Metric(name, kind, rule, measures, resource, lag_ms, timing)
 
     def _lag_ms(self, kind: str, rule: Mapping[str, Any]) -> int:
         if kind != "hpa":

@@ -17,7 +17,7 @@ _OVERLOAD = 1e9
 # Less than this between shrinking and growing is a matter of a few steps.
 _SLIGHT_MS = 60_000
 # The most that Kubernetes takes for a policy's period, and for a window.
-_LONGEST_PERIOD_S, _LONGEST_WINDOW_S = 1800, 3600
+_MAX_PERIOD_S, _MAX_WINDOW_S = 1800, 3600
 
 
 @note_in_kubernetes("grows-before-effect")
@@ -44,7 +44,7 @@ def _pacing_fix(subject: Subject, metric: Metric, seconds: int) -> str:
     """Slower growth must not leave the fleet shrinking faster than it grows."""
     otherwise = "Start replicas sooner, shorten the metric's window, or use a native target rule."
     if metric.kind == "hpa":
-        if "kubernetes" not in subject.native or seconds > _LONGEST_PERIOD_S:
+        if "kubernetes" not in subject.native or seconds > _MAX_PERIOD_S:
             return otherwise
         return (
             f"Use the scaleUp policies Percent 100 and Pods 4, each with a periodSeconds of {seconds}, or use a "
@@ -116,7 +116,7 @@ def down_window_under_lag(subject: Subject) -> Problems:
     slowest = max(damped, key=lambda metric: metric.lag_ms, default=None)
     if slowest and window_ms < slowest.lag_ms:
         seconds = -(-subject.dead_time.oscillation_period_ms // 1000)
-        seconds = min(seconds, _LONGEST_WINDOW_S) if "kubernetes" in subject.native else seconds
+        seconds = min(seconds, _MAX_WINDOW_S) if "kubernetes" in subject.native else seconds
         yield (
             f"The window for shrinking is {format_ms(window_ms)}, but {slowest.name} lags by "
             f"{format_ms(slowest.lag_ms)}. The fleet can shrink on a lull that is already over.",

@@ -13,7 +13,7 @@ from .finding import Problems, note, warning
 from .subject import Subject
 
 _YEAR_MS = 371 * 86_400_000
-_MOST_CHANGES = 4000
+_MAX_CHANGES = 4000
 # More than a change of the clocks or a longer shift explains.
 _TOO_MUCH_LONGER_MS = 12 * 3_600_000
 # Months differ in length.
@@ -44,7 +44,7 @@ def _open_spells(document: Mapping[str, Any]) -> list[tuple[int, int]]:
     controller = Controller(Policy.from_dict({"max": 1, **document}))
     now_ms = start_ms = 60_000 * (int(time.time()) // 60)
     spells, opened_ms, seen_closed = [], None, False
-    for _ in range(_MOST_CHANGES):
+    for _ in range(_MAX_CHANGES):
         (proposal,) = controller.step(t_ms=now_ms, unix_ms=now_ms, replicas=1).proposals
         if proposal.basis == "open":
             opened_ms = opened_ms or now_ms

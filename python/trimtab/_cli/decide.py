@@ -15,7 +15,7 @@ _DECISION_KEYS = (
     *("t_ms", "replicas", "desired", "reason", "proposed", "rule", "until_ms", "state"),
     *("admit", "concurrency_limit", "warm_pool", "startup_ms", "alerts", "conditions"),
 )
-_LONGEST_LINE = 16 * 2**20
+_MAX_LINE_BYTES = 16 * 2**20
 
 
 def add_command(commands: Commands) -> None:
@@ -31,7 +31,7 @@ def add_command(commands: Commands) -> None:
 
 def run(options: argparse.Namespace) -> None:
     controller = Controller(policy_from(options.policy, options), log=options.log)
-    for number, line in enumerate(iter(lambda: sys.stdin.buffer.readline(_LONGEST_LINE), b""), start=1):
+    for number, line in enumerate(iter(lambda: sys.stdin.buffer.readline(_MAX_LINE_BYTES), b""), start=1):
         if not line.strip():
             continue
         with about(line=number):
@@ -41,7 +41,7 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _observation(line: bytes) -> dict[str, Any]:
-    if len(line) >= _LONGEST_LINE:
+    if len(line) >= _MAX_LINE_BYTES:
         raise Error("an observation may take at most 16 MiB", code="too-large")
     try:
         observation = json.loads(line)

@@ -1,26 +1,15 @@
 """Translates other autoscalers' configurations into native documents. Nothing here decides a count."""
 
-from collections.abc import Callable, Iterable
-
 from .._documents import Document
 from ..errors import Error
 from . import aws, hpa, keda, knative, native
-from .candidate import Candidate, Translation
-
-__all__ = ["Candidate", "Translation", "find_candidates"]
-
-# Each is given all of a file's documents, since a policy may be spread over several.
-FINDERS: list[Callable[[list[Document]], Iterable[Candidate]]] = [
-    hpa.find,
-    keda.find,
-    knative.find,
-    aws.find,
-]
+from .candidate import Candidate
 
 
 def find_candidates(documents: list[Document]) -> list[Candidate]:
     """The policies among a file's documents, in the file's order. There is at least one."""
-    found = [candidate for find in FINDERS for candidate in find(documents)]
+    # Each is given all of the documents, since a policy may be spread over several.
+    found = [candidate for peer in (hpa, keda, knative, aws) for candidate in peer.find(documents)]
     found += native.find(documents, strict=not found)
     if not found:
         raise Error(

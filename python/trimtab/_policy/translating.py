@@ -10,7 +10,7 @@ from typing import Any
 from .. import _native
 from .._documents import Document, template_error, value_at
 from .._fields import NOT_MODELLED, Note
-from .._importers import Candidate
+from .._importers.candidate import Candidate
 from ..errors import Error
 
 Settings = Mapping[str, Any] | None

@@ -11,7 +11,7 @@ from .._durations import format_ms
 from .._words import counted
 
 _WIDTH = 100
-_MOST_NAMED = {"warning": 8, "note": 2}
+_MAX_NAMED = {"warning": 8, "note": 2}
 
 
 def as_text(reports: Sequence[Report], refused: int) -> str:
@@ -68,7 +68,7 @@ def _several(reports: Sequence[Report]) -> Iterator[str]:
         shown = shown[:1] if is_note and code != "not-modelled" else shown
         has_one_fix = len({finding.fix for finding, _ in shown}) == 1
         for finding, owners in shown:
-            named = owners[: _MOST_NAMED[finding.severity]]
+            named = owners[: _MAX_NAMED[finding.severity]]
             more = f" and {len(owners) - len(named)} more" if named != owners else ""
             yield from _wrapped(f"{', '.join(named)}{more}: {finding.reason}", 2)
             yield from () if has_one_fix else _wrapped(f"Fix: {finding.fix}", 2)

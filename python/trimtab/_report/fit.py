@@ -7,8 +7,8 @@ from .._calibrate.fit import Fit
 from . import plot
 from .zoom import Line, Panel, pages
 
-_MOST_POINTS = 4000
-_LEAST_SHARE = 1e-5
+_MAX_POINTS = 4000
+_MIN_SHARE = 1e-5
 
 
 def _over_time(backtest: Backtest) -> list[Panel]:
@@ -32,7 +32,7 @@ def fit_and_backtest(fit: Fit) -> plot.Picture:
     figure = plot.Picture(figsize=(10, 3.4 + 1.7 * len(panels)), layout="constrained")
     grid = figure.add_gridspec(1 + len(panels), 2 if latency else 1, height_ratios=[2, *[1] * len(panels)])
 
-    axes, every = figure.add_subplot(grid[0, 0]), -(-len(history) // _MOST_POINTS)
+    axes, every = figure.add_subplot(grid[0, 0]), -(-len(history) // _MAX_POINTS)
     loads = np.linspace(0, 1.3 * curve.capacity, 200)
     axes.scatter(curve.load[::every], history["utilization"][::every], s=5, color=plot.GREY, label="history")
     axes.plot(loads, curve.utilization(loads), color=plot.BLUE, label="fit")
@@ -42,9 +42,9 @@ def fit_and_backtest(fit: Fit) -> plot.Picture:
     axes.legend(frameon=False, loc="upper left")
     if latency:
         axes, (load, real, modelled) = figure.add_subplot(grid[0, 1]), latency.groups.T
-        axes.semilogy(load, np.maximum(real, _LEAST_SHARE), "o", color=plot.INK, label="history")
-        axes.semilogy(load, np.maximum(modelled, _LEAST_SHARE), color=plot.BLUE, label="fit")
-        axes.set(ylim=(_LEAST_SHARE / 2, 1.5), xlabel="load, as a share of capacity", ylabel="slow")
+        axes.semilogy(load, np.maximum(real, _MIN_SHARE), "o", color=plot.INK, label="history")
+        axes.semilogy(load, np.maximum(modelled, _MIN_SHARE), color=plot.BLUE, label="fit")
+        axes.set(ylim=(_MIN_SHARE / 2, 1.5), xlabel="load, as a share of capacity", ylabel="slow")
         axes.xaxis.set_major_formatter(plot.PERCENT)
         axes.yaxis.set_major_formatter(plot.PERCENT)
         axes.legend(frameon=False, loc="upper left")

@@ -13,9 +13,9 @@ from .._words import amount, percent
 
 _HOUR_MS = 3_600_000
 _PAGES_MS = tuple(hours * _HOUR_MS for hours in (1, 4, 24, 168, 720))
-_MOST_PAGES = 36
+_MAX_PAGES = 36
 # A share is drawn against at least this much, so that a trifle does not fill its panel.
-_LEAST_SHARE = 0.01
+_MIN_SHARE = 0.01
 # In the drawing's own units. A column is two wide.
 _COLUMNS, _LEFT, _HEIGHT, _LANE, _GAP = 432, 120, 90, 13, 32
 
@@ -42,8 +42,8 @@ def pages(panels: Sequence[Panel], tick_ms: int, start_ms: int | None) -> str:
     ticks, origin_ms = len(panels[0].lines[0].values), start_ms or 0
     if ticks <= 4 * _COLUMNS or ticks * tick_ms <= 2 * _HOUR_MS:
         return ""
-    page_ms = next((ms for ms in _PAGES_MS if ticks * tick_ms < ms * min(_MOST_PAGES, ms // _HOUR_MS * 8)), 0)
-    page_ms = page_ms or ticks * tick_ms // _MOST_PAGES // _PAGES_MS[-1] * _PAGES_MS[-1] + _PAGES_MS[-1]
+    page_ms = next((ms for ms in _PAGES_MS if ticks * tick_ms < ms * min(_MAX_PAGES, ms // _HOUR_MS * 8)), 0)
+    page_ms = page_ms or ticks * tick_ms // _MAX_PAGES // _PAGES_MS[-1] * _PAGES_MS[-1] + _PAGES_MS[-1]
     parts = []
     for number, first_ms in enumerate(range(origin_ms - origin_ms % page_ms, origin_ms + ticks * tick_ms, page_ms)):
         edges = (first_ms - origin_ms + np.arange(_COLUMNS + 1) * page_ms // _COLUMNS) // tick_ms
@@ -98,7 +98,7 @@ def _drawing(panels: Sequence[Panel], edges: NDArray[np.int64], ticks: int, time
                 parts += [_text(_LEFT - 6, top - 1, line.label, "end", line.colour)]
             top += _GAP
             continue
-        most = max(*(values.max() for _, values in peaks), _LEAST_SHARE if panel.kind == "share" else 0) or 1
+        most = max(*(values.max() for _, values in peaks), _MIN_SHARE if panel.kind == "share" else 0) or 1
         for line, values in peaks:
             parts.append(_steps(np.ceil(values / most * _HEIGHT - 0.01).astype(np.int64), left, top + _HEIGHT, line))
             parts.append(

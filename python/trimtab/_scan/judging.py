@@ -22,11 +22,11 @@ from ..errors import Error
 from .services import Scaled
 
 HOURS_A_MONTH = 730
-_MOST_MISSING = 0.2
+_MAX_MISSING = 0.2
 # A replica counts as full from this share of its highest utilization.
 _FULL = 0.95
 # CPU that is pinned for more of the time than this hides how much demand there was.
-_MOST_PINNED = 0.01
+_MAX_PINNED = 0.01
 # CPU is averaged over minutes, which hides bursts: the cautious replica is full this much sooner.
 _CPU_MARGIN = 0.9
 
@@ -105,9 +105,9 @@ def _advised(entry: Entry, case: Case, budget: Budget) -> Entry:
     history, policy = case.history, case.policy
     if history.seconds < 86_400:
         raise Error(f"its history covers only {span(history.seconds)}, less than a day")
-    if history.missing > _MOST_MISSING:
+    if history.missing > _MAX_MISSING:
         raise Error(f"{history.missing:.0%} of its history is missing")
-    if not case.sources and (entry.risk or 0) > _MOST_PINNED:
+    if not case.sources and (entry.risk or 0) > _MAX_PINNED:
         raise Error(
             f"its CPU was full for {percent(entry.risk or 0)} of the time, which hides its demand; add replicas"
         )

@@ -53,20 +53,3 @@ def filled(pair: Pair, fallback: Pair) -> Pair:
 
 def from_amount(resource: str, amount: int) -> float:
     return amount / 1000 if resource == "cpu" else amount
-
-
-def to_quantity(resource: str, value: float) -> str:
-    """The exact quantity for cores or bytes."""
-    if resource == "cpu":
-        return f"{round(value * 1000)}m"
-    shift, suffix = next(unit for unit in ((30, "Gi"), (20, "Mi"), (0, "")) if int(value) % 2 ** unit[0] == 0)
-    return f"{int(value) >> shift}{suffix}"
-
-
-def to_request(resource: str, value: float) -> str:
-    """As people write one: memory is rounded up to whole mebibytes."""
-    return to_quantity(resource, value if resource == "cpu" else math.ceil(value / 2**20) * 2**20)
-
-
-def to_rough_quantity(resource: str, value: float) -> str:
-    return to_quantity(resource, value) if resource == "cpu" else f"{value / 2**20:.0f}Mi"

@@ -18,7 +18,7 @@ from .results import Sizing, to_sizing
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
-MOST_PODS = 100_000
+MAX_PODS = 100_000
 
 
 class Recommender:
@@ -28,8 +28,8 @@ class Recommender:
     """
 
     def __init__(self, policy: VerticalPolicy | None = None, *, container: str | None = None, pods: int = 1000) -> None:
-        if isinstance(pods, bool) or not hasattr(pods, "__index__") or not 1 <= pods <= MOST_PODS:
-            raise Error(f"must be a whole number from 1 to {MOST_PODS}, not {brief(pods)}", "pods")
+        if isinstance(pods, bool) or not hasattr(pods, "__index__") or not 1 <= pods <= MAX_PODS:
+            raise Error(f"must be a whole number from 1 to {MAX_PODS}, not {brief(pods)}", "pods")
         self._policy, self._pods = or_default(policy), pods
         self._container = self._policy._choose(container)
         self._current = self._policy._current.get(self._container or "", ((None, None), (None, None)))

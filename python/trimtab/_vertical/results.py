@@ -1,13 +1,14 @@
 """What vertical sizing answers. CPU is in cores and memory in bytes."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from .._kubernetes.objects import RESOURCES
 from .._native import VerticalSizing
 from .amounts import from_amount
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class Recommendation:
     """The size of one resource. `confidence` is the length of the history: in days, by default."""
 
@@ -40,12 +41,9 @@ class Update:
 
 
 def to_sizing(core: VerticalSizing) -> Sizing:
-    found: dict[str, Recommendation | None] = dict.fromkeys(RESOURCES)
-    for resource, advice in zip(RESOURCES, core.advice(), strict=True):
-        if advice is not None:
-            target, lower, upper, uncapped = (from_amount(resource, amount) for amount in advice[:4])
-            limit = None if advice[4] is None else from_amount(resource, advice[4])
-            found[resource] = Recommendation(
-                target=target, lower=lower, upper=upper, uncapped_target=uncapped, limit=limit, confidence=advice[5]
-            )
-    return Sizing(cpu=found["cpu"], memory=found["memory"], _core=core)
+    def recommendation(resource: str, advice: Any) -> Recommendation:
+        target, lower, upper, uncapped, limit = (amount and from_amount(resource, amount) for amount in advice[:5])
+        return Recommendation(target, lower, upper, uncapped, limit, advice[5])
+
+    cpu, memory = (each and recommendation(name, each) for name, each in zip(RESOURCES, core.advice(), strict=True))
+    return Sizing(cpu=cpu, memory=memory, _core=core)

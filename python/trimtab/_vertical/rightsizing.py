@@ -4,29 +4,20 @@ from __future__ import annotations
 
 import os
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from .._durations import format_ms
 from .._kubernetes.objects import RESOURCES
 from .._traces.options import check_choice, option
 from ..errors import Error
-from .amounts import (
-    MAX_AMOUNT,
-    PER_UNIT,
-    Resources,
-    filled,
-    from_amount,
-    to_pair,
-    to_request,
-    to_rough_quantity,
-)
+from .amounts import Resources, filled, from_amount, to_pair
 from .horizontal import cautions, load_workload
 from .policy import VerticalPolicy, or_default
 from .recommender import Recommender
 from .results import Sizing
+from .text import resources_block
 
 if TYPE_CHECKING:
     from .usage import Usage
@@ -50,24 +41,7 @@ class Rightsizing:
     def __str__(self) -> str:
         method = "the Vertical Pod Autoscaler's method" if self.method == "vpa" else "request at p50, limit at p99"
         comments = [f"{self.container}: {method}" if self.container else f"Method: {method}", *self.notes]
-        lines = ["# " + " ".join(comment.split()) for comment in comments] + ["resources:"]
-        for title, amounts in (("requests", self.requests), ("limits", self.limits)):
-            lines += [f"  {title}:"] if amounts else []
-            for resource, amount in amounts.items():
-                exact = to_request(resource, amount)
-                remarks = list(self._remarks(resource)) if title == "requests" else []
-                lines.append(f"    {resource}: {exact}" + (f"  # {'; '.join(remarks)}" if remarks else ""))
-        return "\n".join(lines)
-
-    def _remarks(self, resource: str) -> Iterator[str]:
-        if self.sizing is None:
-            return
-        advice = getattr(self.sizing, resource)
-        rough = partial(to_rough_quantity, resource)
-        unbounded = advice.upper * PER_UNIT[resource] >= MAX_AMOUNT
-        yield f"in range from {rough(advice.lower)} {'up' if unbounded else f'to {rough(advice.upper)}'}"
-        if advice.uncapped_target != advice.target:
-            yield f"{rough(advice.uncapped_target)} before the policy's bounds"
+        return resources_block(comments, self.requests, self.limits, self.sizing)
 
 
 def rightsize(

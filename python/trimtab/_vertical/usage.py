@@ -36,8 +36,8 @@ _UNITS = {
     },
 }
 _EXAMPLES = {"cpu": "1 for cores, 1m for millicores, 10m for percent of one core", "memory": "1 for bytes, 1Mi, 1Gi"}
-_MOST_BARE_CORES = 16
-_LEAST_BARE_BYTES = 1e6
+_MAX_BARE_CORES = 16
+_MIN_BARE_BYTES = 1e6
 _POD, _CONTAINER = ("pod", "pod name"), ("container", "container name")
 
 
@@ -220,7 +220,7 @@ def _scale(resource: str, name: str, words: str, sized: bool, unit: object, larg
         for pattern, known in _UNITS[resource].items():
             if re.search(rf"\b({pattern})\b", words):
                 return known
-        if largest <= _MOST_BARE_CORES if resource == "cpu" else largest >= _LEAST_BARE_BYTES:
+        if largest <= _MAX_BARE_CORES if resource == "cpu" else largest >= _MIN_BARE_BYTES:
             notes.append(f"{resource} was read as {'cores' if resource == 'cpu' else 'bytes'}; {flag} says otherwise")
             return 1.0
     raise Error(f"what does 1 stand for in {name!r}, which reaches {largest:g}? Set {flag}: {_EXAMPLES[resource]}")

@@ -11,7 +11,7 @@ from .._documents import value_at
 from .._durations import format_ms, to_ms
 from .._importers import find_candidates
 from .._policy import Policy
-from .._policy.keys import rule_keys
+from .._policy.keys import RULE_KINDS
 from .._policy.translating import Origin, stored_form, translate
 from ..errors import Error
 
@@ -28,7 +28,7 @@ def parse_path(text: object, policy: Policy) -> Path:
     path = tuple(quoted or name or int(index or bare) for quoted, index, bare, name in _STEP.findall(text))
     if is_manifest_path(path, policy) and not stands_alone(policy):
         raise Error(f"{text}: this policy is spread over several documents; name a field of policy.to_dict()", "grid")
-    if path[0] not in rule_keys():
+    if path[0] not in RULE_KINDS:
         return path
     found = [index for index, rule in enumerate(policy.to_dict()["rules"]) if path[0] in rule]
     if len(found) != 1:

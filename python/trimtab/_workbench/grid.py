@@ -35,7 +35,7 @@ Outcome = dict[str, float] | ValueError
 
 _BATCH_TICKS = 500_000
 # Another process is sent the trace with each batch.
-_MOST_REMOTE_BATCHES = 128
+_MAX_REMOTE_BATCHES = 128
 
 
 def sweep(
@@ -165,7 +165,7 @@ class Runner:
             )
         size = max(min(_BATCH_TICKS // ticks, len(variants) // (8 * threads)), 1)
         if self.executor is not None:
-            size = max(size, -(-len(variants) // _MOST_REMOTE_BATCHES))
+            size = max(size, -(-len(variants) // _MAX_REMOTE_BATCHES))
         stop = Event() if isinstance(self.executor, ThreadPoolExecutor | None) else None
         with self.pool(len(variants), "run") as (submit, bar), ExitStack() as cleanup:
             if stop is not None:

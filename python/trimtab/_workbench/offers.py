@@ -1,6 +1,7 @@
 """The rules that need no tuning, tried beside a tuned policy."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +10,7 @@ from .._durations import format_ms
 from .._kubernetes.objects import Object
 from .._policy import Policy
 from .._yaml_text import as_comments, as_yaml
+from ..errors import Error
 from .run import Setup, parts
 from .search import Goal, Summary, whole
 from .signals import wire
@@ -36,20 +38,16 @@ def _candidates(given: Policy, setup: Setup, goal: Goal) -> Iterator[tuple[str, 
     bounds = {"min": max(given.min, 1), "max": given.max}
     times = {"interval": format_ms(given.interval_ms), "startup": format_ms(options["startup"])}
     for rule, body in rules.items():
-        try:
-            yield rule, Policy.from_dict({**bounds, **times, "rules": [{rule: body}]})
-        except ValueError:
-            continue
+        if not any(rule in own for own in given.to_dict()["rules"]):
+            with suppress(Error):
+                yield rule, Policy.from_dict({**bounds, **times, "rules": [{rule: body}]})
 
 
 def best_offer(given: Policy, tuned: Mapping[str, Summary], cautious: Setup, likely: Setup, goal: Goal) -> Offer | None:
     """One that keeps the budget on both parts, and costs less than `tuned` or keeps what that misses."""
-    own = {kind for rule in given.to_dict()["rules"] for kind in rule}
     most = whole(tuned, "replica_seconds") * _WORTHWHILE if not any(map(goal.excess, tuned.values())) else float("inf")
     found = None
     for rule, policy in _candidates(given, likely, goal):
-        if rule in own:
-            continue
         wiring = wire(policy, {name: value for name, value in cautious.options.items() if name != "signals"})
         summary = parts(cautious, wiring, goal.share)
         # Without latency data, a fleet that runs hotter than a target may be raised to is no better.

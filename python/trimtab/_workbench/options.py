@@ -11,8 +11,8 @@ from .._durations import format_ms, to_ms
 from ..errors import Error
 
 MAX_TICKS = 10_000_000
-_LONGEST_MS = 30 * 86_400_000
-_MOST_REPLICAS = 2**31 - 1
+_MAX_MS = 30 * 86_400_000
+_MAX_REPLICAS = 2**31 - 1
 # Figures that differ by less than this are taken to be the same one, rounded.
 _ROUNDING = 0.05
 
@@ -114,30 +114,22 @@ def _slots(options: Mapping[str, Any]) -> dict[str, float]:
     return {"slots": slots}
 
 
-def native_fleet(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options under the core's names."""
-    return {name + "_ms" * (OPTIONS[name].kind == "duration"): value for name, value in options.items()}
-
-
 def _read(name: str, value: Any) -> Any:
     kind = OPTIONS[name].kind
     if kind == "duration":
         ms = to_ms(value, name)
-        if ms > _LONGEST_MS:
-            raise Error(f"must be at most {format_ms(_LONGEST_MS)}", name)
+        if ms > _MAX_MS:
+            raise Error(f"must be at most {format_ms(_MAX_MS)}", name)
         return ms
     if kind == "number":
         return number(value, name)
     if kind == "count":
         return count(value, name)
-    if kind == "choice":
-        if value not in OPTIONS[name].choices:
-            raise Error(f"expected {' or '.join(OPTIONS[name].choices)}, got {brief(value)}", name)
-        return value
-    if kind == "flag":
-        if value not in (True, False):
-            raise Error(f"expected True or False, got {brief(value)}", name)
-        return bool(value)
+    if kind in ("choice", "flag"):
+        choices: tuple[object, ...] = OPTIONS[name].choices or (True, False)
+        if value not in choices:
+            raise Error(f"expected {' or '.join(map(str, choices))}, got {brief(value)}", name)
+        return choices[choices.index(value)]
     if kind == "signals":
         if not isinstance(value, Mapping):
             raise Error(f"expected a signal for each metric's name, got {brief(value)}", name)
@@ -173,6 +165,6 @@ def budget(value: object, name: str) -> float:
 
 def count(value: object, name: str) -> int:
     whole = int(value) if isinstance(value, str) and value.strip().isdecimal() and len(value) < 20 else value
-    if isinstance(whole, bool) or not isinstance(whole, Integral) or not 0 <= int(whole) <= _MOST_REPLICAS:
-        raise Error(f"expected a whole number from 0 to {_MOST_REPLICAS}, got {brief(value)}", name)
+    if isinstance(whole, bool) or not isinstance(whole, Integral) or not 0 <= int(whole) <= _MAX_REPLICAS:
+        raise Error(f"expected a whole number from 0 to {_MAX_REPLICAS}, got {brief(value)}", name)
     return int(whole)

@@ -15,9 +15,9 @@ from .._durations import format_ms, to_ms
 from .._policy import Policy, load
 from .._traces.trace import Trace
 from ..errors import Error
-from .options import MAX_TICKS, native_fleet, read_options, spelled
+from .options import MAX_TICKS, OPTIONS, read_options, spelled
 from .service import Service, as_service
-from .signals import Wiring, check_overrides, utilization_at
+from .signals import Wiring, utilization_at
 
 PolicyLike: TypeAlias = "Policy | Mapping[str, Any] | str | os.PathLike[str]"
 
@@ -86,7 +86,9 @@ class Setup:
         given = {name: value for name, value in given.items() if value is not None}
         service = as_service(given.pop("service")) if "service" in given else None
         options = read_options(service.options(given, cautious=cautious) if service else given)
-        check_overrides(list(policies), options)
+        names = dict.fromkeys(name for policy in policies for name in policy.metrics)
+        for name in options.get("signals", {}).keys() - names:
+            raise Error(f"no metric is named {name!r}; there are: {', '.join(names) or 'none'}", "signals")
         setup = cls(as_trace(trace), options, service=service)
         documents = [policy.to_dict() for policy in policies]
         bodies = [body for document in documents for rule in document["rules"] for body in rule.values()]
@@ -220,7 +222,8 @@ class Run:
         self.tick_ms = setup.tick_ms(policy)
         rates = setup.rates(self.tick_ms, policy)
         self.ticks, self.done = len(rates) // 8, 0
-        fleet = native_fleet(options) | {"tick_ms": self.tick_ms, "start_unix_ms": setup.trace.start_ms}
+        fleet = {name + "_ms" * (OPTIONS[name].kind == "duration"): value for name, value in options.items()}
+        fleet |= {"tick_ms": self.tick_ms, "start_unix_ms": setup.trace.start_ms}
         self._judges_latency = setup.judges_latency
         if "initial" not in fleet and policy.min == 0 and not any(rates[:8]) and "kubernetes" in policy.to_dict():
             # Kubernetes takes a workload that it finds at zero to be paused.

@@ -96,11 +96,8 @@ class Search:
 
     def warnings(self, policy: Policy) -> list[Counter[str]]:
         """As `check` sees the policy alone, in its file, and told the fleet's start-up time."""
-        views = (
-            ((), Given()),
-            (self.documents, Given()),
-            (self.documents, Given(startup_ms=self.setup.options["startup"])),
-        )
+        told = Given(startup_ms=self.setup.options["startup"])
+        views = ((), Given()), (self.documents, Given()), (self.documents, told)
         return [Counter(f.code for f in findings_for(policy, *view) if f.severity != "note") for view in views]
 
     def _best(self) -> Changes:

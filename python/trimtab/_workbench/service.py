@@ -6,9 +6,12 @@ from dataclasses import dataclass, field
 from reprlib import repr as brief
 from typing import Any
 
-from .._documents import read_documents
+from .._documents import documents_of
+from .._fields import Fields
 from ..errors import Error, about
 from .options import number, read_options
+
+_EXTRAS = ("cautious", "highest_utilization", "metrics", "warnings")
 
 
 @dataclass(frozen=True)
@@ -43,20 +46,13 @@ def as_service(source: Any) -> Service:
     if not isinstance(source, Mapping | str | os.PathLike):
         raise Error(f"expected a path, or the result of calibrate, got {brief(source)}", "service")
     with about("service" if isinstance(source, Mapping) else os.fspath(source)):
-        documents = [source] if isinstance(source, Mapping) else read_documents(source)
+        documents = documents_of(source)
         if len(documents) != 1 or "capacity" not in documents[0]:
             raise Error("expected one service with a capacity, as `trimtab calibrate -o FILE` writes it")
-        facts = {str(key): value for key, value in documents[0].items()}
-        cautious, metrics = (_section(facts, key, Mapping) or {} for key in ("cautious", "metrics"))
-        warnings = tuple(map(str, _section(facts, "warnings", list) or ()))
-        highest = facts.pop("highest_utilization", None)
+        given = Fields(documents[0])
+        cautious, metrics = (dict(given.child(key).values) for key in ("cautious", "metrics"))
+        highest, warnings = given.get("highest_utilization"), tuple(map(str, given.items("warnings")))
+        facts = {str(key): value for key, value in given.values.items() if key not in _EXTRAS}
         for options in (facts, facts | cautious):
             read_options(options)
         return Service(facts, cautious, highest and number(highest, "highest_utilization"), metrics, warnings)
-
-
-def _section(facts: dict[str, Any], key: str, kind: type) -> Any:
-    value = facts.pop(key, None)
-    if value is not None and not isinstance(value, kind):
-        raise Error(f"expected {'a list' if kind is list else 'keys and values'}, got {brief(value)}", key)
-    return value

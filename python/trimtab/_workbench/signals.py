@@ -7,7 +7,7 @@ from reprlib import repr as brief
 from typing import Any
 
 from .._policy import Policy
-from .._policy.keys import METRIC_KEYS
+from .._policy.keys import metrics_in
 from .._policy.measures import by_name, measured_by, query_of
 from .._policy.translating import stored_form
 from .._promql import Meaning
@@ -20,6 +20,7 @@ SIGNALS = ("utilization", "rate", "served", "backlog", "concurrency", "wait", *_
 _FOR_EACH = re.compile(r"per[ _-]?(target|instance|task|copy|replica|worker)", re.IGNORECASE)
 _OVERRIDE = re.compile(r"(?:(total|mean)\s+)?([a-z_]+)(?:\s*\*\s*(\S+))?")
 _SET = spelled("signals")
+_ONE_CORE = f"a full replica is taken to use one core; for two, set {_SET} to utilization*2"
 # The kubelet averages CPU over 15 s, and metrics-server asks it as often.
 _RESOURCE_WINDOW_MS = 30_000
 
@@ -87,10 +88,8 @@ class Wiring:
             raise Error(f"the model cannot produce this, so it cannot advise; set {_SET}", ", ".join(self.choices))
 
     def doubts(self) -> list[str]:
-        return [
-            f"{name} is only guessed to be {self.choices[name]}; confirm it with {_SET}"
-            for name in getattr(self, "guessed", ())
-        ]
+        guessed = getattr(self, "guessed", ())  # The pickles of 0.1.0 lack it.
+        return [f"{name} is only guessed to be {self.choices[name]}; confirm it with {_SET}" for name in guessed]
 
 
 def utilization_at(options: Mapping[str, Any], saturation: Any) -> Any:
@@ -99,20 +98,16 @@ def utilization_at(options: Mapping[str, Any], saturation: Any) -> Any:
 
 
 def _uses_in(document: Mapping[str, Any], policy: Policy) -> Iterator[Use]:
-    for index, rule in enumerate(document["rules"]):
-        ((kind, body),) = rule.items()
-        for key in body:
-            # An HPA's `utilization` is its target.
-            if key in METRIC_KEYS and isinstance(body[key], str):
-                use = Use(index, kind, key, body[key], "total", hint=policy._origin.measures.get(body[key], ""))
-                if key == "utilization":
-                    use = replace(use, spread="mean", is_share=True)
-                if key == "latency":
-                    use = replace(use, target=body["per_replica"], limit=body.get("limit"))
-                if key == "metric" and (kind.startswith("aws_") or (kind == "forecast" and "aws" in document)):
-                    yield _in_cloudwatch(use, body, policy.interval_ms)
-                else:
-                    yield _described(use, body) if key == "metric" else use
+    for index, kind, body, key in metrics_in(document):
+        use = Use(index, kind, key, body[key], "total", hint=policy._origin.measures.get(body[key], ""))
+        if key == "utilization":
+            yield replace(use, spread="mean", is_share=True)
+        elif key == "latency":
+            yield replace(use, target=body["per_replica"], limit=body.get("limit"))
+        elif key == "metric" and (kind.startswith("aws_") or (kind == "forecast" and "aws" in document)):
+            yield _in_cloudwatch(use, body, policy.interval_ms)
+        else:
+            yield _described(use, body) if key == "metric" else use
 
 
 def _in_cloudwatch(use: Use, body: Mapping[str, Any], interval_ms: int) -> Use:
@@ -164,13 +159,6 @@ def wire(policy: Policy, options: Mapping[str, Any]) -> Wiring:
     return wiring
 
 
-def check_overrides(policies: list[Policy], options: Mapping[str, Any]) -> None:
-    names = dict.fromkeys(name for policy in policies for name in policy.metrics)
-    for name in options.get("signals", {}):
-        if name not in names:
-            raise Error(f"no metric is named {name!r}; there are: {', '.join(names) or 'none'}", "signals")
-
-
 def _choose(use: Use, options: Mapping[str, Any], wiring: Wiring) -> Feed:
     overrides = options.get("signals", {})
     feed = _override(use, overrides[use.name]) if use.name in overrides else _guess(use, wiring)
@@ -208,9 +196,8 @@ def _service_s(use: Use, scale: float, options: Mapping[str, Any], wiring: Wirin
 
 
 def _guess(use: Use, wiring: Wiring) -> Feed:
-    signal = (
-        use.key if use.key in (*_QUEUEING, "utilization") else measured_by(wiring.policy, use.kind, use.key, use.name)
-    )
+    is_stated = use.key in (*_QUEUEING, "utilization")
+    signal = use.key if is_stated else measured_by(wiring.policy, use.kind, use.key, use.name)
     if signal in ("memory", "other"):
         signal = "none"
     if (query := query_of(wiring.policy, use.name)) and signal != "none":
@@ -226,9 +213,7 @@ def _guess(use: Use, wiring: Wiring) -> Feed:
     if use.is_share:
         return Feed(signal, spread)
     if use.kind == "hpa" and (use.name == "cpu" or use.hint == "utilization"):
-        wiring.notes.append(
-            f"{use.name}: a full replica is taken to use one core; for two, set {_SET} to utilization*2"
-        )
+        wiring.notes.append(f"{use.name}: {_ONE_CORE}")
         return Feed(signal, spread)
     # CloudWatch gives a utilization in percent, except for provisioned concurrency.
     in_percent = "ProvisionedConcurrency" not in use.name if use.counted_s else (use.target or 0) > 5
@@ -253,9 +238,7 @@ def _from_query(use: Use, query: Meaning, signal: str | None, wiring: Wiring) ->
         )
     scale = query.seconds if query.form in ("rate", "increase") else query.factor
     if signal == "utilization" and query.form in ("rate", "increase"):
-        wiring.notes.append(
-            f"{use.name}: a full replica is taken to use one core; for two, set {_SET} to utilization*2"
-        )
+        wiring.notes.append(f"{use.name}: {_ONE_CORE}")
     elif signal == "utilization" and scale == 1 and (use.target or 0) > 5:
         scale = 100
     return Feed(signal, spread, scale)

@@ -11,7 +11,7 @@ from ..._fields import Note
 from ...errors import Error
 from ..candidate import Candidate, Translation
 from .alarms import Alarms, setting_for
-from .objects import Workload, objects_in, reference_paths, template_in, type_of, workloads_of
+from .objects import Object, Workload, objects_in, reference_paths, template_in, type_of, workloads_of
 from .properties import Notes
 from .template import section, text_of
 from .translation import Translator
@@ -30,11 +30,14 @@ _UNREAD = (
 )
 # These macros only expand resources and functions of their own. Any other may rewrite the whole template.
 _HARMLESS_MACROS = ("AWS::LanguageExtensions", "AWS::Serverless-", "AWS::SecretsManager-")
+# A file's objects, the workload of each, and its alarms.
+_Reading = tuple[list[Object], dict[Object, Workload], Alarms]
 
 
 def find(documents: list[Document]) -> Iterator[Candidate]:
     file = _File(documents)
-    objects, workloads = file.read({}).objects, file.read({}).workloads
+    objects, homes, _ = file.read({})
+    workloads = list(dict.fromkeys(homes.values()))
     of_alarms = dict.fromkeys(path for each in objects if each.kind == "alarm" for path in reference_paths(each))
     places = {each: place for place, each in enumerate(objects)}
     # A group that nothing scales is of interest only where there is no other.
@@ -80,16 +83,6 @@ def _unread(documents: list[Document]) -> Iterator[str]:
                 yield f"{name} ({type_of(resource)})"
 
 
-class _Reading:
-    """A file's objects under some settings, which may change what a template's references point to."""
-
-    def __init__(self, documents: list[Document], settings: Mapping[str, Any]) -> None:
-        self.objects = objects_in(documents, Notes(settings))
-        self.workloads = workloads_of(self.objects)
-        self.homes = {member: workload for workload in self.workloads for member in workload.members}
-        self.alarms = Alarms(self.objects)
-
-
 class _File:
     """Is read once for all of its workloads."""
 
@@ -99,12 +92,15 @@ class _File:
         self._unread = [Note(f"{name}: not read, though it may affect scaling") for name in _unread(documents)]
 
     def read(self, settings: Mapping[str, Any]) -> _Reading:
+        """Settings may change what a template's references point to."""
         if (key := repr(settings)) not in self._readings:
-            self._readings[key] = _Reading(self._documents, settings)
+            objects = objects_in(self._documents, Notes(settings))
+            homes = {member: workload for workload in workloads_of(objects) for member in workload.members}
+            self._readings[key] = objects, homes, Alarms(objects)
         return self._readings[key]
 
     def translate(self, place: int, settings: Mapping[str, Any]) -> Translation:
-        reading, notes = self.read(settings), Notes(settings, list(self._unread))
-        workload = reading.homes[reading.objects[place]]
+        (objects, homes, alarms), notes = self.read(settings), Notes(settings, list(self._unread))
+        workload = homes[objects[place]]
         members = [member.noting(notes) for member in workload.members]
-        return Translator(replace(workload, members=members), reading.alarms, notes).translate()
+        return Translator(replace(workload, members=members), alarms, notes).translate()

@@ -17,12 +17,12 @@ _APPLICATION_KEYS = "ServiceNamespace ResourceId ScalableDimension CreationTime 
 _SCHEDULE = re.compile(
     r"(?:cron|at)\((.+)\)|rate\(\s*([0-9]{1,9}) +(m(?=inute)|h(?=our)|d(?=ay))(?:inute|our|ay)s?\s*\)"
 )
-_MOST_ACTIONS = 200
+_MAX_ACTIONS = 200
 
 
 def schedule(actions: list[Properties], service: str, most: int) -> Rule:
-    if len(actions) > _MOST_ACTIONS:
-        raise Error(f"there are {len(actions)} scheduled actions, and AWS allows at most {_MOST_ACTIONS}")
+    if len(actions) > _MAX_ACTIONS:
+        raise Error(f"there are {len(actions)} scheduled actions, and AWS allows at most {_MAX_ACTIONS}")
     rule = Rule("aws_schedule", {"actions": []})
     for index, action in enumerate(actions):
         keys, fields = _action(action, service)

@@ -50,7 +50,7 @@ _SERVICE_KEYS = {
     "ScalingAdjustment EstimatedInstanceWarmup TargetTrackingConfiguration PredictiveScalingConfiguration",
 }
 _NAME_KEYS = {"alarm": "AlarmName", "policy": "PolicyName", "action": "ScheduledActionName", "pool": "", "hook": ""}
-_MOST_OBJECTS = 5000
+_MAX_OBJECTS = 5000
 
 
 @dataclass(eq=False)
@@ -73,7 +73,7 @@ class Object:
         return replace(self, properties=Properties(own.values if own.given else None, own.path, own.template, notes))
 
 
-@dataclass
+@dataclass(eq=False)
 class Workload:
     """An Auto Scaling group or a scalable target, which the file may only refer to, and all that scales it."""
 
@@ -105,9 +105,9 @@ def objects_in(documents: list[Document], notes: Notes) -> list[Object]:
         template = template_in(document)
         for each in _resources(template, document, notes) if template else _listed(document, notes):
             found.append(each)
-            if len(found) > _MOST_OBJECTS:
+            if len(found) > _MAX_OBJECTS:
                 raise Error(
-                    f"the file holds over {_MOST_OBJECTS} AWS objects; keep only those of a few groups",
+                    f"the file holds over {_MAX_OBJECTS} AWS objects; keep only those of a few groups",
                     code="too-large",
                 )
     return found
@@ -185,7 +185,7 @@ def workloads_of(objects: list[Object]) -> list[Workload]:
 def reference_paths(member: Object) -> Iterator[str]:
     """The fields that are functions, for which a setting may stand."""
     pending: list[tuple[str, object]] = [(member.name, member.properties.values)]
-    for _ in range(_MOST_OBJECTS):
+    for _ in range(_MAX_OBJECTS):
         if not pending:
             return
         path, value = pending.pop()

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from reprlib import repr as brief
 from typing import Any
 
 from ..._fields import Fields, Note
@@ -13,7 +12,6 @@ from .template import Template, Unknown, function_of, text_of
 
 # Lets the translation go on past an unknown value, so that one message can ask for all of them.
 _STAND_IN = "1"
-_LONGEST_WAIT_SECONDS = 49 * 86_400
 
 
 @dataclass
@@ -61,11 +59,8 @@ class Properties(Fields):
         return Properties(self.get(key), self.at(key), self.template, self.notes)
 
     def entries(self, key: str) -> list[Properties]:
-        found = self.get(key)
-        if found is not None and not isinstance(found, list | tuple):
-            raise self.error(key, f"expected a list, got {brief(found)}")
-        paths = [f"{self.at(key)}[{index}]" for index in range(len(found or []))]
-        known = [(self._known(entry, path), path) for entry, path in zip(found or [], paths, strict=True)]
+        found = {f"{self.at(key)}[{index}]": entry for index, entry in enumerate(self.items(key))}
+        known = [(self._known(entry, path), path) for path, entry in found.items()]
         return [Properties(entry, path, self.template, self.notes) for entry, path in known if entry is not None]
 
     def identity(self, key: str) -> frozenset[tuple[str, ...]]:
@@ -80,9 +75,6 @@ class Properties(Fields):
 
     def signed(self, key: str) -> float:
         return self.number(key, least=-math.inf)
-
-    def seconds(self, key: str, default: int | None = None) -> int:
-        return self.whole(key, default, most=_LONGEST_WAIT_SECONDS)
 
     def one_of(self, key: str, words: Mapping[str, str], default: str | None = None) -> str:
         """The native word for AWS's."""

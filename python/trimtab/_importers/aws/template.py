@@ -8,9 +8,9 @@ from typing import Any
 from ..._documents import Document
 from ...errors import Error
 
-_MOST_WORK = 10_000
-_DEEPEST = 40
-_LONGEST_TEXT = 10_000
+_MAX_WORK = 10_000
+_MAX_DEPTH = 40
+_MAX_TEXT_LENGTH = 10_000
 _VARIABLE = re.compile(r"\$\{([^!}][^}]*)\}")
 # CloudFormation's dynamic references, and the variables of tools that generate templates.
 _FILLED_IN_LATER = re.compile(r"\{\{resolve:|\$\{")
@@ -60,7 +60,7 @@ class Template:
     def value(self, given: object, depth: int = 0) -> Any:
         """Resolves the outermost function. What is inside a list or a mapping stays as it is."""
         self._work = self._work + 1 if depth else 0
-        if depth > _DEEPEST or self._work > _MOST_WORK:
+        if depth > _MAX_DEPTH or self._work > _MAX_WORK:
             raise Error("the template's functions are circular, or nested too deeply")
         if isinstance(given, str) and _FILLED_IN_LATER.search(given):
             return Unknown(given)
@@ -102,7 +102,7 @@ class Template:
         if not unknown and (known := self._of_known(name, given, depth)) is not None:
             return known
         needs = () if name == "ImportValue" else tuple(need for each in unknown for need in each.needs)
-        return Unknown(f"${{{name} {' '.join(map(text_of, given))[:_LONGEST_TEXT]}}}", needs)
+        return Unknown(f"${{{name} {' '.join(map(text_of, given))[:_MAX_TEXT_LENGTH]}}}", needs)
 
     def _of_known(self, name: str, given: list[Any], depth: int) -> Any:
         match name, given:
@@ -146,6 +146,6 @@ class Template:
 
 
 def _joined(separator: str, parts: list[Any]) -> str | Unknown:
-    text = separator.join(text_of(part) for part in parts if part is not None)[:_LONGEST_TEXT]
+    text = separator.join(text_of(part) for part in parts if part is not None)[:_MAX_TEXT_LENGTH]
     unknown = [part for part in parts if isinstance(part, Unknown)]
     return Unknown(text, tuple(dict.fromkeys(need for part in unknown for need in part.needs))) if unknown else text

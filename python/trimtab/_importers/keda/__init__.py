@@ -22,7 +22,6 @@ _FALLBACKS = {
     "currentReplicasIfLower": "at_most",
     "scalingModifiers": "static",
 }
-_LONGEST_PERIOD_S = 49 * 86_400
 
 
 def find(documents: list[Document]) -> Iterator[Candidate]:
@@ -50,11 +49,11 @@ def translate(scaled: Object, settings: Mapping[str, Any]) -> Translation:
         labels.ignored(key, "ignored; KEDA reads it only under metadata.annotations")
     pipeline = behavior.pipeline(_with_pauses(given, keda), settings)
 
-    polling_ms, sync_ms = 1000 * _seconds(spec, "pollingInterval", 30, least=1), to_ms(pipeline["interval"], "")
+    polling_ms, sync_ms = 1000 * spec.seconds("pollingInterval", 30, 1), to_ms(pipeline["interval"], "")
     keda["polling"] = format_ms(polling_ms)
     if polling_ms < sync_ms:
         keda["sync"], pipeline["interval"] = pipeline["interval"], keda["polling"]
-    if initial_cooldown := _seconds(spec, "initialCooldownPeriod", 0):
+    if initial_cooldown := spec.seconds("initialCooldownPeriod", 0):
         keda["initial_cooldown"] = f"{initial_cooldown}s"
 
     found = triggers.translate(spec, advanced.child("scalingModifiers"), Fields(settings, "settings", spec.warnings))
@@ -71,14 +70,10 @@ def translate(scaled: Object, settings: Mapping[str, Any]) -> Translation:
     return Translation(native, manifest.warnings, fields, found.measures)
 
 
-def _seconds(spec: Fields, key: str, default: int, least: int = 0) -> int:
-    return spec.whole(key, default, least=least, most=_LONGEST_PERIOD_S)
-
-
 def _levels(spec: Fields, *, wakes: bool) -> dict[str, Any]:
     least, most = spec.whole("minReplicaCount", 0), spec.whole("maxReplicaCount", 100, least=1)
     idle = spec.whole("idleReplicaCount") if spec.has("idleReplicaCount") else None
-    cooldown = _seconds(spec, "cooldownPeriod", 300)
+    cooldown = spec.seconds("cooldownPeriod", 300)
     if least > most:
         raise spec.error("minReplicaCount", "must not be above maxReplicaCount")
     if idle == least == 0:

@@ -30,9 +30,9 @@ _TARGET_KEYS = {"AverageValue": "average_milli", "Value": "value_milli"}
 _CRON_KEYS = {"from": "start", "until": "end", "zone": "timezone", "replicas": "desiredReplicas"}
 _LIKE_A_TARGET = re.compile(r"(?i)(?!activation).*(target|threshold|value|len|count)")
 _NO_TARGETS = ("stalePartitionInfoThreshold", "dimensionValue", "accountId")
-_LONGEST_QUERY = 1000
-_LARGEST_TARGET = 9e15
-_MOST_PARTITIONS = 10_000
+_MAX_QUERY_LENGTH = 1000
+_MAX_TARGET = 9e15
+_MAX_PARTITIONS = 10_000
 
 
 @dataclass
@@ -151,7 +151,7 @@ def _warn_of_unread(trigger: Trigger) -> None:
 def _query(metadata: Fields) -> str:
     """Without its labels, which say where to look and not what for."""
     query = str(metadata.get("query") or metadata.get("metricName") or "")
-    return re.sub(r"\{[^{}]*\}", "", query[:_LONGEST_QUERY])
+    return re.sub(r"\{[^{}]*\}", "", query[:_MAX_QUERY_LENGTH])
 
 
 def _resource(trigger: Trigger) -> Rule:
@@ -197,7 +197,7 @@ def _external(trigger: Trigger, scaler: Scaler | None, siblings: list[Scaler]) -
 
 def _metric(name: str, typed: Fields, target: tuple[Fields, str], activation: float) -> dict[str, Any]:
     # KEDA prints a target with three decimals.
-    thousandths = int(f"{Fields.number(*target, most=_LARGEST_TARGET):.3f}".replace(".", ""))
+    thousandths = int(f"{Fields.number(*target, most=_MAX_TARGET):.3f}".replace(".", ""))
     if thousandths == 0:
         raise Fields.error(*target, "must be at least 0.001")
     key = _TARGET_KEYS[typed.choice("metricType", _TARGET_KEYS, "AverageValue")]
@@ -260,7 +260,7 @@ def _partitions(trigger: Trigger) -> dict[str, Any]:
     if metadata.flag("allowIdleConsumers", False) and not even and not lagging:
         return {}
     if place := trigger.setting("partitions", lacking=partitioned):
-        return {"partitions": Fields.whole(*place, least=1, most=_MOST_PARTITIONS), "even": even or None}
+        return {"partitions": Fields.whole(*place, least=1, most=_MAX_PARTITIONS), "even": even or None}
     if partitioned:
         trigger.fields.warn(
             "",

@@ -7,7 +7,7 @@ from typing import Any
 
 from ..._documents import Document
 from ..._durations import format_ms
-from ..._fields import LARGEST_COUNT, Fields
+from ..._fields import MAX_COUNT, Fields
 from ..._kubernetes.objects import DEFAULT_CPU_PERCENT, Object
 from ..candidate import Candidate, Translation
 from ..hpa import behavior
@@ -18,7 +18,7 @@ from .options import MAP_KEYS, PREFIX, Options, cluster_map, go_duration, holds_
 _KINDS = ("Service", "Configuration", "Revision")
 _KPA, _HPA = "kpa.autoscaling.knative.dev", "hpa.autoscaling.knative.dev"
 _AVERAGES = {"linear": "linear", "weighted-exponential": "weighted", "weightedExponential": "weighted"}
-_LEAST_TARGET = 0.01
+_MIN_TARGET = 0.01
 _TICK_MS = 2000
 _HOUR_MS, _DAY_MS = 3_600_000, 86_400_000
 _DEADLINE = "serving.knative.dev/progress-deadline"
@@ -60,10 +60,10 @@ def _revision(manifest: Fields) -> Fields:
 
 
 def _bounds(options: Options) -> tuple[int, int]:
-    least, most = options.whole("min-scale", 0), options.whole("max-scale", 0) or LARGEST_COUNT
+    least, most = options.whole("min-scale", 0), options.whole("max-scale", 0) or MAX_COUNT
     if least > most:
         raise options.error("min-scale", "must not be above max-scale")
-    if most > (limit := options.whole("max-scale-limit", 0) or LARGEST_COUNT):
+    if most > (limit := options.whole("max-scale-limit", 0) or MAX_COUNT):
         raise options.error("max-scale", f"must be from 1 to the cluster's max-scale-limit, {limit}")
     return least, most
 
@@ -83,7 +83,7 @@ def _kpa(options: Options, spec: Fields, least: int) -> dict[str, Any]:
     annotations = options.annotations
     rule = {
         "metric": metric,
-        "per_replica": max(_LEAST_TARGET, total * utilization),
+        "per_replica": max(_MIN_TARGET, total * utilization),
         "limit": total,
         "window": format_ms(window_ms),
         "panic": {
@@ -129,7 +129,7 @@ def _activation_scale(options: Options) -> int:
     scale = options.whole("activation-scale", 1)
     # Knative compares it with the revision's own bounds, not with the cluster's.
     least, most = (options.whole(name, 0) if options.is_annotated(name) else 0 for name in ("min-scale", "max-scale"))
-    if options.has("activation-scale") and not max(least, 2) <= scale <= (most or LARGEST_COUNT):
+    if options.has("activation-scale") and not max(least, 2) <= scale <= (most or MAX_COUNT):
         raise options.error("activation-scale", "must be at least 2, and from min-scale to max-scale")
     return scale
 
@@ -138,15 +138,15 @@ def _capacity(options: Options, spec: Fields, metric: str) -> tuple[float, float
     """What one pod can take, and the share of that to aim at."""
     hard_limit = spec.whole("containerConcurrency", 1 if spec.get("concurrencyModel") == "Single" else 0)
     if metric == "rps":
-        hard_limit, usual, share = 0, options.number("requests-per-second-target-default", 200, _LEAST_TARGET), 0.7
+        hard_limit, usual, share = 0, options.number("requests-per-second-target-default", 200, _MIN_TARGET), 0.7
     else:
-        usual = options.number("container-concurrency-target-default", 100, _LEAST_TARGET)
-        share = options.number("container-concurrency-target-percentage", 70, _LEAST_TARGET, 100)
+        usual = options.number("container-concurrency-target-default", 100, _MIN_TARGET)
+        share = options.number("container-concurrency-target-percentage", 70, _MIN_TARGET, 100)
         # The map takes a fraction too.
         share = share / 100 if share > 1 else share
     if options.has("target-utilization-percentage"):
         share = options.number("target-utilization-percentage", 70, 1, 100) / 100
-    return min(options.number("target", hard_limit or usual, _LEAST_TARGET), hard_limit or math.inf), share
+    return min(options.number("target", hard_limit or usual, _MIN_TARGET), hard_limit or math.inf), share
 
 
 def _window_ms(options: Options) -> int:
@@ -170,10 +170,10 @@ def _hpa(options: Options, settings: Mapping[str, Any]) -> dict[str, Any]:
         if metric != "cpu":
             options.annotations.warn(PREFIX + "metric", f"has no target, so the HPA goes by {DEFAULT_CPU_PERCENT}% CPU")
     elif metric == "cpu":
-        rule = cpu_rule(math.ceil(options.number("target", 0, _LEAST_TARGET, LARGEST_COUNT)))
+        rule = cpu_rule(math.ceil(options.number("target", 0, _MIN_TARGET, MAX_COUNT)))
     else:
         source, unit = ("Resource", 2**20) if metric == "memory" else ("Pods", 1)
-        target = int(options.number("target", 0, 1, LARGEST_COUNT)) * unit
+        target = int(options.number("target", 0, 1, MAX_COUNT)) * unit
         rule = {"hpa": {"metric": metric, "source": source, "average_milli": target * 1000}}
     windows = None
     if options.annotations.has(PREFIX + "window"):

@@ -1,15 +1,13 @@
 """Finds each of Knative's settings: in an annotation, in `settings=`, or in the cluster's map, in that order."""
 
-import math
 import re
-from collections.abc import Collection
 from difflib import get_close_matches
+from typing import Any
 
 from ..._documents import Document
-from ..._durations import format_ms
+from ..._durations import format_ms, to_ms
 from ..._fields import Fields, Note
 from ..._kubernetes.objects import Object
-from ...errors import Error
 
 PREFIX = "autoscaling.knative.dev/"
 
@@ -38,7 +36,7 @@ def go_duration(fields: Fields, key: str) -> int:
     """In milliseconds. Go's `ParseDuration` wants a unit, and knows no days."""
     if not _GO_DURATION.fullmatch(fields.text(key)[:100]):
         raise fields.error(key, f"expected a duration with a unit, such as 60s or 1m30s, got {fields.text(key)[:60]!r}")
-    return fields.duration(key)
+    return to_ms(fields.get(key), fields.at(key))
 
 
 def holds_cluster_map(document: Document) -> bool:
@@ -58,10 +56,11 @@ def cluster_map(documents: list[Document], warnings: list[Note]) -> Fields:
     return found.only(*MAP_KEYS, "_example")
 
 
-class Options:
+class Options(Fields):
     """Settings by their annotation's name, or by the map's key where there is no annotation."""
 
     def __init__(self, annotations: Fields, *maps: Fields) -> None:
+        super().__init__(None, warnings=annotations.warnings)
         self.annotations, self._maps = annotations, maps
         self._read: set[str] = set()
 
@@ -73,29 +72,14 @@ class Options:
         self._read.add(key)
         return fields, key
 
-    def has(self, name: str) -> bool:
-        return Fields.has(*self._find(name))
+    def get(self, key: str) -> Any:
+        return Fields.get(*self._find(key))
+
+    def at(self, key: str) -> str:
+        return Fields.at(*self._find(key))
 
     def is_annotated(self, name: str) -> bool:
         return self.has(name) and self._find(name)[0] is self.annotations
-
-    def error(self, name: str, problem: str) -> Error:
-        return Fields.error(*self._find(name), problem)
-
-    def text(self, name: str, default: str) -> str:
-        return Fields.text(*self._find(name), default)
-
-    def choice(self, name: str, choices: Collection[str], default: str) -> str:
-        return Fields.choice(*self._find(name), choices, default)
-
-    def flag(self, name: str, default: bool) -> bool:
-        return Fields.flag(*self._find(name), default)
-
-    def whole(self, name: str, default: int) -> int:
-        return Fields.whole(*self._find(name), default)
-
-    def number(self, name: str, default: float, least: float = 0, most: float = math.inf) -> float:
-        return Fields.number(*self._find(name), default, least=least, most=most)
 
     def duration(
         self, name: str, default_ms: int, least_ms: int = 0, most_ms: int = 86_400_000, *, whole_seconds: bool = False
