@@ -87,7 +87,7 @@ def read_grid(grid: Grid, policy: Policy) -> dict[Path, list[Any]]:
         if not axes[path]:
             raise Error(f"{field} has no values", "grid")
     if math.prod(map(len, axes.values())) > MAX_RUNS:
-        raise Error(f"more than the limit of {MAX_RUNS:,} combinations; use fewer values", "grid", code="too-large")
+        raise Error(f"its combinations are past the limit of {MAX_RUNS:,}; use fewer", "grid", code="too-large")
     return axes
 
 
