@@ -35,7 +35,7 @@ lint-python: python-lint
 	$(VENV)/bin/lint-imports --no-cache
 	$(VENV)/bin/mypy
 	$(VENV)/bin/mypy benches/services
-	$(VENV)/bin/python -m mypy.stubtest trimtab._native
+	$(VENV)/bin/python -m mypy.stubtest --allowlist python/stubtest-allowlist.txt trimtab._native
 
 lint-licences:
 	for manifest in Cargo.toml daemon/Cargo.toml; do \

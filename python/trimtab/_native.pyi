@@ -10,33 +10,6 @@ from ._logs.walk import Visitor
 from ._policy import Policy
 from .errors import Error
 
-__all__ = [
-    "LOGIC_REVISION",
-    "VERSION",
-    "Controller",
-    "Decision",
-    "Proposal",
-    "Run",
-    "Text",
-    "VerticalConfig",
-    "VerticalRecommender",
-    "VerticalSizing",
-    "c_header",
-    "duration_ms",
-    "duration_text",
-    "key_table",
-    "policy_outline",
-    "policy_settings",
-    "policy_timings",
-    "read_policy",
-    "reason_and_alert_names",
-    "refusals",
-    "serve_recorded",
-    "split_csv",
-    "store_policy",
-    "walk_log",
-]
-
 LOGIC_REVISION: int
 VERSION: str
 

@@ -1,5 +1,7 @@
 """Figures and names as people read them."""
 
+import re
+
 from ._durations import format_ms
 
 
@@ -24,4 +26,4 @@ def printable(text: str) -> str:
 
 
 def counted(count: float, noun: str) -> str:
-    return f"{count:,} {noun if count == 1 else noun.replace('y', 'ie') + 's'}"
+    return f"{count:,} {noun if count == 1 else re.sub('y$', 'ie', noun) + 's'}"

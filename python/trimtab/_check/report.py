@@ -32,6 +32,10 @@ class Report:
     def is_skipped(self) -> bool:
         return self.dead_time is None and [finding.code for finding in self.findings] == ["not-checked"]
 
+    @property
+    def is_refused(self) -> bool:
+        return any(finding.severity == "error" for finding in self.findings)
+
     def refuse(self, error: ValueError) -> "Report":
         if isinstance(error, Error) and error.code == "cannot-wake":
             self.findings.append(Finding("zero-cannot-wake", "error", str(error), metrics.WAKE_FIX))
@@ -40,9 +44,8 @@ class Report:
         return self
 
     def skip(self, reason: str) -> "Report":
-        self.findings.append(
-            Finding("not-checked", "warning", reason, "Check it another way, or --ignore not-checked.")
-        )
+        fix = "Check it another way, or --ignore not-checked."
+        self.findings.append(Finding("not-checked", "warning", reason, fix))
         return self
 
 

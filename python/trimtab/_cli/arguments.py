@@ -1,44 +1,53 @@
-"""The way that every subcommand names a policy."""
+"""What the subcommands share: the way to name a policy or a Prometheus server, and lists of pairs."""
 
 import argparse
 import json
-from typing import TYPE_CHECKING, Any, TypeAlias
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
 
 from .._policy import Policy, load
 from ..errors import Error
 
-if TYPE_CHECKING:
-    Commands: TypeAlias = argparse._SubParsersAction[argparse.ArgumentParser]
-else:
-    Commands = argparse._SubParsersAction
+
+def pairs(items: Iterable[str] | None, flag: str, shape: str, separator: str = "=") -> list[tuple[str, str]]:
+    """A metric's name may hold the separator, and so may any other flag's value."""
+    parts = [(item.rpartition if flag == "--signal" else item.partition)(separator) for item in items or ()]
+    if not all(left.strip() and found for left, found, _ in parts):
+        raise Error(f"expected {shape}", flag)
+    return [(left.strip(), right.strip()) for left, _, right in parts]
 
 
 def add_policy_options(parser: argparse.ArgumentParser) -> None:
     """The command adds the positional argument itself."""
-    group = parser.add_argument_group("reading a policy")
-    group.add_argument("--name", help="the policy to use, if the file holds several")
-    group.add_argument(
-        "--setting",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="what an imported file leaves to its cluster or account, such as kubernetes=1.34",
-    )
+    add = parser.add_argument_group("reading a policy").add_argument
+    add("--name", help="the policy to use, if the file holds several")
+    about = "what an imported file leaves to its cluster or account, such as kubernetes=1.34"
+    add("--setting", action="append", metavar="KEY=VALUE", help=about)
 
 
 def settings_from(options: argparse.Namespace) -> dict[str, Any]:
-    settings = {}
-    for setting in options.setting:
-        key, equals, text = setting.partition("=")
-        if not equals:
-            raise Error(f"expected KEY=VALUE, got {setting!r}", "--setting")
-        try:
-            # A version such as 1.30 is text, though it looks like a number.
-            settings[key] = text if key == "kubernetes" else json.loads(text)
-        except json.JSONDecodeError:
-            settings[key] = text
+    settings: dict[str, Any] = dict(pairs(options.setting, "--setting", "KEY=VALUE"))
+    # A version such as 1.30 is text, though it looks like a number.
+    for key in settings.keys() - {"kubernetes"}:
+        with suppress(json.JSONDecodeError):
+            settings[key] = json.loads(settings[key])
     return settings
 
 
 def policy_from(path: str, options: argparse.Namespace) -> Policy:
     return load(path, name=options.name, settings=settings_from(options))
+
+
+def add_server_options(parser: argparse.ArgumentParser, start: str) -> argparse._ArgumentGroup:
+    group = parser.add_argument_group("asking Prometheus")
+    group.add_argument("--start", metavar="TIME", help=f"a date, or a time before now (default: {start})")
+    group.add_argument("--end", metavar="TIME", help="(default: now)")
+    group.add_argument("--step", metavar="DURATION", help="(default: 1m)")
+    group.add_argument("--header", action="append", metavar="'NAME: VALUE'", help="sent with each request")
+    return group
+
+
+def server_options(options: argparse.Namespace) -> dict[str, Any]:
+    given = {name: value for name in ("start", "end", "step") if (value := getattr(options, name)) is not None}
+    return given | {"headers": dict(pairs(options.header, "--header", "'Name: value'", ":"))}

@@ -1,21 +1,15 @@
 """`trimtab calibrate`: fits a service to its own history."""
 
 import argparse
-import json
 
 from .._traces.arguments import TABLE_OPTIONS, add_table_arguments, given_options
-from .arguments import Commands, add_policy_options, policy_from
-from .model import check_outputs, write_report
-from .server import add_server_options, queries_from, server_options
+from .arguments import add_policy_options, add_server_options, pairs, policy_from, server_options
+from .model import check_outputs, show
 
 
-def add_command(commands: Commands) -> None:
-    summary = "fit a service's capacity, start-up time and latency to its own history"
-    parser = commands.add_parser("calibrate", help=summary, description=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    about = (
-        "a table of time, rate, replicas, ready and utilization, and perhaps in_flight and slow; or a Prometheus URL"
-    )
+    about = "a table of time, rate, replicas, ready, utilization and perhaps in_flight and slow, or a Prometheus URL"
     add("trace", metavar="HISTORY", help=about)
     add("--threshold", metavar="DURATION", help="the latency beyond which a request counted as slow")
     add("--policy", metavar="FILE", help="the policy that ran, for a backtest")
@@ -29,7 +23,6 @@ def add_command(commands: Commands) -> None:
     group = add_server_options(parser, "now-7d")
     group.add_argument("--workload", metavar="NAMESPACE/NAME", help="a Deployment, whose usual series need no query")
     group.add_argument("--query", action="append", metavar="NAME=PROMQL", help="a column, such as rate=sum(rate(...))")
-    parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -39,12 +32,11 @@ def run(options: argparse.Namespace) -> None:
     result = calibrate(
         options.trace,
         policy=policy_from(options.policy, options) if options.policy else None,
-        queries=queries_from(options),
+        queries=dict(pairs(options.query, "--query", "NAME=PROMQL")),
         **{name: getattr(options, name) for name in ("threshold", "max_wait", "full_utilization", "workload")},
         **server_options(options),
         **given_options(options, TABLE_OPTIONS, "a history"),
     )
     if options.output:
         result.write(options.output)
-    write_report(result, options)
-    print(json.dumps(result.summary, indent=2) if options.json else result)
+    show(result, options, result.summary)

@@ -1,19 +1,14 @@
 """`trimtab check`: each policy's dead time, and what is likely to go wrong with it."""
 
 import argparse
-import json
 import math
 import os
 import sys
-from dataclasses import asdict
-from typing import TYPE_CHECKING, Any
 
 from .._durations import to_ms
+from .._yaml_text import as_json
 from ..errors import Error
-from .arguments import Commands, add_policy_options, settings_from
-
-if TYPE_CHECKING:
-    from .._check.report import Report
+from .arguments import add_policy_options, settings_from
 
 _WARNED, _UNUSABLE = 1, 2
 _TIMES = {
@@ -23,10 +18,10 @@ _TIMES = {
 }
 
 
-def add_command(commands: Commands) -> None:
-    summary = "print each policy's dead time, and what is likely to go wrong with it"
-    epilog = "Give a workload's Deployment and VPA too, in any of the files, to have them checked against its policy."
-    parser = commands.add_parser("check", help=summary, description=summary, epilog=epilog)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Give a workload's Deployment and VPA too, in any of the files, to have them checked against its policy."
+    )
     parser.add_argument("policies", metavar="POLICY", nargs="+", help="a file, a folder, or - for standard input")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--strict", action="store_true", help="exit 1 if there is a warning")
@@ -38,13 +33,12 @@ def add_command(commands: Commands) -> None:
         "--growth", type=float, default=5, metavar="PERCENT", help="how much load may rise in a minute (default: 5)"
     )
     add_policy_options(parser)
-    parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:
     from .._check.report import CODES, check_files
     from .._check.subject import Given
-    from .._report.findings import as_text
+    from .._report.findings import as_dict, as_text
 
     ignored = {code.strip() for codes in options.ignore for code in codes.split(",")}
     if unknown := sorted(ignored - set(CODES)):
@@ -59,30 +53,19 @@ def run(options: argparse.Namespace) -> int:
     reports = [report for report in reports if not (report.is_skipped and "not-checked" in ignored)]
     for report in reports:
         report.findings = [each for each in report.findings if each.severity == "error" or each.code not in ignored]
-    usable = [report for report in reports if not _is_refused(report)]
+    usable = [report for report in reports if not report.is_refused]
     try:
         if options.json:
-            print(json.dumps({"policies": [_as_json(report) for report in reports]}, indent=2), flush=True)
+            print(as_json({"policies": list(map(as_dict, reports))}), flush=True)
         elif usable:
             print(as_text(usable, len(reports) - len(usable)), flush=True)
     except BrokenPipeError:
         # The verdict stands though the reader has had enough. This stops Python from complaining at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    for report in filter(_is_refused, reports):
+    for report in (report for report in reports if report.is_refused):
         (finding,) = report.findings
         where = ": ".join(filter(None, (report.file, report.name)))
         print(f"trimtab: {where}: {finding.reason} [{finding.code}]", file=sys.stderr)
 
     severities = {finding.severity for report in reports for finding in report.findings}
     return _UNUSABLE if "error" in severities else _WARNED if options.strict and "warning" in severities else 0
-
-
-def _is_refused(report: "Report") -> bool:
-    return any(finding.severity == "error" for finding in report.findings)
-
-
-def _as_json(report: "Report") -> dict[str, Any]:
-    found = asdict(report)
-    if dead_time := report.dead_time:
-        found["dead_time"] |= {"total_ms": dead_time.total_ms, "oscillation_period_ms": dead_time.oscillation_period_ms}
-    return found

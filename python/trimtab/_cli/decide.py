@@ -5,9 +5,9 @@ import json
 import sys
 from typing import Any
 
-from .._native import Controller, Decision
+from .._native import Controller
 from ..errors import Error, about
-from .arguments import Commands, add_policy_options, policy_from
+from .arguments import add_policy_options, policy_from
 
 _REQUIRED = ("t_ms", "replicas")
 _KEYS = (*_REQUIRED, "ready", "metrics", "unix_ms", "status_replicas", "pods", "admitted")
@@ -18,15 +18,12 @@ _DECISION_KEYS = (
 _MAX_LINE_BYTES = 16 * 2**20
 
 
-def add_command(commands: Commands) -> None:
-    summary = "read observations from standard input and write decisions, as JSON Lines"
-    example = 'An observation: {"t_ms": 15000, "replicas": 4, "ready": 4, "metrics": {"jobs": 500}}'
-    parser = commands.add_parser("decide", help=summary, description=summary, epilog=example)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = 'An observation: {"t_ms": 15000, "replicas": 4, "ready": 4, "metrics": {"jobs": 500}}'
     parser.add_argument("policy", metavar="POLICY")
     parser.add_argument("--explain", action="store_true", help="add an explanation to each decision")
     parser.add_argument("--log", metavar="FILE", help="append to a decision log, for `trimtab replay`")
     add_policy_options(parser)
-    parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -37,7 +34,7 @@ def run(options: argparse.Namespace) -> None:
         with about(line=number):
             decision = controller.step(**_observation(line))
         explanation = {"explanation": decision.explain()} if options.explain else {}
-        print(json.dumps(as_json(decision) | explanation), flush=True)
+        print(json.dumps({key: getattr(decision, key) for key in _DECISION_KEYS} | explanation), flush=True)
 
 
 def _observation(line: bytes) -> dict[str, Any]:
@@ -59,7 +56,3 @@ def _observation(line: bytes) -> dict[str, Any]:
         if key not in observation:
             raise Error("is required", key)
     return observation
-
-
-def as_json(decision: Decision) -> dict[str, Any]:
-    return {key: getattr(decision, key) for key in _DECISION_KEYS}

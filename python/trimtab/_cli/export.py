@@ -12,14 +12,12 @@ from .._migration import to_autoscaler
 from .._policy import PolicyWarning
 from .._yaml_text import as_yaml
 from ..errors import Error, about
-from .arguments import Commands, add_policy_options, policy_from
+from .arguments import add_policy_options, policy_from
 
 _FORMATS_BY_SUFFIX = {".c": "c", ".h": "c", ".json": "json"}
 
 
-def add_command(commands: Commands) -> None:
-    summary = "write a policy as bytes, a C array or an Autoscaler, or show its native form"
-    parser = commands.add_parser("export", help=summary, description=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("policy", metavar="POLICY")
     parser.add_argument("-o", "--output", metavar="FILE", help="(default: standard output)")
     parser.add_argument(
@@ -29,7 +27,6 @@ def add_command(commands: Commands) -> None:
     )
     parser.add_argument("--symbol", default="trimtab_policy", help="the C array's name (default: %(default)s)")
     add_policy_options(parser)
-    parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> None:

@@ -9,8 +9,9 @@ from typing import Any
 from .._files import write_whole
 from .._traces import add_trace_arguments
 from .._workbench.options import OPTIONS, flag
+from .._yaml_text import as_json
 from ..errors import Error
-from .arguments import add_policy_options
+from .arguments import add_policy_options, pairs
 
 _METAVARS = {
     "number": "N",
@@ -38,8 +39,7 @@ def add_replay_options(parser: argparse.ArgumentParser) -> None:
             add(flag(name), dest=name, choices=option.choices, help=about)
         else:
             action = "append" if option.kind in _SEPARATORS else "store"
-            metavar = _METAVARS[option.kind]
-            add(flag(name), dest=name, action=action, metavar=metavar, help=about)
+            add(flag(name), dest=name, action=action, metavar=_METAVARS[option.kind], help=about)
     add_policy_options(parser)
     add_trace_arguments(parser)
 
@@ -47,13 +47,9 @@ def add_replay_options(parser: argparse.ArgumentParser) -> None:
 def model_from(options: argparse.Namespace) -> dict[str, Any]:
     model = {name: value for name in OPTIONS if (value := getattr(options, name)) is not None}
     for name in model:
-        kind = OPTIONS[name].kind
-        if kind in _SEPARATORS:
-            parts = [text.rpartition(_SEPARATORS[kind]) for text in model[name]]
-            if not all(left and right for left, _, right in parts):
-                raise Error(f"expected {_METAVARS[kind]}", flag(name))
-            pairs = [(left.strip(), right.strip()) for left, _, right in parts]
-            model[name] = dict(pairs) if kind == "signals" else pairs
+        if (kind := OPTIONS[name].kind) in _SEPARATORS:
+            found = pairs(model[name], flag(name), _METAVARS[kind], _SEPARATORS[kind])
+            model[name] = dict(found) if kind == "signals" else found
     return model | {"service": options.service}
 
 
@@ -73,6 +69,8 @@ def check_outputs(options: argparse.Namespace, policies: Sequence[str]) -> None:
         import_module("trimtab._report.plot")
 
 
-def write_report(result: Any, options: argparse.Namespace) -> None:
+def show(result: Any, options: argparse.Namespace, figures: object, text: object = None) -> None:
+    """Writes the report, and prints the figures or else the text, which is the result's own by default."""
     if options.report:
         write_whole(options.report, result.to_html().encode(errors="replace"))
+    print(as_json(figures) if options.json else text or result)

@@ -7,8 +7,9 @@ import json
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
+from .._words import counted
 from ..errors import Error
-from .arguments import Commands, add_policy_options, policy_from
+from .arguments import add_policy_options, policy_from
 
 if TYPE_CHECKING:
     from .._logs.replay import Answers, Replay
@@ -18,15 +19,14 @@ DAMAGED = 2
 _MAX_ROWS = 40
 
 
-def add_command(commands: Commands) -> None:
-    summary = "check that each decision in a log repeats, or try another policy on its readings"
-    epilog = "Exits with 1 if a decision that this release's logic made does not repeat, or else 2 if there is damage."
-    parser = commands.add_parser("replay", help=summary, description=summary, epilog=epilog)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = (
+        "Exits with 1 if a decision that this release's logic made does not repeat, or else 2 if there is damage."
+    )
     parser.add_argument("logs", metavar="LOG", nargs="+", help="a decision log, or its rotated files, oldest first")
     parser.add_argument("--policy", metavar="OTHER", help="show what this policy would have answered")
     parser.add_argument("--json", action="store_true", help="write the result as JSON")
     add_policy_options(parser)
-    parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -37,8 +37,8 @@ def run(options: argparse.Namespace) -> int:
     result = replay(options.logs, policy=options.policy and policy_from(options.policy, options), steps=options.json)
     lines = _describe_answers(result.other) if result.other else _describe_proof(result)
     if result.damaged:
-        skipped = _counted(sum(place["bytes"] for place in result.damaged), "byte")
-        lines.append(f"Not read: {skipped}, in {_counted(len(result.damaged), 'place')}.")
+        skipped = counted(sum(place["bytes"] for place in result.damaged), "byte")
+        lines.append(f"Not read: {skipped}, in {counted(len(result.damaged), 'place')}.")
     fields = vars(result) | (vars(result.other) if result.other else {})
     shown = {name: value for name, value in fields.items() if name not in ("other", "stretches")}
     print(json.dumps(shown, default=asdict) if options.json else "\n".join(lines))
@@ -46,16 +46,16 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _describe_proof(result: Replay) -> list[str]:
-    lines, decisions = [], _counted(result.decisions, "decision")
+    lines, decisions = [], counted(result.decisions, "decision")
     if result.first_difference:
         lines += [f"Not repeated: {result.differences:,} of {decisions}.", *_difference(result.first_difference)]
     elif result.decisions:
-        lines.append(f"Repeated exactly: {decisions}, from a log of {_counted(result.segments, 'segment')}.")
+        lines.append(f"Repeated exactly: {decisions}, from a log of {counted(result.segments, 'segment')}.")
     elif not result.other_logic:
         lines.append("The log holds no decisions.")
     for other in result.other_logic:
         lines.append(
-            f"Other logic: {_counted(other.decisions, 'decision')} from revision {other.revision}. This release "
+            f"Other logic: {counted(other.decisions, 'decision')} from revision {other.revision}. This release "
             f"has revision {result.revision} and answers {other.differences:,} differently, which is not a fault."
         )
     return lines
@@ -71,7 +71,7 @@ def _difference(first: dict[str, Any]) -> list[str]:
 
 
 def _describe_answers(answers: Answers) -> list[str]:
-    decisions = _counted(answers.decisions, "decision")
+    decisions = counted(answers.decisions, "decision")
     if not answers.higher and not answers.lower:
         return [f"The other policy asks for the same count throughout {decisions}."]
     rows = [
@@ -87,7 +87,3 @@ def _describe_answers(answers: Answers) -> list[str]:
         *rows[:_MAX_ROWS],
         *([f"... and {len(rows) - _MAX_ROWS:,} more; --json gives them all."] if len(rows) > _MAX_ROWS else []),
     ]
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

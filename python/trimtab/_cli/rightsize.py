@@ -10,13 +10,12 @@ from .._vertical.horizontal import load_workload
 from .._vertical.policy import VerticalPolicy
 from .._vertical.rightsizing import METHODS, rightsize
 from ..errors import Error
-from .arguments import Commands, settings_from
-from .server import add_server_options, server_options
+from .arguments import add_server_options, pairs, server_options, settings_from
+
+_PASSED_ON = ("method", "container", "cpu", "memory", "cpu_unit", "memory_unit", "workload")
 
 
-def add_command(commands: Commands) -> None:
-    summary = "recommend a container's requests and limits from its usage"
-    parser = commands.add_parser("rightsize", help=summary, description=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("usage", metavar="USAGE", nargs="+", help="CSV, Parquet, a Prometheus or CloudWatch reply, or a Prometheus URL")
     add("--method", choices=METHODS, default="vpa", help="simple: request at p50, limit at p99 (default: vpa)")
@@ -25,7 +24,7 @@ def add_command(commands: Commands) -> None:
     add("--limits", metavar="cpu=Q,memory=Q", help="its limits now, whose ratio to the requests VPA keeps")
     add("--policy", metavar="FILE", help="a VerticalPodAutoscaler, or a Deployment and its HPA")
     add("--name", help="the VerticalPodAutoscaler or workload to use, if the file holds several")
-    add("--setting", action="append", default=[], metavar="KEY=VALUE", help="such as margin=0.2 or cpu_max=2")
+    add("--setting", action="append", metavar="KEY=VALUE", help="such as margin=0.2 or cpu_max=2")
     add("--json", action="store_true", help="print JSON, in cores and bytes")
     group = parser.add_argument_group("reading the usage")
     for resource, units in zip(RESOURCES, ("1 or 1m", "1 or 1Mi"), strict=True):
@@ -36,7 +35,6 @@ def add_command(commands: Commands) -> None:
     add_table_arguments(group)
     about = "the Deployment whose pods to read (default: the one in --policy)"
     add_server_options(parser, "now-8d").add_argument("--workload", metavar="NAMESPACE/NAME", help=about)
-    parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -49,14 +47,11 @@ def run(options: argparse.Namespace) -> None:
         policy = VerticalPolicy(settings=settings)
     result = rightsize(
         options.usage[0] if len(options.usage) == 1 else options.usage,
-        workload=options.workload,
         **server_options(options),
         policy=policy,
         requests=_resources("--requests", options.requests),
         limits=_resources("--limits", options.limits),
-        **{
-            name: getattr(options, name) for name in ("method", "container", "cpu", "memory", "cpu_unit", "memory_unit")
-        },
+        **{name: getattr(options, name) for name in _PASSED_ON},
         **given_options(options, TABLE_OPTIONS, "usage"),
     )
     if not options.json:
@@ -71,8 +66,8 @@ def _resources(flag: str, text: str | None) -> dict[str, str] | None:
     """As `kubectl set resources` takes them."""
     if text is None:
         return None
-    pairs = [part.partition("=") for part in text.split(",")]
-    found = {name.strip(): quantity for name, equals, quantity in pairs if equals and name.strip() in RESOURCES}
-    if len(found) != len(pairs):
-        raise Error(f"expected cpu=100m,memory=256Mi or one of the two, got {text!r}", flag)
+    shape = "cpu=100m,memory=256Mi or one of the two"
+    found = dict(pairs(text.split(","), flag, shape))
+    if len(found.keys() & RESOURCES) <= text.count(","):
+        raise Error(f"expected {shape}, got {text!r}", flag)
     return found

@@ -1,17 +1,14 @@
 """`trimtab scan`: advice for every autoscaled service of a cluster."""
 
 import argparse
-import json
 from pathlib import Path
 
+from .._yaml_text import as_json
 from ..errors import Error
-from .arguments import Commands
-from .server import add_server_options, queries_from, server_options
+from .arguments import add_server_options, pairs, server_options
 
 
-def add_command(commands: Commands) -> None:
-    summary = "calibrate, check and tune each service of a cluster, and rank them by money and by risk"
-    parser = commands.add_parser("scan", help=summary, description=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("cluster", metavar="DUMP", help="the output of `kubectl get hpa,scaledobject,deploy -A -o yaml`")
     add("url", metavar="URL", help="the cluster's Prometheus")
@@ -25,7 +22,6 @@ def add_command(commands: Commands) -> None:
     add("--json", action="store_true", help="print the figures as JSON")
     about = "rate, slow or in_flight, in which $namespace and $name stand for each workload's"
     add_server_options(parser, "now-14d").add_argument("--query", action="append", metavar="NAME=PROMQL", help=about)
-    parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -34,7 +30,8 @@ def run(options: argparse.Namespace) -> None:
     if options.output and (Path(options.output).is_file() or not Path(options.output).resolve().parent.is_dir()):
         raise Error(f"{options.output} is not a folder, and cannot be made one", "--output")
     given = {name: getattr(options, name) for name in ("price", "memory_price", "threshold", "slow", "loss", "workers")}
-    result = scan(options.cluster, options.url, queries=queries_from(options), **given, **server_options(options))
+    queries = dict(pairs(options.query, "--query", "NAME=PROMQL"))
+    result = scan(options.cluster, options.url, queries=queries, **given, **server_options(options))
     if options.output:
         result.write(options.output)
-    print(json.dumps(result.summary, indent=2, default=str) if options.json else result)
+    print(as_json(result.summary) if options.json else result)

@@ -1,33 +1,27 @@
 """`trimtab tune`: the cheapest settings within a budget of slow or lost requests."""
 
 import argparse
-import json
 import sys
 from pathlib import Path
 from typing import Any
 
+from .._documents import parse_documents
 from .._files import write_whole
 from .._traces import trace_from_arguments
 from .._yaml_text import as_comments
 from ..errors import Error
-from .arguments import Commands, policy_from
-from .model import add_replay_options, check_outputs, model_from, write_report
+from .arguments import pairs, policy_from
+from .model import add_replay_options, check_outputs, model_from, show
 
 NOTHING_MEETS_THE_BUDGET = 1
 
 
-def add_command(commands: Commands) -> None:
-    summary = "find the cheapest settings within a latency or loss budget, and write the policy that has them"
-    parser = commands.add_parser("tune", help=summary, description=summary)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("policy", metavar="POLICY")
     add("--slow", metavar="SHARE", help="the share of requests that may be slow; needs --service or --threshold")
     add("--loss", metavar="SHARE", help="the share of work that may be lost (default without --slow: 0.001)")
-    add(
-        "--max-utilization",
-        metavar="SHARE",
-        help="how high a target may be raised (default: 0.75 without latency data)",
-    )
+    add("--max-utilization", metavar="SHARE", help="the highest target (default: 0.75 without latency data)")
     add("--train", default="0.7", metavar="SHARE", help="the share of the trace to search on (default: %(default)s)")
     add("--grid", action="append", metavar="FIELD=A,B,...", help="values to try, such as down.window=1m,5m")
     add("--workers", type=int, metavar="COUNT", help="threads (default: one for each core)")
@@ -35,7 +29,6 @@ def add_command(commands: Commands) -> None:
     add("--patch", metavar="FILE", help="where to write only the changes, for `kubectl patch --type merge`")
     add("--in-place", action="store_true", help="change the policy's own file, and keep its comments")
     add_replay_options(parser)
-    parser.set_defaults(run=run)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -49,18 +42,11 @@ def run(options: argparse.Namespace) -> int:
     goal = {name: getattr(options, name) for name in ("loss", "slow", "max_utilization", "train")}
     result = Tuning(tuned(policy, trace, model, runner, documents_beside(options.policy, policy), grid, **goal))
     written = _write(result, options)
-    write_report(result, options)
-    if options.json:
-        alternative = result.alternative and result.alternative.to_dict()
-        found = {"met": result.met, "held": result.held, "changes": result.changes, **result.summary}
-        print(
-            json.dumps(found | {"policy": result._result.document, "alternative": alternative}, indent=2, default=str)
-        )
-    elif result.met and not written:
-        # As comments, so that the whole output is the policy.
-        print(as_comments(repr(result)) + result.to_yaml(), end="")
-    else:
-        print(result)
+    figures = {"met": result.met, "held": result.held, "changes": result.changes, **result.summary}
+    figures |= {"policy": result._result.document, "alternative": result.alternative and result.alternative.to_dict()}
+    # As comments, so that the whole output is the policy.
+    as_policy = result.met and not written and (as_comments(repr(result)) + result.to_yaml()).removesuffix("\n")
+    show(result, options, figures, as_policy)
     if result.met:
         return 0
     print("trimtab: nothing meets the budget, so no tuned policy was written", file=sys.stderr)
@@ -85,13 +71,10 @@ def _write(result: Any, options: argparse.Namespace) -> bool:
 
 
 def _grid(items: list[str] | None) -> dict[str, list[Any]] | None:
-    from .._documents import parse_documents
-
     grid: dict[str, list[Any]] = {}
-    for item in items or []:
-        field, equals, values = (part.strip() for part in item.partition("="))
-        if not equals or field in grid:
-            raise Error(f"expected FIELD=A,B,... once for each field, got {item!r}", "--grid")
+    for field, values in pairs(items, "--grid", "FIELD=A,B,..."):
+        if field in grid:
+            raise Error(f"{field} is given twice", "--grid")
         try:
             grid[field] = parse_documents(f"values: [{values}]".encode(), "grid.yaml")[0]["values"]
         except ValueError:

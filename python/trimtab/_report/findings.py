@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
+from typing import Any
 
 from .._check.finding import Finding
 from .._check.report import Report
@@ -75,3 +76,10 @@ def _several(reports: Sequence[Report]) -> Iterator[str]:
         yield from _wrapped(f"Fix: {shown[0][0].fix}", 2) if has_one_fix else ()
         if len(shown) < len(variants):
             yield "  The others differ in their figures; --name shows one policy in full."
+
+
+def as_dict(report: Report) -> dict[str, Any]:
+    found = asdict(report)
+    if dead_time := report.dead_time:
+        found["dead_time"] |= {"total_ms": dead_time.total_ms, "oscillation_period_ms": dead_time.oscillation_period_ms}
+    return found

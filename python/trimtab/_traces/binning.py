@@ -8,10 +8,9 @@ from numpy.typing import NDArray
 from .._durations import format_ms
 from ..errors import Error
 from .options import check_bins, option
+from .times import Floats, Times
 from .trace import show_time
 
-Floats = NDArray[np.float64]
-Times = NDArray[np.int64]
 _MAX_FILLED_UNASKED = 0.1
 # As multiples of a counter's usual rise: the most that it holds just after a restart, and a jump that is no demand.
 _MAX_AFTER_RESTART, _MIN_ON_RETURN = 3, 10

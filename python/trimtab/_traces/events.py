@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..errors import Error
-from .binning import Floats
 from .numbers import read_amounts
 from .options import check_bins, listed, option
 from .samples import Samples
+from .times import Floats
 from .trace import show_time
 
 # The first of these that all times are multiples of. A log with whole minutes says nothing of its seconds.

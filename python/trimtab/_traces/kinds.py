@@ -9,9 +9,9 @@ import numpy as np
 
 from .._promql import describe
 from ..errors import Error
-from .binning import Floats
 from .options import option
 from .table import plain
+from .times import Floats
 
 _WORK = r"req\w*|ops|calls|hits|events|msgs?|messages|jobs|counts?|tasks|queries|tokens|\b[cr]"
 _PER = rf"(?:\bper ?|/ ?(?=\d|[a-z]{{2}}|s)|(?:{_WORK}) ?/ ?)"

@@ -9,13 +9,14 @@ from typing import Any
 import numpy as np
 
 from ..errors import Error, about
-from .binning import Binner, Floats, Steps, Times, own_spacing, spacing_of
+from .binning import Binner, Steps, own_spacing, spacing_of
 from .events import count_events
 from .kinds import Meaning, Unclear, meaning_of
 from .options import GAPS, KINDS, check_bins, check_choice, listed, option, positive_ms
 from .samples import EVENT_ADVICE, Samples, find_samples
 from .sources import label_of, name_of, open_table
 from .table import plain
+from .times import Floats, Times
 from .trace import Trace, show_time
 
 Columns = dict[str, tuple[Times, Floats, str]]

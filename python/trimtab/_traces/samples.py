@@ -10,12 +10,11 @@ import pandas as pd
 
 from .._native import Text
 from ..errors import Error
-from .binning import Floats, Times
 from .load_tests import keep_demand
 from .numbers import holds_numbers, read_amounts
 from .options import DECIMALS, check_choice, listed, option
 from .table import Column, Table, is_time_name, mostly, plain
-from .times import CLOCK, read_times
+from .times import CLOCK, Floats, Times, read_times
 from .trace import show_time
 
 EVENT_ADVICE = f"if each row is a request, set {option('kind')} to 'event'"

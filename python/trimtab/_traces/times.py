@@ -6,14 +6,17 @@ from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from .._durations import format_ms
 from ..errors import Error
-from .binning import Floats, Times
 from .dates import layout_of, packed_layout
 from .numbers import read_numbers
 from .options import option
 from .table import Column, Table, columns_of, mostly
+
+Floats = NDArray[np.float64]
+Times = NDArray[np.int64]
 
 _DAY_MS = 86_400_000
 # pandas places no time beyond the year 2262 in a zone.

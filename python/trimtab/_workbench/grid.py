@@ -69,9 +69,8 @@ def sweep(
     outcomes = Runner(workers, executor, progress).run(Job(policy, setup, changed), variants)
     fields = pd.DataFrame([list(variant.values()) for variant in variants], columns=list(grid))
     totals = pd.DataFrame([{} if isinstance(outcome, ValueError) else outcome for outcome in outcomes])
-    return pd.concat([fields, totals], axis=1).assign(
-        error=[str(o) if isinstance(o, ValueError) else "" for o in outcomes]
-    )
+    errors = [str(outcome) if isinstance(outcome, ValueError) else "" for outcome in outcomes]
+    return pd.concat([fields, totals], axis=1).assign(error=errors)
 
 
 def read_grid(grid: Grid, policy: Policy) -> dict[Path, list[Any]]:
