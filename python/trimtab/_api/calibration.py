@@ -12,7 +12,6 @@ import numpy as np
 from .._calibrate.backtest import Backtest
 from .._calibrate.fit import Fit, fitted, rounded
 from .._calibrate.history import OPTIONAL, REQUIRED, History, read_history
-from .._calibrate.latency import slow_share_at
 from .._durations import format_ms
 from .._prometheus import Server, Workload
 from .._report import page
@@ -107,18 +106,17 @@ class Calibration:
     @property
     def warnings(self) -> tuple[str, ...]:
         """Why the fit may not be safe to act on."""
-        backtest = self._fit.backtest
+        backtest, warnings = self._fit.backtest, self._fit.service.warnings
         if not backtest or backtest.holds:
-            return self._fit.service.warnings
+            return warnings
         error = backtest.figures["cost_error"]
-        doubt = f"the backtest's cost is off by {error:+.0%}; is this the policy that ran?"
-        return (*self._fit.service.warnings, doubt)
+        return (*warnings, f"the backtest's cost is off by {error:+.0%}; is this the policy that ran?")
 
     @property
     def summary(self) -> dict[str, Any]:
         """Each figure, with the range that it may lie in. One that the history cannot tell is None."""
         fit = self._fit
-        curve, latency, step_ms, startup_ms = fit.curve, fit.latency, fit.history.step_ms, fit.startup_ms
+        curve, step_ms, startup_ms = fit.curve, fit.history.step_ms, fit.startup_ms
         return {
             "capacity": self.capacity,
             "capacity_range": list(map(rounded, curve.capacity_range)),
@@ -126,23 +124,14 @@ class Calibration:
             "idle_utilization_range": [round(idle, 3) for idle in curve.idle_range],
             "startup_ms": startup_ms,
             "startup_range_ms": None if startup_ms is None else [max(startup_ms - step_ms, 0), startup_ms + step_ms],
-            "slow_by_load": self._slow_by_load() if latency else None,
-            "utilization_seen": [round(each, 3) for each in self._fit.seen],
+            "slow_by_load": fit.slow_by_load(),
+            "utilization_seen": [round(each, 3) for each in fit.seen],
             "saturated": curve.saturated,
-            "changed_at": self._fit.history.time(0) if self._fit.change else None,
-            "backtest": dict(self._fit.backtest.figures) if self._fit.backtest else None,
+            "changed_at": fit.history.time(0) if fit.change else None,
+            "backtest": dict(fit.backtest.figures) if fit.backtest else None,
             "warnings": list(self.warnings),
-            "service": self._fit.service.to_dict(),
+            "service": fit.service.to_dict(),
         }
-
-    def _slow_by_load(self) -> list[dict[str, float]]:
-        latency, usual = self._fit.latency, float(np.nanmedian(self._fit.history["ready"]))
-        models = {"slow_share": latency.best, "cautious": latency.cautious} if latency else {}
-        return [
-            {"load": load}
-            | {name: round(slow_share_at(model, load * self.capacity, usual), 5) for name, model in models.items()}
-            for load in (0.5, 0.7, 0.8, 0.9)
-        ]
 
     def to_yaml(self) -> str:
         """The file that `service=` and `--service` take, under the findings as comments."""

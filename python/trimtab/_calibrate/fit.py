@@ -12,7 +12,7 @@ from .._workbench.service import Service
 from .backtest import Backtest
 from .capacity import Curve, fit_curve, last_change
 from .history import History
-from .latency import Latency, Model, fit_latency, slots_in
+from .latency import Latency, Model, fit_latency, slots_in, slow_share_at
 from .startup import fit_startup_ms, startup_facts
 
 # The row from which a request costs more or less than before, and by what factor.
@@ -33,6 +33,16 @@ class Fit:
     seen: list[float]
     service: Service
     backtest: Backtest | None = None
+
+    def slow_by_load(self) -> list[dict[str, float]] | None:
+        if not self.latency:
+            return None
+        models = {"slow_share": self.latency.best, "cautious": self.latency.cautious}
+        each, usual = rounded(self.curve.capacity), float(np.nanmedian(self.history["ready"]))
+        return [
+            {"load": load} | {key: round(slow_share_at(model, load * each, usual), 5) for key, model in models.items()}
+            for load in (0.5, 0.7, 0.8, 0.9)
+        ]
 
 
 def fitted(
