@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyTuple, PyType};
 use trimtab::log::Event;
 use trimtab::{Heap, Observation, Policy, Resume};
 
-use crate::convert::{bytes, count, millis, number, refused, resume, written, wrong};
+use crate::convert::{bytes, count, invalid, millis, number, refused, resume, written, wrong};
 use crate::decision::Decision;
 use crate::log::Log;
 use crate::observation::{self, Readings};
@@ -142,7 +141,7 @@ impl Controller {
                 Resume::Calendar { now_ms, unix_ms: millis("unix_ms", unix_ms)? }
             }
             (Some(_), _) => {
-                return Err(PyValueError::new_err("unix_ms: needs now_ms, and stands in place of downtime_ms"));
+                return Err(invalid("unix_ms", "needs now_ms, and stands in place of downtime_ms"));
             }
         };
         controller.core.restore(bytes("snapshot", snapshot)?.as_bytes(), resume).map_err(refused)?;

@@ -30,80 +30,43 @@ impl Decision {
     }
 }
 
-#[pymethods]
-impl Decision {
+/// A class has one block of methods, so this takes the others too, after the getters of the core's fields.
+macro_rules! methods {
+    ($($(#[doc = $doc:tt])+ $field:ident $(.$shown:ident())?: $kind:ty,)+ ; $($others:tt)+) => {
+        #[pymethods]
+        impl Decision {
+            $($(#[doc = $doc])+ #[getter] fn $field(&self) -> $kind { self.core.$field$(.$shown())? })+
+            $($others)+
+        }
+    };
+}
+
+methods! {
     /// The observation's time.
-    #[getter]
-    fn t_ms(&self) -> i64 {
-        self.core.t_ms
-    }
-
+    t_ms: i64,
     /// The count that was requested before this decision.
-    #[getter]
-    fn replicas(&self) -> u32 {
-        self.core.replicas
-    }
-
+    replicas: u32,
     /// The count to request now.
-    #[getter]
-    fn desired(&self) -> u32 {
-        self.core.desired
-    }
-
+    desired: u32,
     /// The last stage that had a say in the count, such as `"down_window"`.
-    #[getter]
-    fn reason(&self) -> &'static str {
-        self.core.reason.name()
-    }
-
+    reason.name(): &'static str,
     /// The largest proposal, before windows, limits and bounds.
-    #[getter]
-    fn proposed(&self) -> Option<u32> {
-        self.core.proposed
-    }
-
+    proposed: Option<u32>,
     /// The index of the rule that made the largest proposal.
-    #[getter]
-    fn rule(&self) -> Option<u8> {
-        self.core.rule
-    }
-
+    rule: Option<u8>,
     /// When the window, limit, cooldown or idle time named by `reason` next lets go.
-    #[getter]
-    fn until_ms(&self) -> Option<i64> {
-        self.core.until_ms
-    }
-
+    until_ms: Option<i64>,
     /// `"running"`, `"scaled_to_zero"` or `"paused"`.
-    #[getter]
-    fn state(&self) -> &'static str {
-        self.core.state.name()
-    }
-
+    state.name(): &'static str,
     /// The share of load to admit until capacity arrives.
-    #[getter]
-    fn admit(&self) -> f64 {
-        self.core.admit
-    }
-
+    admit: f64,
     /// The most requests to have in flight until capacity arrives.
-    #[getter]
-    fn concurrency_limit(&self) -> Option<u32> {
-        self.core.concurrency_limit
-    }
-
+    concurrency_limit: Option<u32>,
     /// How many prepared replicas to keep beside the fleet.
-    #[getter]
-    fn warm_pool(&self) -> Option<u32> {
-        self.core.warm_pool
-    }
-
+    warm_pool: Option<u32>,
     /// The start-up time as measured from requested and ready counts.
-    #[getter]
-    fn startup_ms(&self) -> Option<u32> {
-        self.core.startup_ms
-    }
-
+    startup_ms: Option<u32>,
+    ;
     /// Each alert's name, and the `t_ms` at which it began.
     #[getter]
     fn alerts<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

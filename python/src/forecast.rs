@@ -1,10 +1,9 @@
 //! `Controller.prime` and `Controller.forecast`.
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{count, millis, number, refused, wrong};
+use crate::convert::{count, invalid, millis, number, refused, wrong};
 
 type Core = trimtab::Controller<trimtab::Heap>;
 
@@ -46,7 +45,7 @@ fn rule_index(core: &Core, rule: Option<&Bound<PyAny>>) -> PyResult<usize> {
     let forecasts: Vec<_> = (0..core.proposals().count()).filter(|&rule| core.forecast(rule, 0).is_ok()).collect();
     match forecasts[..] {
         [only] => Ok(only),
-        [] => Err(PyValueError::new_err("rule: the policy has no forecast rule")),
-        _ => Err(PyValueError::new_err(format!("rule: say which of the forecast rules {forecasts:?} is meant"))),
+        [] => Err(invalid("rule", "the policy has no forecast rule")),
+        _ => Err(invalid("rule", &format!("say which of the forecast rules {forecasts:?} is meant"))),
     }
 }

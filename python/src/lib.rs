@@ -19,24 +19,19 @@ use pyo3::prelude::*;
 #[pymodule]
 mod _native {
     #[pymodule_export]
-    use crate::controller::Controller;
-    #[pymodule_export]
-    use crate::decision::{Decision, Proposal};
-    #[pymodule_export]
-    use crate::delimited::split_csv;
-    #[pymodule_export]
-    use crate::policy::{
-        c_header, duration_ms, duration_text, key_table, policy_outline, policy_settings, policy_timings, read_policy,
-        refusals, store_policy,
+    use crate::{
+        controller::Controller,
+        decision::{Decision, Proposal},
+        delimited::split_csv,
+        policy::{
+            c_header, duration_ms, duration_text, key_table, policy_outline, policy_settings, policy_timings,
+            read_policy, refusals, store_policy,
+        },
+        replay::walk_log,
+        simulate::{Run, reason_and_alert_names, serve_recorded},
+        text::Text,
+        vertical::{VerticalConfig, VerticalRecommender, VerticalSizing},
     };
-    #[pymodule_export]
-    use crate::replay::walk_log;
-    #[pymodule_export]
-    use crate::simulate::{Run, reason_and_alert_names, serve_recorded};
-    #[pymodule_export]
-    use crate::text::Text;
-    #[pymodule_export]
-    use crate::vertical::{VerticalConfig, VerticalRecommender, VerticalSizing};
 
     #[pymodule_export]
     const LOGIC_REVISION: u32 = trimtab::log::LOGIC_REVISION;

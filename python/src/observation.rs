@@ -1,12 +1,11 @@
 //! Readings and pods, from the forms that Python callers give them in.
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyDict, PyFloat, PyInt, PyMapping, PyString};
 use trimtab::host::ForeignReadings;
 use trimtab::{Phase, Pod, Reading};
 
-use crate::convert::{count, millis, number, wrong};
+use crate::convert::{count, invalid, millis, number, wrong};
 
 const READING_FORMS: &str = "a number, None, a list of numbers, or a dict with value or per_pod";
 
@@ -53,9 +52,8 @@ impl Readings {
 
     fn fill_by_name(&mut self, metrics: &Bound<PyDict>) -> PyResult<()> {
         if let Some(name) = &self.repeated {
-            let problem =
-                format!("metrics: the policy reads {name:?} more than once, so give a list in the policy's order");
-            return Err(PyValueError::new_err(problem));
+            let problem = format!("the policy reads {name:?} more than once, so give a list in the policy's order");
+            return Err(invalid("metrics", &problem));
         }
         let mut found = 0;
         for ((name, field), reading) in self.names.iter().zip(&self.fields).zip(&mut self.readings) {
@@ -69,9 +67,8 @@ impl Readings {
             let known: Vec<_> = self.names.iter().map(ToString::to_string).collect();
             let stray = metrics.keys().iter().map(|name| name.to_string()).find(|name| !known.contains(name));
             let (stray, known) = (stray.unwrap_or_default(), known.join(", "));
-            let problem =
-                format!("metrics: the policy does not read {stray:?}; it reads {known} (give None for a failed read)");
-            return Err(PyValueError::new_err(problem));
+            let problem = format!("the policy does not read {stray:?}; it reads {known} (give None for a failed read)");
+            return Err(invalid("metrics", &problem));
         }
         Ok(())
     }
@@ -81,7 +78,7 @@ impl Readings {
             .ok_or_else(|| wrong("metrics", "a dict by name or a list in the policy's order", metrics))?;
         let (given, wanted) = (metrics.len()?, self.names.len());
         if given != wanted {
-            return Err(PyValueError::new_err(format!("metrics: the policy reads {wanted}, but the list has {given}")));
+            return Err(invalid("metrics", &format!("the policy reads {wanted}, but the list has {given}")));
         }
         values
             .zip(&self.fields)

@@ -4,14 +4,13 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use numpy::PyReadwriteArray1;
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
 use trimtab::sim::{Feed, Fleet, Queueing, Routing, Signal, Simulation, Tick};
 use trimtab::{Alert, Heap, Policy, Reason};
 
-use crate::convert::{refused, written};
+use crate::convert::{invalid, refused, written};
 use crate::decision::Decision;
 
 /// 128 MiB of scratch memory.
@@ -88,7 +87,7 @@ fn row(tick: &Tick, decision: Option<&trimtab::Decision>) -> ([f64; 8], [u32; 5]
 impl Run {
     fn run(&mut self, until: usize, watch: impl FnMut(&Tick, Option<&trimtab::Decision>)) -> PyResult<()> {
         let (rates, _) = self.rates.as_chunks::<8>();
-        let rates = rates.get(self.done..until).ok_or_else(|| PyValueError::new_err("until: is out of range"))?;
+        let rates = rates.get(self.done..until).ok_or_else(|| invalid("until", "is out of range"))?;
         self.done = until;
         self.simulation.run(rates.iter().map(|bytes| f64::from_le_bytes(*bytes)), watch).map_err(refused)
     }
@@ -106,7 +105,7 @@ impl Run {
         let feeds: Vec<_> = feeds.iter().map(feed).collect();
         let scratch = fleet.scratch_len(&controller, &feeds);
         if scratch > MAX_SCRATCH {
-            return Err(PyValueError::new_err("max_wait, lag and averaging: together they span too many ticks"));
+            return Err(invalid("max_wait, lag and averaging", "together they span too many ticks"));
         }
         let simulation = Simulation::new(controller, fleet, &feeds, vec![0.0; scratch]).map_err(refused)?;
         Ok(Self { simulation, stored, rates, done: 0, decision: None })

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use trimtab::vertical::{self, Amounts, Config, Current, Pod, Recommender, Resize, Resource, Setting, Slot};
 
-use crate::convert::{bytes, count, millis, refused, resume, written};
+use crate::convert::{bytes, count, invalid, millis, refused, resume, written};
 
 type Pair = (Option<u64>, Option<u64>);
 /// The target, its bounds, the uncapped target, the limit and the confidence.
@@ -17,7 +17,7 @@ const fn amounts((cpu, memory): Pair) -> Amounts {
 fn named<T: Copy>(all: &[(T, &str, &str)], field: &str, name: &str) -> PyResult<T> {
     all.iter().find(|entry| entry.1 == name).map(|entry| entry.0).ok_or_else(|| {
         let names: Vec<_> = all.iter().map(|entry| entry.1).collect();
-        pyo3::exceptions::PyValueError::new_err(format!("{field}: expected one of {}, got {name:?}", names.join(", ")))
+        invalid(field, &format!("expected one of {}, got {name:?}", names.join(", ")))
     })
 }
 
