@@ -50,9 +50,11 @@ pub(crate) const STAMP: u64 = {
 
 #[derive(Clone, Copy)]
 struct Layout {
-    rings_at: [u32; 4],
+    // The rules are few, so these two share a word.
+    rule_count: u16,
+    first_ring_at: u16,
+    later_rings_at: [u32; 3],
     ring_capacities: [u16; 4],
-    rule_count: u32,
     words_at: u32,
     word_count: u32,
 }
@@ -66,14 +68,20 @@ impl Layout {
             end += bytes.next_multiple_of(8);
             (at as u32, capacity as u16)
         });
-        let (rings_at, ring_capacities) = (rings.map(|(at, _)| at), rings.map(|(_, capacity)| capacity));
+        let [first_ring_at, later_rings_at @ ..] = rings.map(|(at, _)| at);
         Self {
-            rings_at,
-            ring_capacities,
-            rule_count: needs.rules as u32,
+            rule_count: needs.rules as u16,
+            first_ring_at: first_ring_at as u16,
+            later_rings_at,
+            ring_capacities: rings.map(|(_, capacity)| capacity),
             words_at: end as u32,
             word_count: needs.words as u32,
         }
+    }
+
+    const fn rings_at(&self) -> [u32; 4] {
+        let [second, third, fourth] = self.later_rings_at;
+        [self.first_ring_at as u32, second, third, fourth]
     }
 
     const fn bytes(&self) -> usize {
@@ -114,7 +122,7 @@ impl Arena {
             for index in 0..layout.rule_count as usize {
                 header.add(1).cast::<Rule>().add(index).write(Rule::UNUSED);
             }
-            for (at, entries) in layout.rings_at.into_iter().zip(layout.ring_capacities) {
+            for (at, entries) in layout.rings_at().into_iter().zip(layout.ring_capacities) {
                 let ring = header.byte_add(at as usize);
                 with_ring_size!(entries as usize, SIZE => ring.cast::<Deque<Entry, SIZE>>().write(Deque::new()));
             }
@@ -167,7 +175,7 @@ impl Arena {
         let ring = |offset: u32, capacity: u16| {
             core::ptr::slice_from_raw_parts_mut(at(offset).cast::<Entry>(), capacity as usize) as *mut Ring
         };
-        let ([a, b, c, d], [highs, lows, events, fleet]) = (layout.rings_at, layout.ring_capacities);
+        let ([a, b, c, d], [highs, lows, events, fleet]) = (layout.rings_at(), layout.ring_capacities);
         // SAFETY: the field is within the header.
         (
             unsafe { &raw mut (*self.0).core },

@@ -31,7 +31,7 @@ impl<M: Memory> Controller<M> {
     /// milliseconds and a reading of its metric, oldest first, at any interval. NaN is a gap.
     pub fn prime(&mut self, rule: usize, history: impl Iterator<Item = (i64, f64)> + Clone) -> Result<(), Error> {
         let parts = self.memory.parts_mut();
-        let rule = parts.rules.get(rule).filter(|_| rule < parts.core.policy.rule_count.into());
+        let rule = parts.rules.get(rule).filter(|_| rule < parts.core.policy.plan.rules.into());
         let rule = rule.filter(|rule| matches!(rule.kind, Kind::Forecast(_))).ok_or(NO_SUCH_RULE)?;
         let (zone, learned) = rule.extent.table_and_state::<Zone, Learned>(parts.words).ok_or(NO_SUCH_RULE)?;
         if history.clone().next().is_none() || !history.clone().is_sorted_by_key(|(unix_ms, _)| unix_ms) {

@@ -106,7 +106,7 @@ impl<M: Memory> Memory for &mut M {
 
 impl<'a> Parts<'a> {
     pub(crate) fn active_rules(&self) -> &'a [Rule] {
-        self.rules.get(..self.core.policy.rule_count.into()).unwrap_or_default()
+        self.rules.get(..self.core.policy.plan.rules.into()).unwrap_or_default()
     }
 
     /// The records of the policy's settings.

@@ -104,9 +104,10 @@ impl<M: Memory> Controller<M> {
         observation: &Observation,
         latest: &'a mut Option<Decision>,
     ) -> Result<&'a Decision, Error> {
-        observation.check(self.memory.parts().core.policy.plan.metrics.into())?;
         let PartsMut { core: Core { policy, state }, rules, words, rings } = self.memory.parts_mut();
-        let rules = rules.get_mut(..policy.rule_count.into()).unwrap_or_default();
+        observation.check(policy.plan.metrics.into())?;
+        let used = rules.len().min(policy.plan.rules.into());
+        let rules = rules.get_mut(..used).unwrap_or_default();
         let decision = latest.insert(Decision::hold(observation.t_ms, observation.replicas));
         step::step(policy, state, rules, words, &mut rings.into(), observation, decision);
         Ok(decision)

@@ -19,29 +19,23 @@ pub(crate) struct Limit {
     pub per_ms: u32,
 }
 
-/// One direction's rate limits.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Limits {
-    pub list: [Limit; Self::MOST],
-    pub count: u8,
-    pub longest_ms: u32,
-    pub select: Select,
-}
-
-impl Limits {
-    pub const MOST: usize = 8;
-}
-
 /// The settings of growing, or of shrinking.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Direction {
     pub tolerance: f64,
     pub window_ms: u32,
     pub cooldown_ms: u32,
-    pub limits: Limits,
+    pub limits: [Limit; Self::MOST_LIMITS],
+    pub limit_count: u8,
+    pub longest_limit_ms: u32,
+    pub select: Select,
     /// Explicit settings also apply to rules that damp themselves.
     pub explicit_tolerance: bool,
     pub explicit_window: bool,
+}
+
+impl Direction {
+    pub const MOST_LIMITS: usize = 8;
 }
 
 /// The level below the active minimum that a workload without work goes to.
@@ -101,6 +95,7 @@ pub(crate) struct Plan {
     /// The sizes in force, which are smaller than `full_rings` only to replay a log from smaller memory.
     pub rings: RingSizes,
     pub full_rings: RingSizes,
+    pub rules: u8,
     pub metrics: u8,
 }
 

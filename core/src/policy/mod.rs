@@ -93,7 +93,6 @@ impl core::fmt::Debug for Policy<'_> {
 pub(crate) struct Compiled {
     pub plan: Plan,
     pub peer: PeerLoop,
-    pub rule_count: u8,
     /// The length of the settings' records, which stand at the start of the words.
     pub source_bytes: u32,
 }
@@ -118,7 +117,7 @@ impl Compiled {
         let mut writer = Writer::new(bytemuck::must_cast_slice_mut(words));
         source.encode(&mut writer);
         let source_bytes = writer.len();
-        (self.rule_count, self.source_bytes) = (count as u8, source_bytes as u32);
+        (plan.rules, self.source_bytes) = (count as u8, source_bytes as u32);
         let (mut build, mut unkept) = (Build::new(plan, words, source_bytes.div_ceil(8)), Rule::UNUSED);
         for (index, (opener, section)) in top.all_rules().enumerate() {
             rules.get_mut(index).unwrap_or(&mut unkept).compile(opener, &section, &mut build)?;

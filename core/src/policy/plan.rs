@@ -2,7 +2,7 @@
 
 use crate::history::{MAX_HISTORY, entries_for, ring_size};
 use crate::keys::{Key, key};
-use crate::model::{Demands, Direction, Idle, Limit, Limits, Plan, RingSizes, Select};
+use crate::model::{Demands, Direction, Idle, Limit, Plan, RingSizes, Select};
 use crate::peers::{self, kubernetes};
 use crate::settings::{Refused, Section};
 
@@ -78,7 +78,7 @@ impl Plan {
         (self.fleet_span_ms, self.multiplies) = (demands.fleet_span_ms, demands.multiplies);
         let is_fixed = !self.quirks.windows_exceed_max && !demands.moves_max;
         self.window_ceiling = if is_fixed { self.max.saturating_add(1) } else { u32::MAX };
-        let (up_ms, down_ms) = (i64::from(self.up.limits.longest_ms), i64::from(self.down.limits.longest_ms));
+        let (up_ms, down_ms) = (i64::from(self.up.longest_limit_ms), i64::from(self.down.longest_limit_ms));
         // Where changes are overwritten, each direction's may fill a period of their own.
         let events_ms = if self.quirks.changes_overwritten && up_ms + down_ms > 0 {
             up_ms + down_ms + 2 * i64::from(self.interval_ms.min(2_000))
@@ -138,15 +138,14 @@ impl Direction {
         (self.explicit_tolerance, self.tolerance) = (tolerance.is_some(), tolerance.unwrap_or(self.tolerance));
         (self.explicit_window, self.window_ms) = (window_ms.is_some(), window_ms.unwrap_or(self.window_ms));
         self.cooldown_ms = top.whole(keys.cooldown).unwrap_or(0);
-        let limits = &mut self.limits;
-        limits.select =
+        self.select =
             top.choice(keys.select, &[Select::Strictest, Select::Loosest, Select::Disabled]).unwrap_or_default();
         for item in top.items(keys.limit) {
-            let Some(slot) = limits.list.get_mut(usize::from(limits.count)) else {
-                return Err(top.too_many(keys.limit, Limits::MOST));
+            let Some(slot) = self.limits.get_mut(usize::from(self.limit_count)) else {
+                return Err(top.too_many(keys.limit, Self::MOST_LIMITS));
             };
             *slot = limit(&item, interval_ms)?;
-            (limits.count, limits.longest_ms) = (limits.count + 1, limits.longest_ms.max(slot.per_ms));
+            (self.limit_count, self.longest_limit_ms) = (self.limit_count + 1, self.longest_limit_ms.max(slot.per_ms));
         }
         Ok(())
     }

@@ -42,7 +42,7 @@ fn note(plan: &Plan, state: &mut State, events: &mut Ring, event: Entry, ballot:
     }
     *same = event.at;
 
-    let (up_ms, down_ms) = (plan.up.limits.longest_ms, plan.down.limits.longest_ms);
+    let (up_ms, down_ms) = (plan.up.longest_limit_ms, plan.down.longest_limit_ms);
     if up_ms == 0 && down_ms == 0 {
         return;
     }

@@ -1,17 +1,17 @@
 //! Rate limits and cooldowns. They slow a change and never reverse it.
 
 use crate::history::Ring;
-use crate::model::{Decision, Limit, Limits, Plan, Quirks, Reason, Select, State};
+use crate::model::{Decision, Direction, Limit, Plan, Quirks, Reason, Select, State};
 use crate::number::{MAX_COUNT, ceil_count, ceil_exact};
 
-impl Limits {
+impl Direction {
     /// How far from `current` the count may move, and how long until an earlier change stops counting.
     #[cold]
     fn room(&self, quirks: &Quirks, events: &Ring, now: i64, current: u32, up: bool) -> Option<(i64, Option<i64>)> {
         if self.select == Select::Disabled {
             return Some((0, None));
         }
-        let rooms = self.list.iter().take(self.count.into()).map(|limit| {
+        let rooms = self.limits.iter().take(self.limit_count.into()).map(|limit| {
             let (mut start, mut wait_ms) = (i64::from(current), i64::from(limit.per_ms));
             for event in events.iter().filter(|event| quirks.limits_count_both_directions || (event.value > 0) == up) {
                 let left_ms = event.at + i64::from(limit.per_ms) - now;
@@ -61,7 +61,7 @@ pub(crate) fn limit(plan: &Plan, state: &State, events: &Ring, decision: &mut De
     if up && plan.quirks.doubles_at_most {
         decision.amend(decision.desired.min((2 * current).max(4)), limited, None);
     }
-    if let Some((room, wait_ms)) = direction.limits.room(&plan.quirks, events, now, current, up) {
+    if let Some((room, wait_ms)) = direction.room(&plan.quirks, events, now, current, up) {
         let step = decision.desired.abs_diff(current).min(room.min(MAX_COUNT.into()) as u32);
         decision.amend(if up { current + step } else { current - step }, limited, wait_ms);
     }

@@ -315,7 +315,7 @@ fn restore(parts: PartsMut, snapshot: &[u8], resume: Resume) -> Result<(), Error
             _ => {}
         }
     }
-    let rules = rules.get_mut(..core.policy.rule_count.into()).unwrap_or_default();
+    let rules = rules.get_mut(..core.policy.plan.rules.into()).unwrap_or_default();
     if restore_rules(records, rules, words, core.policy.source_bytes as usize) {
         state.note_discarded_learning();
     }
