@@ -49,7 +49,7 @@ impl Explanation<'_> {
     ) {
         let (text, decision) = (&mut Text(write), self.decision);
         self.headline(text);
-        for (index, proposal) in (0..=u8::MAX).zip(proposals) {
+        for (index, proposal) in (0..u8::MAX).zip(proposals) {
             text.put("\n  rules[").whole(index).put("] ");
             self.rule(text, &proposal);
         }

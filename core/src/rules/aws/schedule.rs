@@ -152,16 +152,21 @@ impl Kept {
     }
 }
 
+fn cron_of(item: &Section, key: Key, dialect: Dialect) -> Result<Option<Cron>, Refused> {
+    item.text(key).map(|text| Cron::parse(text, dialect).map_err(|why| item.error(key, why))).transpose()
+}
+
+#[inline(never)]
+fn instant_of(item: &Section, key: Key, dialect: Dialect) -> Result<Option<i64>, Refused> {
+    let only = |cron: Cron| cron.only_firing(&Zone::zeroed()).ok_or_else(|| item.error(key, "must be one time"));
+    cron_of(item, key, dialect)?.map(only).transpose()
+}
+
 impl Action {
     fn compile(item: &Section, dialect: Dialect) -> Result<Self, Refused> {
-        let cron = |key| item.text(key).map(|text| Cron::parse(text, dialect).map_err(|why| item.error(key, why)));
-        let instant = |key| {
-            let only =
-                |cron: Cron| cron.only_firing(&Zone::zeroed()).ok_or_else(|| item.error(key, "must be one time"));
-            cron(key).map(|cron| only(cron?)).transpose()
-        };
-        let (recurrence, every_ms) = (cron(key::aws_cron).transpose()?, item.whole(key::aws_every));
-        let (start, end) = (instant(key::aws_start)?, instant(key::aws_end)?.unwrap_or(i64::MAX));
+        let (recurrence, every_ms) = (cron_of(item, key::aws_cron, dialect)?, item.whole(key::aws_every));
+        let start = instant_of(item, key::aws_start, dialect)?;
+        let end = instant_of(item, key::aws_end, dialect)?.unwrap_or(i64::MAX);
         item.ensure(start < Some(end), key::aws_end, "must be after the start")?;
         item.ensure(every_ms.is_none() || recurrence.is_none(), key::aws_every, "contradicts cron")?;
         item.ensure(every_ms.is_none_or(|every_ms| every_ms >= 60_000), key::aws_every, "must be a minute or more")?;
