@@ -1,5 +1,6 @@
 """The README and the manual: their examples run, their links lead somewhere, and they name what there is."""
 
+import json
 import re
 
 import documented
@@ -38,6 +39,12 @@ def test_every_page_that_the_code_names_exists():
     named = {page for path in files for page in re.findall(r"\bdocs/[\w/-]+\.md", path.read_text())}
     assert named
     assert [page for page in named if not (ROOT / page).exists()] == []
+
+
+def test_the_counts_and_sizes_are_those_that_were_recorded():
+    shown = re.findall(r"\d[\d,]*\d", (ROOT / "docs/evidence/performance.md").read_text())
+    recorded = json.loads((ROOT / "benches/figures.json").read_text())
+    assert {name: figure for name, figure in recorded.items() if f"{figure:,}" not in shown} == {}
 
 
 def test_the_readme_lists_every_page():

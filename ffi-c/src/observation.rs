@@ -122,8 +122,7 @@ impl<'a> Checked<'a> {
         // SAFETY: the caller's pointers are null or valid for the lengths beside them, and the layouts of the two
         // pod types are the same.
         unsafe {
-            pointer::check(observation)?;
-            let raw = pointer::sized(observation, observation.cast::<u32>().read() as usize)?;
+            let raw = pointer::given(observation)?;
             let listed = raw.flags & TRIMTAB_HAS_PODS != 0;
             let pods = listed.then(|| pointer::slice(raw.pods.cast::<Pod>(), raw.pod_count)).transpose()?;
             let mut known = raw.flags < 2 * TRIMTAB_HAS_PODS && pods.is_none_or(are_valid);

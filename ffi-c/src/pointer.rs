@@ -71,6 +71,13 @@ pub unsafe fn sized<'a, T>(pointer: *const T, size: usize) -> Result<&'a T, trim
     Ok(unsafe { &*pointer })
 }
 
+/// A struct to read, which begins with its size.
+pub unsafe fn given<'a, T>(pointer: *const T) -> Result<&'a T, trimtab_status> {
+    check(pointer)?;
+    // SAFETY: it is aligned and not null, and the caller says that it is as long as it states.
+    unsafe { sized(pointer, pointer.cast::<u32>().read() as usize) }
+}
+
 #[cold]
 unsafe fn has_only_zeros_after(start: *const u8, known: usize, size: usize) -> bool {
     // SAFETY: the struct has `size` bytes.

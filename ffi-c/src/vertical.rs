@@ -57,7 +57,7 @@ unsafe fn sizing(vertical: *const trimtab_vertical, has: *const trimtab_containe
     // SAFETY: the caller's pointers are null or valid.
     unsafe {
         if !has.is_null() {
-            let has = pointer::sized(has, pointer::stated_size(has)? as usize)?;
+            let has = pointer::given(has)?;
             if has.reserved != 0 {
                 return Err(TRIMTAB_BAD_SIZE);
             }
@@ -225,7 +225,7 @@ pub unsafe extern "C" fn trimtab_vertical_update(
     // SAFETY: the caller's pointers are null or valid.
     quietly(|| unsafe {
         let (verticals, containers) = (pointer::slice(verticals, count)?, pointer::slice(containers, count)?);
-        let (given, size) = (pointer::sized(pod, pointer::stated_size(pod)? as usize)?, pointer::stated_size(update)?);
+        let (given, size) = (pointer::given(pod)?, pointer::stated_size(update)?);
         let first = verticals.first().filter(|_| given.reserved == 0).ok_or(TRIMTAB_BAD_SIZE)?;
         let mut pod = Pod::new(given.age_ms, given.replicas);
         pod.resize = Resize::from_code(given.resize).filter(|_| given.is_pending <= 1).ok_or(TRIMTAB_UNKNOWN_VALUE)?;
