@@ -18,7 +18,10 @@ if TYPE_CHECKING:
     from ._api.tuning import Tuning, tune
     from ._logs.replay import Replay, replay
     from ._logs.table import read_log
-    from ._traces import Trace, read_prometheus, read_trace, scenario
+    from ._traces.prometheus import read_prometheus
+    from ._traces.read import read_trace
+    from ._traces.scenarios import scenario
+    from ._traces.trace import Trace
     from ._vertical.manifest import load_vertical
     from ._vertical.policy import VerticalPolicy
     from ._vertical.recommender import Recommender
@@ -33,7 +36,10 @@ else:
         "_api.tuning": ("Tuning", "tune"),
         "_logs.replay": ("Replay", "replay"),
         "_logs.table": ("read_log",),
-        "_traces": ("Trace", "read_prometheus", "read_trace", "scenario"),
+        "_traces.prometheus": ("read_prometheus",),
+        "_traces.read": ("read_trace",),
+        "_traces.scenarios": ("scenario",),
+        "_traces.trace": ("Trace",),
         "_vertical.manifest": ("load_vertical",),
         "_vertical.policy": ("VerticalPolicy",),
         "_vertical.recommender": ("Recommender",),

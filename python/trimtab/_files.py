@@ -1,11 +1,30 @@
-"""Writes files so that each appears whole or not at all."""
+"""Reads files up to a limit, and writes them so that each appears whole or not at all."""
 
 import contextlib
 import errno
+import gzip
+import io
 import os
 import secrets
 import shutil
+import zlib
 from pathlib import Path
+
+from .errors import Error
+
+
+def read_whole(path: str | os.PathLike[str], limit: int, advice: str) -> bytes:
+    """The content, unpacked if it is gzipped."""
+    # Unlike a bytearray, this becomes bytes without a copy.
+    with open(path, "rb") as stored, io.BytesIO() as content:
+        file = gzip.GzipFile(fileobj=stored) if stored.peek().startswith(b"\x1f\x8b") else stored
+        try:
+            while content.write(file.read(2**20)):
+                if content.tell() > limit:
+                    raise Error(f"is larger than the limit of {limit // 2**20} MiB; {advice}", code="too-large")
+        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+            raise Error(f"cannot be read: {error}", code="damaged") from None
+        return content.getvalue()
 
 
 def write_whole(path: str | os.PathLike[str], content: bytes, *, modified_ms: int | None = None) -> None:

@@ -1,16 +1,15 @@
 """Reads log files, and gives their steps to a visitor in batches."""
 
-import gzip
 import io
 import os
 import warnings
-import zlib
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._files import read_whole
 from .._native import Controller, walk_log
 from .._policy import Policy
 from ..errors import Error, about
@@ -33,7 +32,7 @@ FLEET, READING, DECISION = (
         "label desired proposed rule until_ms admit concurrency_limit warm_pool startup_ms",
     )
 )
-_MAX_BYTES = 2**30
+_SOURCES = (str, os.PathLike, bytes, bytearray, memoryview)
 _STORED_KINDS = {b"TRIMP": "a stored policy", b"TRIMS": "a snapshot"}
 
 
@@ -53,10 +52,8 @@ class Visitor:
 
     def read(self, sources: Source | Iterable[Source]) -> None:
         """The files come oldest first."""
-        single = isinstance(sources, str | os.PathLike | bytes | bytearray | memoryview)
-        if not single and (not isinstance(sources, Iterable) or isinstance(sources, io.IOBase)):
-            raise Error(f"must be a path, bytes or a list of those, not {sources!r:.60}", "log")
-        for source in [sources] if single else sources:  # type: ignore[union-attr]
+        several = isinstance(sources, Iterable) and not isinstance(sources, (*_SOURCES, io.IOBase))
+        for source in sources if several else [sources]:  # type: ignore[union-attr]
             self._name = os.fspath(source) if isinstance(source, str | os.PathLike) else "log"
             with about(self._name):
                 self._length = len(data := _content(source))
@@ -109,23 +106,11 @@ class Visitor:
 
 
 def _content(source: object) -> bytes:
-    if isinstance(source, bytes | bytearray | memoryview):
-        opened: io.BufferedIOBase = io.BytesIO(source)
-    elif isinstance(source, str | os.PathLike):
-        opened = gzip.open(source) if os.fspath(source).endswith(".gz") else open(source, "rb")  # noqa: SIM115
-    else:
-        raise Error(f"must be a path or bytes, not {source!r:.60}")
-    # Unlike a bytearray, this becomes bytes without a copy.
-    with opened as file, io.BytesIO() as data:
-        try:
-            while chunk := file.read(2**20):
-                if data.tell() == 0 and not is_log(io.BytesIO(chunk)):
-                    kind = _STORED_KINDS.get(chunk[: len(SEGMENT_START)])
-                    problem = f"this is {kind}, not a decision log" if kind else "this does not begin a decision log"
-                    raise Error(problem, code="damaged")
-                data.write(chunk)
-                if data.tell() > _MAX_BYTES:
-                    raise Error("a log file may hold at most 1 GiB; rotate it sooner", code="too-large")
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise Error(str(error), code="damaged") from None
-        return data.getvalue()
+    if not isinstance(source, _SOURCES):
+        raise Error(f"must be a path, bytes or a list of those, not {source!r:.60}")
+    data = read_whole(source, 2**30, "rotate it sooner") if isinstance(source, str | os.PathLike) else bytes(source)
+    if not is_log(io.BytesIO(data)):
+        kind = _STORED_KINDS.get(data[: len(SEGMENT_START)])
+        problem = f"this is {kind}, not a decision log" if kind else "this does not begin a decision log"
+        raise Error(problem, code="damaged")
+    return data

@@ -25,8 +25,9 @@ _DATES = (
     rf"{_NAME}{_DAY}[-/., ]+{_YEAR}(?!:)",
     rf"(?P<year>\d{{4}})[-/. ]+{_NAME}{_DAY}",
 )
+_BETWEEN = rf"(?:[T:_-]|(?<=\d{{8}})|[., ]+(?:[@-] |at )?{_WEEKDAY})"
 _FORMS = (
-    *(rf"'?{_WEEKDAY}{date}(?:(?:[T:_-]|[., ]+(?:[@-] |at )?{_WEEKDAY}){_CLOCK})?{_ZONE}" for date in _DATES),
+    *(rf"'?{_WEEKDAY}{date}(?:{_BETWEEN}{_CLOCK})?{_ZONE}" for date in _DATES),
     *(rf"{_CLOCK}{_ZONE}[, ]+{_WEEKDAY}{date}" for date in _DATES),
     rf"{_WEEKDAY}{_NAME}{_DAY} {_CLOCK}{_ZONE} {_YEAR}",
 )
@@ -54,9 +55,3 @@ def layout_of(cell: str, dayfirst: bool) -> Layout | None:
     month = _MONTHS.index(parts["name"]) + 1 if "name" in parts else 0
     afternoon = parts["half"] == "p" if "half" in parts else None
     return Layout(spans, month, afternoon, -1 if parts.get("sign") == "-" else 1, parts)
-
-
-def packed_layout(digits: int) -> Layout:
-    """Of a number such as 2024030114, which has as many fields as its digits reach."""
-    spans = [(0, 4), *((start, start + 2) if start < digits else (0, 0) for start in range(4, 20, 2))]
-    return Layout(spans, 0, None, 1, {})

@@ -36,7 +36,7 @@ def read_trace(
     gaps: str | None = None,
     bin: object = None,
 ) -> Trace:
-    """Reads demand from an export, a log of requests, an array, or a pandas or polars frame.
+    """Reads demand from an export, a log of requests or of decisions, an array, or a pandas or polars frame.
 
     Whatever is ambiguous raises a `ValueError` that names the option to set. Gaps raise a warning.
 
@@ -181,8 +181,11 @@ def _meanings(samples: Samples, columns: Columns, kind: str | None, spacing_ms: 
 def _columns(samples: Samples, column: str | Sequence[str] | None) -> list[str]:
     if column is not None:
         return samples.pick(column, "column")
+    if samples.table.doubt:
+        raise Error(samples.table.doubt)
     names = list(samples.series)
-    usual = [name for name in names if name == samples.table.column or plain(name) == "requests"]
+    stated = samples.table.column
+    usual = [name for name in names if (name == stated if stated else plain(name) == "requests")]
     if len(names) > 1 and len(usual) != 1:
         raise Error(
             f"which series is the demand? Set {option('column')} to one of {listed(names)}, or '*' to add all; "

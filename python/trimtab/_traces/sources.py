@@ -1,10 +1,8 @@
 """Turns a file, an array or a frame into a table."""
 
-import gzip
 import io
 import os
 import re
-import zlib
 from codecs import BOM_UTF8
 from collections.abc import Mapping
 from pathlib import Path
@@ -13,7 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._files import read_whole
+from .._logs.sink import is_log
+from .._logs.table import read_log
 from ..errors import Error
+from .decisions import read_decisions
 from .delimited import read_delimited
 from .logs import is_access_log, read_access_log
 from .options import MAX_BYTES
@@ -42,18 +44,10 @@ def open_table(source: Any) -> Table:
 
 
 def _from_file(path: Path) -> Table:
-    too_large = f"is larger than the limit of {MAX_BYTES // 2**20} MiB; export fewer series or a wider step"
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise Error(too_large, code="too-large")
-        with path.open("rb") as file:
-            data = file.read() if path.is_file() else file.read(MAX_BYTES + 1)
-        if data.startswith(b"\x1f\x8b"):
-            data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(MAX_BYTES + 1)
-    except (OSError, EOFError, zlib.error) as error:
-        raise Error(f"cannot be read: {getattr(error, 'strerror', None) or error}") from None
-    if len(data) > MAX_BYTES:
-        raise Error(too_large, code="too-large")
+        data = read_whole(path, MAX_BYTES, "export fewer series or a wider step")
+    except OSError as error:
+        raise Error(f"cannot be read: {error.strerror}") from None
     if data.startswith(b"PAR1"):
         try:
             return _from_memory(pd.read_parquet(io.BytesIO(data)))
@@ -62,6 +56,8 @@ def _from_file(path: Path) -> Table:
         except OSError as error:
             raise Error(f"cannot be read as Parquet: {error}", code="syntax") from None
     refuse_unread_file(data)
+    if b"\0" in data[:_HEAD_BYTES] and is_log(io.BytesIO(data)):
+        return read_decisions(read_log(data))
     data = data.removeprefix(BOM_UTF8)
     if b"\r" in data:
         for ending in (b"\r\r\n", b"\r\n", b"\r"):
@@ -77,6 +73,11 @@ def _from_file(path: Path) -> Table:
 
 
 def _from_memory(source: Any) -> Table:
+    first = source[0] if isinstance(source, list) and source else None
+    if isinstance(source, bytes) or (isinstance(first, str | os.PathLike) and os.path.isfile(first)):
+        source = read_log(source)
+    if isinstance(source, pd.DataFrame) and "policies" in source.attrs and "policy" in source:
+        return read_decisions(source)
     if isinstance(source, Mapping) and is_reply(source):
         return read_reply(source)
     if type(source).__module__.partition(".")[0] == "polars":

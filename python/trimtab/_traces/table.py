@@ -80,6 +80,8 @@ class Table:
     # What the format itself says. The caller's options come first.
     time: str | None = None
     column: str | None = None
+    doubt: str | None = None
+    """Why the caller has to name the column."""
     kinds: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     bin_ms: int | None = None

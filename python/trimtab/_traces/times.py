@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._durations import format_ms
 from ..errors import Error
-from .dates import layout_of, packed_layout
+from .dates import layout_of
 from .numbers import read_numbers
 from .options import option
 from .table import Column, Table, columns_of, mostly
@@ -104,13 +104,12 @@ def _since_epoch(table: Table, column: Column, local_ms: Floats, tz: ZoneInfo | 
 def _from_numbers(table: Table, column: Column, tz: ZoneInfo | None) -> tuple[Floats, bool]:
     numbers = read_numbers(table, column, None, is_time=True)[0]
     size = np.median(numbers[:: len(numbers) // 1000 + 1])
-    for digits in (8, 10, 12, 14):
-        if 1970 <= size / 10 ** (digits - 4) < 2200 and (np.floor(numbers) == numbers).all():
-            codes, cells = column.shapes
-            fit = [packed_layout(digits) if re.fullmatch(rf"\d{{{digits}}}([.,]0*)?", cell) else None for cell in cells]
-            dates = column.normalized.times(codes, fit)
-            if np.isnan(dates).mean() <= (0.1 if digits == 8 else 0):
-                return _since_epoch(table, column, dates, tz), True
+    digits = next((digits for digits in (8, 10, 12, 14) if 1970 <= size / 10 ** (digits - 4) < 2200), None)
+    if digits and (np.floor(numbers) == numbers).all():
+        codes, cells = column.shapes
+        dates = column.normalized.times(codes, [layout_of(re.sub(r"[.,]0*$", "", cell), True) for cell in cells])
+        if np.isnan(dates).mean() <= (0.1 if digits == 8 else 0):
+            return _since_epoch(table, column, dates, tz), True
     words = re.findall(r"[a-z]+", column.name.lower())
     # A column named `minute` may hold each minute's Unix time, or a spreadsheet's day numbers.
     first = numbers.min()

@@ -10,9 +10,10 @@ import numpy as np
 from .._documents import value_at
 from .._durations import to_ms
 from .._policy import Policy
+from .._policy.uses import Use
 from .edits import Changes, Path, changed
 from .run import Setup
-from .signals import Feed, Use, wire
+from .signals import Feed, wire
 
 Axes = dict[Path, list[Any]]
 

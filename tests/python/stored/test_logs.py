@@ -1,3 +1,4 @@
+import dataclasses
 import gzip
 import io
 import itertools
@@ -334,7 +335,7 @@ def test_other_files_are_neither_appended_to_nor_read(tmp_path, replay):
     assert "a stored policy, not a decision log" in replay(JOBS.to_bytes())[1]
     assert replay(logged()[logged().index(b"TRIMD") :])[0] == 2
     (tmp_path / "app.log.gz").write_bytes(gzip.compress(logged())[:-9])
-    with pytest.raises(ValueError, match=r"app\.log\.gz: Compressed file ended"):
+    with pytest.raises(ValueError, match=r"app\.log\.gz: cannot be read: Compressed file ended"):
         trimtab.read_log(tmp_path / "app.log.gz")
 
 
@@ -345,3 +346,32 @@ def test_decide_appends_to_a_log(tmp_path):
         subprocess.run(command, input=b'{"t_ms": 0, "replicas": 4, "metrics": {"jobs": 500}}', check=True)
     assert proved(path) == (2, 0)
     assert list(trimtab.read_log(path).desired) == [17, 17]
+
+
+def test_replay_gives_a_plain_result(tmp_path):
+    data = edited(logged(), 3, 7, lambda old: struct.pack("<I", 99) + old[4:])
+    result = trimtab.replay(data)
+    assert (result.decisions, result.differences, result.segments, result.other) == (8, 1, 1, None)
+    assert [result.first_difference[which]["desired"] for which in ("logged", "replayed")] == [99, 17]
+    assert json.loads(json.dumps(dataclasses.asdict(result)))["first_difference"]["t_ms"] == 30_000
+
+    (other := tmp_path / "other.yaml").write_text("max: 5\nrules: [total: {metric: jobs, per_replica: 1}]")
+    answers = trimtab.replay(logged(), policy=other).other
+    assert (answers.higher, answers.lower, answers.steps) == (2, 6, None)
+    assert [(each.logged, each.other, each.steps) for each in answers.stretches] == [(17, 5, 6), (4, 5, 1), (3, 5, 1)]
+
+
+def test_a_long_log_keeps_its_rows_events_and_lists_in_place():
+    file, steps = io.BytesIO(), 9000
+    controller = trimtab.Controller(policy({"total": {"metric": "jobs", "per_replica": 1}}), log=file)
+    for tick in range(steps):
+        desired = controller.step(t_ms=tick, replicas=1, metrics=[[tick % 900 + 2]]).desired
+        controller.log_event("commanded", t_ms=tick + 7, replicas=desired)
+    table = trimtab.read_log(file.getvalue())
+    assert list(table["metric.jobs"]) == [[tick % 900 + 2] for tick in range(steps)]
+    assert list(table.commanded_ms.dropna()) == list(table.t_ms[table.desired.diff() != 0] + 7)
+    assert table.commanded_ms[7000:].notna().any()
+    assert (
+        trimtab.replay(edited(file.getvalue(), 16_001, 7, lambda old: b"\0" * 4 + old[4:])).first_difference["index"]
+        == 8000
+    )

@@ -7,8 +7,7 @@ from datetime import datetime, timedelta, timezone
 import numpy as np
 import pandas as pd
 import pytest
-from trimtab import Error
-from trimtab._traces import Trace, read_trace
+from trimtab import Error, Trace, read_trace
 
 START = datetime(2024, 3, 14, 10, tzinfo=timezone.utc)
 START_MS = 1_710_410_400_000
