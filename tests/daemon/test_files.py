@@ -62,7 +62,7 @@ def test_check_fails_for_a_program_that_is_not_there(daemon):
         ("mode: act", "mode: act\n    mode: shadow", "line 5: the key 'mode' is given twice"),
         ("max", "maxx", "line 6: workloads.mailer.policy.maxx: unknown key; did you mean max?"),
         ("depth:", "dept:", "workloads.mailer.metrics.depth: is required, since the policy reads it"),
-        ("[echo, 0170]", "echo hunter2", "line 9: workloads.mailer.metrics.depth.command: a command must be a list"),
+        ("[echo, 0170]", "echo hunter2", "line 9: workloads.mailer.metrics.depth.command: expected a command as a list"),
         (SOURCE, "'http://me:hunter2@a'", "line 9: workloads.mailer.metrics.depth: expected one of prometheus,"),
         (SOURCE, "{json: {url: 'me:hunter2@a'}}", "line 9: workloads.mailer.metrics.depth.json.url: must be like"),
         (

@@ -6,28 +6,11 @@ use schemars::generate::SchemaSettings;
 use schemars::transform::RecursiveTransform;
 use serde_json::{Map, Value, json};
 
-use crate::spec::API_VERSION;
 use crate::spec::autoscaler::Manifest;
 
 /// With this, an unknown key reaches the daemon, which refuses it by name. Otherwise Helm and others would have the
 /// API server drop it, and a misspelt `mode: shadow` would act.
 const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
-
-/// Each column of `kubectl get`: its name, type and path, and whether only `-o wide` shows it.
-const COLUMNS: [(&str, &str, &str, bool); 12] = [
-    ("Target", "string", ".status.target", false),
-    ("Mode", "string", ".status.mode", false),
-    ("Min", "integer", ".status.minReplicas", false),
-    ("Max", "integer", ".status.maxReplicas", false),
-    ("Current", "integer", ".status.currentReplicas", false),
-    ("Ready", "integer", ".status.readyReplicas", true),
-    ("Desired", "integer", ".status.desiredReplicas", false),
-    ("Reason", "string", ".status.reason", false),
-    ("Status", "string", r#".status.conditions[?(@.type=="Ready")].reason"#, false),
-    ("Age", "date", ".metadata.creationTimestamp", false),
-    ("Alerts", "string", ".status.alerts", true),
-    ("Message", "string", r#".status.conditions[?(@.type=="Ready")].message"#, true),
-];
 
 /// The CustomResourceDefinition, in YAML.
 pub fn crd() -> String {
@@ -37,27 +20,7 @@ pub fn crd() -> String {
     schema["properties"]["spec"]["properties"]["policy"] = policy::schema();
     // The daemon reads only the spec, so a key beside it is left for `kubectl` to refuse.
     schema.as_object_mut().map(|root| root.remove(KEEPS_UNKNOWN));
-    // The API server drops a priority of 0, and would then see a conflict each time that this is applied.
-    let columns = COLUMNS.map(|(name, kind, path, is_wide)| match is_wide {
-        true => json!({"name": name, "type": kind, "jsonPath": path, "priority": 1}),
-        false => json!({"name": name, "type": kind, "jsonPath": path}),
-    });
-    let (group, version) = API_VERSION.split_once('/').unwrap_or_default();
-    let definition = json!({
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": format!("autoscalers.{group}")},
-        "spec": {
-            "group": group,
-            "names": {"kind": "Autoscaler", "listKind": "AutoscalerList", "plural": "autoscalers", "singular": "autoscaler"},
-            "scope": "Namespaced",
-            "versions": [{
-                "name": version, "served": true, "storage": true, "subresources": {"status": {}},
-                "additionalPrinterColumns": columns, "schema": {"openAPIV3Schema": schema},
-            }],
-        },
-    });
-    format!("# Made by `trimtabd crd`.{}\n", yaml(&definition, "\n"))
+    format!("{}{}\n", include_str!("head.yaml").trim_end(), yaml(&schema, "\n          "))
 }
 
 /// Rewrites one JSON Schema in the subset that the API server takes.

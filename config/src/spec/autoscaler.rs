@@ -18,7 +18,6 @@ use crate::error::{Error, Under, require};
 use crate::node::{Node, Value};
 use crate::translate::translate;
 
-/// The `apiVersion` of an Autoscaler.
 pub const API_VERSION: &str = "trimtab.dev/v1alpha1";
 
 /// The status holds a copy of the spec, and both must fit in one object.
@@ -27,14 +26,11 @@ const MAX_SPEC_BYTES: usize = 256 << 10;
 const MAX_METRICS: usize = 96;
 const MIN_INTERVAL: Duration = Duration::from_millis(100);
 
-/// A checked Autoscaler.
 #[derive(Clone, Debug)]
 pub struct Autoscaler {
-    /// Its name.
     pub name: String,
     /// Its namespace, unless that is left to `kubectl`.
     pub namespace: Option<String>,
-    /// Its `spec`.
     pub workload: Workload,
 }
 

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::autoscaler::API_VERSION;
-use super::settings::{Operator, Scope, Settings};
+use super::settings::{Limits, Operator, Scope, Settings};
 use super::source::{Credentials, Exporters, Http, Secret, Series, Server, Source};
 use super::target::{Commands, Processes, Target};
-use super::values::{Period, Size, Texts, Words};
+use super::values::{Period, Size, Words};
 use super::workload::{Mode, Workload};
 use crate::deserialize::Input;
 use crate::error::{Error, Under, require};
@@ -104,7 +104,7 @@ impl File {
         let log_bytes = file.log_size.take().map_or(DEFAULT_LOG_BYTES, |size| size.0);
         require(log_bytes >= MIN_LOG_BYTES, "log_size", format_args!("must be at least {}KiB", MIN_LOG_BYTES >> 10))?;
         let (listen, state, Period(snapshot_every)) = (file.listen.take(), file.state.take(), file.snapshot_every);
-        Ok((file, Settings { listen, state, log_bytes, snapshot_every }))
+        Ok((file, Settings { listen, state, limits: Limits { log_bytes, snapshot_every } }))
     }
 }
 
@@ -216,7 +216,7 @@ over_http!(Prometheus {
 });
 
 over_http!(Scrape {
-    url: Texts,
+    url: Urls,
     series: String,
     rate: Option<bool>,
     above: Option<f64>,
@@ -235,11 +235,18 @@ over_http!(SharedServer {
     namespaces: Option<Vec<String>>,
 });
 
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a URL or a list of them")]
+enum Urls {
+    One(String),
+    List(Vec<String>),
+}
+
 impl Scrape {
     fn check(&self) -> Result<Source, Error> {
         let urls = match &self.url {
-            Texts::One(url) => std::slice::from_ref(url),
-            Texts::List(urls) => urls,
+            Urls::One(url) => std::slice::from_ref(url),
+            Urls::List(urls) => urls,
         };
         let problem = format!("must be one URL, or a list of at most {MAX_URLS}");
         require((1..=MAX_URLS).contains(&urls.len()), "url", problem)?;

@@ -17,6 +17,7 @@
 //! assert_eq!(error.to_string(), "line 7: spec.policy.max: expected a number, got 'banana'");
 //! # Ok::<(), trimtab_config::Error>(())
 //! ```
+#![expect(missing_docs, reason = "most fields are keys that the manual describes")]
 
 pub(crate) mod autoscaler;
 mod cursor;
@@ -33,7 +34,7 @@ pub use autoscaler::{API_VERSION, Autoscaler};
 pub use cursor::Cursor;
 pub use file::{File, ReadPolicy};
 pub use selector::Selector;
-pub use settings::{Operator, Scope, Settings};
+pub use settings::{Limits, Operator, Scope, Settings};
 pub use source::{
     Credentials, Exporters, External, Http, Measure, Port, Resource, Secret, Series, Server, Source, Usage,
 };

@@ -21,9 +21,7 @@ struct Matcher {
 /// A name, and tests of labels.
 #[derive(Clone, Debug)]
 pub struct Selector {
-    /// As it was written.
     pub text: String,
-    /// The name of the series.
     pub name: String,
     matchers: Vec<Matcher>,
 }

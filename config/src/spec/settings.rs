@@ -13,13 +13,15 @@ use crate::suggest::suggest;
 /// What the daemon needs wherever its workloads come from.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
-    /// The address of the page and the metrics.
     pub listen: Option<String>,
-    /// The folder for snapshots and logs.
     pub state: Option<PathBuf>,
-    /// The most that each workload's log takes.
+    pub limits: Limits,
+}
+
+/// For each workload's files.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limits {
     pub log_bytes: u64,
-    /// The longest time between two snapshots.
     pub snapshot_every: Duration,
 }
 
@@ -31,11 +33,8 @@ impl Settings {
 /// What the daemon needs to run Autoscalers.
 #[derive(Clone, Debug)]
 pub struct Operator {
-    /// Where it looks for them.
     pub scope: Scope,
-    /// The name of the Lease that elects a leader.
     pub lease: String,
-    /// The length of that, in whole seconds.
     pub lease_duration: Duration,
     /// The Prometheus servers that Autoscalers may ask, each with the namespaces that it is kept for, if any.
     pub prometheus: BTreeMap<String, (Http, Option<Vec<String>>)>,
@@ -45,7 +44,6 @@ pub struct Operator {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
-    /// In every namespace.
     #[default]
     Cluster,
     /// In the daemon's own.

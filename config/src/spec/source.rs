@@ -13,16 +13,12 @@ use crate::error::{Error, Under, require};
 /// Longer URLs are beyond what hyper and most proxies take, once the query is percent-encoded.
 const MAX_QUERY_BYTES: usize = 16 << 10;
 
-/// One metric's source.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Source {
-    /// An instant query.
+    /// An instant query. Unless each series is a replica's reading, there must be one.
     Prometheus {
-        /// Who is asked.
         server: Server,
-        /// PromQL.
         query: String,
-        /// Whether each series is a replica's reading. Otherwise there must be one.
         per_replica: bool,
     },
     /// Prometheus text, from the exporters themselves.
@@ -31,25 +27,19 @@ pub enum Source {
     Json(Http, String),
     /// The number that a program prints.
     Command(Words),
-    /// Each pod's CPU or memory.
     Resource(Usage),
-    /// A metric of `external.metrics.k8s.io`.
     External(External),
 }
 
-/// A Prometheus server.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Server {
-    /// One that the workload gives itself.
     At(Http),
     /// One of the [`Operator`](super::Operator)'s, or its usual one.
     Named(Option<String>),
 }
 
-/// What a scrape reads.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Exporters {
-    /// Each of these.
     Urls(Vec<Http>),
     /// This port and path of each of the target's pods.
     Pods(Port, String),
@@ -60,27 +50,21 @@ pub enum Exporters {
 pub struct Http {
     /// It may hold a secret.
     pub url: String,
-    /// Who the daemon is.
     pub credentials: Option<Credentials>,
     /// The certificates to trust in place of the system's.
     pub ca_file: Option<PathBuf>,
-    /// More headers.
     pub headers: BTreeMap<String, String>,
 }
 
-/// The content of an `Authorization` header.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Credentials {
-    /// A token.
     Bearer(Secret),
     /// A user's name and password.
     Basic(String, Secret),
 }
 
-/// A secret, or where it is.
 #[derive(Clone, Debug, PartialEq, Hash)]
 pub enum Secret {
-    /// Itself.
     Text(String),
     /// A file, which is read for every request so that it can be rotated.
     File(PathBuf),
@@ -89,9 +73,7 @@ pub enum Secret {
 /// What to take from a page of Prometheus text.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Series {
-    /// The series that are added up.
     pub selector: Selector,
-    /// What is made of them.
     pub measure: Measure,
     /// Whether each exporter is a replica. Otherwise they are added up, and all must answer.
     pub per_replica: bool,
@@ -100,9 +82,8 @@ pub struct Series {
 /// What is made of a scrape's series.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Measure {
-    /// Their value.
     Sum,
-    /// Their increase a second since the previous read.
+    /// The increase a second since the previous read.
     Rate,
     /// The same, of a histogram's observations above this bucket's bound.
     RateAbove(f64),
@@ -113,9 +94,7 @@ pub enum Measure {
 #[serde(untagged, expecting = "expected a port's name or number")]
 #[schemars(with = "serde_json::Value", extend("x-kubernetes-int-or-string" = true))]
 pub enum Port {
-    /// Its `containerPort`.
     Number(u16),
-    /// Its `name`.
     Name(String),
 }
 
@@ -123,7 +102,6 @@ pub enum Port {
 #[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Usage {
-    /// The resource.
     pub name: Resource,
     /// The one container to read. By default all are, with sidecars.
     pub container: Option<String>,
@@ -132,18 +110,14 @@ pub struct Usage {
     pub absolute: bool,
 }
 
-/// What a container requests and uses.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Resource {
-    /// In cores.
     Cpu,
-    /// In bytes.
     Memory,
 }
 
 impl Resource {
-    /// As it is written.
     pub const fn name(self) -> &'static str {
         ["cpu", "memory"][self as usize]
     }
@@ -152,7 +126,6 @@ impl Resource {
 /// The series of an external metric, which are added up as an HPA does.
 #[derive(Clone, Debug, PartialEq)]
 pub struct External {
-    /// The metric's name.
     pub name: String,
     /// A label selector, as the API takes it.
     pub selector: String,
@@ -167,7 +140,6 @@ impl Source {
 }
 
 impl Series {
-    /// From the keys of these names.
     pub(super) fn new(series: &str, rate: Option<bool>, above: Option<f64>, per_replica: bool) -> Result<Self, Error> {
         require(above.is_none() || rate != Some(false), "above", "is always a rate")?;
         require(above.is_none_or(f64::is_finite), "above", "must be a finite number")?;

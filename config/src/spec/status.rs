@@ -9,15 +9,12 @@ use super::workload::Mode;
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
-    /// The generation of the spec that this is about.
     pub observed_generation: i64,
     /// The target's kind and name.
     pub target: Option<String>,
     /// The mode in effect. It is shadow while another controls the target.
     pub mode: Option<Mode>,
-    /// The policy's min.
     pub min_replicas: Option<u32>,
-    /// The policy's max.
     pub max_replicas: Option<u32>,
     /// The count that the target requests.
     pub current_replicas: Option<u32>,
@@ -29,7 +26,6 @@ pub struct Status {
     pub reason: Option<String>,
     /// Which rule asked for what, and what changed it.
     pub explanation: Option<String>,
-    /// The alerts that the decision carries.
     pub alerts: Vec<String>,
     /// What the modelled fleet and the real one have cost since the Autoscaler went into shadow.
     pub shadow: Option<Shadow>,
@@ -43,7 +39,6 @@ pub struct Status {
     pub saved: Saved,
 }
 
-/// The totals of a shadow.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Shadow {
@@ -61,27 +56,19 @@ pub struct Shadow {
     pub unmodelled: Vec<String>,
 }
 
-/// A condition, as Kubernetes' own objects have them.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 #[schemars(extend("required" = ["type", "status"]))]
 pub struct Condition {
-    /// Its name.
     pub r#type: String,
-    /// True or False.
     pub status: String,
-    /// The cause, in one word.
     pub reason: String,
-    /// The cause, for people.
     pub message: String,
-    /// The generation of the spec that this is about.
     pub observed_generation: i64,
-    /// When the status last changed.
     #[schemars(extend("format" = "date-time"))]
     pub last_transition_time: String,
 }
 
-/// What a new leader goes on from.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(default)]
 pub struct Saved {

@@ -13,20 +13,15 @@ use crate::error::{Error, Under, require};
 
 const MAX_WORKERS: u32 = 4096;
 
-/// A workload's target.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Target {
-    /// One program counts the fleet, and another scales it.
     Command(Commands),
-    /// The daemon runs the workers itself.
     Processes(Processes),
     /// Something else scales the fleet. These are the sources of its requested and its ready count.
     Publish(Box<[Option<Source>; 2]>),
-    /// An object's scale subresource.
     Scale(Reference),
 }
 
-/// The programs of a `command` target.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Commands {
@@ -34,7 +29,6 @@ pub struct Commands {
     pub get: Words,
     /// Is given the count. A shadow needs none.
     pub set: Option<Words>,
-    /// When `set` is killed.
     #[serde(default = "Period::seconds::<60>")]
     pub set_timeout: Period,
 }
@@ -43,22 +37,19 @@ pub struct Commands {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Processes {
-    /// The worker.
     pub command: Words,
     /// Added to the daemon's own.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
-    /// The port of worker 0.
     pub first_port: Option<u16>,
     /// Without this, a worker is ready once it has started.
     pub ready: Option<Probe>,
     /// A worker that has not been ready for this long is replaced.
     #[serde(default = "Period::seconds::<300>")]
     pub ready_timeout: Period,
-    /// What asks a worker to finish.
     #[serde(default, deserialize_with = "signal")]
     pub stop_signal: Signal,
-    /// How long it then has. The default is Kubernetes' grace period.
+    /// The default is Kubernetes' grace period.
     #[serde(default = "Period::seconds::<30>")]
     pub stop_timeout: Period,
 }
@@ -67,18 +58,14 @@ pub struct Processes {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Probe {
-    /// This URL answers 2xx.
     Http(String),
-    /// This address accepts.
     Tcp(String),
-    /// This program exits with 0.
     Command(Words),
 }
 
 /// Those that common servers and job runners take for a graceful stop.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "UPPERCASE")]
-#[expect(missing_docs)]
 pub enum Signal {
     #[default]
     Term,

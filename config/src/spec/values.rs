@@ -15,44 +15,23 @@ pub struct Words(pub String, pub Vec<String>);
 
 impl<'de> Deserialize<'de> for Words {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        match Texts::deserialize(deserializer)? {
-            Texts::List(mut words) if words.first().is_some_and(|name| !name.is_empty()) => {
-                Ok(Self(words.remove(0), words))
-            }
-            _ => Err(de::Error::custom(
-                "a command must be a list such as [redis-cli, llen, mail], since no shell splits it",
-            )),
-        }
+        deserializer.deserialize_seq(WordsVisitor)
     }
 }
 
-/// One text or a list of them. Under `untagged`, an item that looks like a number would lose its spelling.
-pub(super) enum Texts {
-    One(String),
-    List(Vec<String>),
-}
+struct WordsVisitor;
 
-impl<'de> Deserialize<'de> for Texts {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(TextsVisitor)
-    }
-}
-
-struct TextsVisitor;
-
-impl<'de> Visitor<'de> for TextsVisitor {
-    type Value = Texts;
+impl<'de> Visitor<'de> for WordsVisitor {
+    type Value = Words;
 
     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        formatter.write_str("a list")
+        formatter.write_str("a command as a list such as [redis-cli, llen, mail], since no shell splits it")
     }
 
-    fn visit_str<E>(self, text: &str) -> Result<Texts, E> {
-        Ok(Texts::One(text.into()))
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, items: A) -> Result<Texts, A::Error> {
-        Vec::deserialize(SeqAccessDeserializer::new(items)).map(Texts::List)
+    fn visit_seq<A: SeqAccess<'de>>(self, mut words: A) -> Result<Words, A::Error> {
+        let name = words.next_element::<String>()?.filter(|name| !name.is_empty());
+        let name = name.ok_or_else(|| de::Error::custom("a command must begin with a program"))?;
+        Ok(Words(name, Vec::deserialize(SeqAccessDeserializer::new(words))?))
     }
 }
 

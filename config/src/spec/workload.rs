@@ -12,11 +12,9 @@ use super::target::Target;
 use crate::error::Error;
 use crate::translate::Translation;
 
-/// Whether decisions are carried out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Mode {
-    /// Sets the count.
     #[default]
     Act,
     /// Decides for a modelled fleet, and changes nothing.
@@ -24,7 +22,6 @@ pub enum Mode {
 }
 
 impl Mode {
-    /// As it is written.
     pub const fn name(self) -> &'static str {
         ["act", "shadow"][self as usize]
     }
@@ -34,17 +31,13 @@ impl Mode {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Workload {
-    /// Whether it acts.
     pub mode: Mode,
-    /// The policy, and what to warn of.
     pub policy: Translation,
-    /// The policy's interval.
     pub interval: Duration,
     /// How long reading a source or the target may take.
     pub timeout: Duration,
     /// A source for each metric of the policy, in the order of their names. Any other is read only to be shown.
     pub metrics: Vec<(String, Source)>,
-    /// What holds the count.
     pub target: Target,
 }
 

@@ -40,7 +40,7 @@ async fn run_with<P: Provider>(options: Options) -> Result<ExitCode, String> {
     let signals = Signals::listen(view.clone()).map_err(|error| error.to_string())?;
     let (settings, provider) = P::load(options.config.as_deref().map_or(Ok(Document::empty()), Document::open)?)?;
     let folder = settings.state.as_ref().map(|state| Folder::claim(state, settings.limits)).transpose()?;
-    if let Some(address) = settings.listen {
+    if let Some(address) = &settings.listen {
         let unavailable = |error| format!("listen: {address}: {error}");
         let listener = TcpListener::bind(address).await.map_err(unavailable)?;
         journal::note(format_args!("serving on http://{}/", listener.local_addr().map_err(unavailable)?));

@@ -4,10 +4,10 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use trimtab_config::{Error, Node, Translation, Value, spec};
+use trimtab_config::spec::{self, Settings};
+use trimtab_config::{Error, Node, Translation, Value};
 
 use crate::io::file;
-use crate::stores::Limits;
 
 const MAX_FILE_BYTES: usize = 16 << 20;
 
@@ -17,12 +17,6 @@ pub struct Document {
     /// Where its paths start from.
     pub folder: Arc<Path>,
     pub mappings: Vec<Node>,
-}
-
-pub struct Settings {
-    pub listen: Option<SocketAddr>,
-    pub state: Option<PathBuf>,
-    pub limits: Limits,
 }
 
 impl Document {
@@ -41,10 +35,7 @@ impl Document {
     }
 
     /// Calls `read` on its one mapping, and gives a refusal its file and line.
-    pub fn read<T>(
-        &self,
-        read: impl FnOnce(&Node) -> Result<(spec::Settings, T), Error>,
-    ) -> Result<(Settings, T), String> {
+    pub fn read<T>(&self, read: impl FnOnce(&Node) -> Result<(Settings, T), Error>) -> Result<(Settings, T), String> {
         let outcome = spec::File::only(&self.mappings).and_then(|node| {
             let outcome = read(node).and_then(|(settings, rest)| Ok((self.resolve(settings)?, rest)));
             outcome.map_err(|error| node.locate(error))
@@ -52,17 +43,14 @@ impl Document {
         outcome.map_err(|error| format!("{}: {error}", self.path.display()))
     }
 
-    fn resolve(&self, given: spec::Settings) -> Result<Settings, Error> {
+    fn resolve(&self, given: Settings) -> Result<Settings, Error> {
         let address = |listen: String| {
-            let problem = format!("must be an address and a port, such as {}", spec::Settings::DEFAULT_LISTEN);
+            let problem = format!("must be an address and a port, such as {}", Settings::DEFAULT_LISTEN);
             let found = listen.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
-            found.ok_or_else(|| Error::new(problem).under("listen"))
+            found.map(|found| found.to_string()).ok_or_else(|| Error::new(problem).under("listen"))
         };
-        Ok(Settings {
-            listen: given.listen.map(address).transpose()?,
-            state: given.state.map(|state| self.folder.join(state)),
-            limits: Limits { log_bytes: given.log_bytes, snapshot_every: given.snapshot_every },
-        })
+        let state = given.state.map(|state| self.folder.join(state));
+        Ok(Settings { listen: given.listen.map(address).transpose()?, state, ..given })
     }
 }
 

@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use trimtab_config::{Error, Under, spec};
+use trimtab_config::spec::{self, Settings};
+use trimtab_config::{Error, Under};
 
 use super::connect::Connector;
-use super::document::{Document, Settings, read_policy};
+use super::document::{Document, read_policy};
 use super::{Host, Provider};
 use crate::io::journal;
 use crate::stores::Folder;
@@ -42,7 +43,7 @@ impl Provider for File {
             let path = path.clone();
             let loaded = tokio::task::spawn_blocking(move || Self::load(Document::open(&path)?)).await;
             let (edited, file) = loaded.map_err(|panic| panic.to_string())??;
-            if (edited.listen, &edited.state) != (settings.listen, &settings.state) {
+            if (&edited.listen, &edited.state) != (&settings.listen, &settings.state) {
                 return Err("listen and state can change only with a restart".to_owned());
             }
             folder.set_limits(edited.limits);

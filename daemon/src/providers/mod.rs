@@ -10,11 +10,12 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-pub use document::{Document, Settings, read_policy};
+pub use document::{Document, read_policy};
 pub use file::File;
 #[cfg(feature = "kubernetes")]
 pub use kubernetes::Kubernetes;
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use trimtab_config::spec::Settings;
 
 use crate::io::journal;
 use crate::server::View;

@@ -10,6 +10,7 @@ use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, timeout_at};
+use trimtab_config::spec::Limits;
 
 use super::latest::{self, Mark};
 use super::log::Log;
@@ -25,12 +26,6 @@ const CLOSING_PATIENCE: Duration = Duration::from_secs(20);
 const MAX_STATE_BYTES: usize = 16 << 20;
 /// File systems allow 255 bytes, and the longest suffix is `.snapshot.refused`.
 const MAX_STEM_BYTES: usize = 230;
-
-#[derive(Clone, Copy, PartialEq)]
-pub struct Limits {
-    pub log_bytes: u64,
-    pub snapshot_every: Duration,
-}
 
 pub struct Folder {
     path: PathBuf,

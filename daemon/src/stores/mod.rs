@@ -4,7 +4,7 @@ mod folder;
 mod latest;
 mod log;
 
-pub use folder::{Folder, Limits};
+pub use folder::Folder;
 use futures_util::future::BoxFuture;
 
 use crate::fault::Fault;

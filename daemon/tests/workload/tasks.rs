@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
+use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep};
 use trimtabd::fault::Fault;
@@ -113,11 +114,11 @@ impl Store for Outside {
     }
 
     fn record(&mut self, _: Record) -> BoxFuture<'_, Recorded> {
-        Box::pin(async { Ok(self.take("record", |facts| facts.record_ms).await).into() })
+        Box::pin(self.take("record", |facts| facts.record_ms).map(|()| Ok(()).into()))
     }
 
     fn close(&mut self, _: Record) -> BoxFuture<'_, Result<(), Fault>> {
-        Box::pin(async { Ok(self.take("close", |_| 0).await) })
+        Box::pin(self.take("close", |_| 0).map(Ok))
     }
 }
 

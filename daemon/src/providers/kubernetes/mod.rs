@@ -11,10 +11,10 @@ use std::time::Duration;
 
 use controller::Controller;
 use trimtab_config::Under;
-use trimtab_config::spec::{self, Operator, Scope};
+use trimtab_config::spec::{self, Operator, Scope, Settings};
 
 use super::connect::Connector;
-use super::document::{Document, Settings};
+use super::document::Document;
 use super::{Host, Provider};
 use crate::io::journal;
 use crate::kubernetes::Cluster;

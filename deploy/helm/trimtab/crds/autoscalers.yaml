@@ -1,26 +1,30 @@
-# Made by `trimtabd crd`.
-apiVersion: "apiextensions.k8s.io/v1"
-kind: "CustomResourceDefinition"
-metadata: {"name":"autoscalers.trimtab.dev"}
+# `trimtabd crd` prints this, with a schema that is generated from the types that read an Autoscaler.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: autoscalers.trimtab.dev
 spec:
-  group: "trimtab.dev"
-  names: {"kind":"Autoscaler","listKind":"AutoscalerList","plural":"autoscalers","singular":"autoscaler"}
-  scope: "Namespaced"
+  group: trimtab.dev
+  names: {kind: Autoscaler, listKind: AutoscalerList, plural: autoscalers, singular: autoscaler}
+  scope: Namespaced
   versions:
-    - additionalPrinterColumns:
-        - {"jsonPath":".status.target","name":"Target","type":"string"}
-        - {"jsonPath":".status.mode","name":"Mode","type":"string"}
-        - {"jsonPath":".status.minReplicas","name":"Min","type":"integer"}
-        - {"jsonPath":".status.maxReplicas","name":"Max","type":"integer"}
-        - {"jsonPath":".status.currentReplicas","name":"Current","type":"integer"}
-        - {"jsonPath":".status.readyReplicas","name":"Ready","priority":1,"type":"integer"}
-        - {"jsonPath":".status.desiredReplicas","name":"Desired","type":"integer"}
-        - {"jsonPath":".status.reason","name":"Reason","type":"string"}
-        - {"jsonPath":".status.conditions[?(@.type==\"Ready\")].reason","name":"Status","type":"string"}
-        - {"jsonPath":".metadata.creationTimestamp","name":"Age","type":"date"}
-        - {"jsonPath":".status.alerts","name":"Alerts","priority":1,"type":"string"}
-        - {"jsonPath":".status.conditions[?(@.type==\"Ready\")].message","name":"Message","priority":1,"type":"string"}
-      name: "v1alpha1"
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      additionalPrinterColumns:
+        - {name: Target, type: string, jsonPath: .status.target}
+        - {name: Mode, type: string, jsonPath: .status.mode}
+        - {name: Min, type: integer, jsonPath: .status.minReplicas}
+        - {name: Max, type: integer, jsonPath: .status.maxReplicas}
+        - {name: Current, type: integer, jsonPath: .status.currentReplicas}
+        - {name: Ready, type: integer, jsonPath: .status.readyReplicas, priority: 1}
+        - {name: Desired, type: integer, jsonPath: .status.desiredReplicas}
+        - {name: Reason, type: string, jsonPath: .status.reason}
+        - {name: Status, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+        - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
+        - {name: Alerts, type: string, jsonPath: .status.alerts, priority: 1}
+        - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1}
       schema:
         openAPIV3Schema:
           description: "Scales one workload in its own namespace by a trimtab policy."
@@ -73,7 +77,7 @@ spec:
                         properties:
                           absolute: {"description":"Whether the reading is in cores or bytes. Otherwise it is a share of the request.","type":"boolean"}
                           container: {"description":"The one container to read. By default all are, with sidecars.","type":"string"}
-                          name: {"description":"The resource.","enum":["cpu","memory"],"type":"string"}
+                          name: {"enum":["cpu","memory"],"type":"string"}
                         required: ["name"]
                         type: "object"
                         x-kubernetes-preserve-unknown-fields: true
@@ -93,7 +97,7 @@ spec:
                   description: "One source for each metric that the policy reads, by the metric's name."
                   maxProperties: 96
                   type: "object"
-                mode: {"description":"Either act, the default, or shadow, which decides for a modelled fleet and changes nothing.","enum":["act","shadow"],"type":"string"}
+                mode: {"description":"Either act, the default, or shadow, which decides for a modelled fleet and changes nothing.","enum":["shadow"],"type":"string"}
                 policy:
                   description: "A native policy."
                   properties:
@@ -591,20 +595,18 @@ spec:
               description: "The latest decision. It is written only when it changes."
               properties:
                 alerts:
-                  description: "The alerts that the decision carries."
                   items: {"type":"string"}
                   type: "array"
                 conditions:
                   description: "Accepted, Acting and Ready."
                   items:
-                    description: "A condition, as Kubernetes' own objects have them."
                     properties:
-                      lastTransitionTime: {"description":"When the status last changed.","format":"date-time","type":"string"}
-                      message: {"description":"The cause, for people.","type":"string"}
-                      observedGeneration: {"description":"The generation of the spec that this is about.","format":"int64","type":"integer"}
-                      reason: {"description":"The cause, in one word.","type":"string"}
-                      status: {"description":"True or False.","type":"string"}
-                      type: {"description":"Its name.","type":"string"}
+                      lastTransitionTime: {"format":"date-time","type":"string"}
+                      message: {"type":"string"}
+                      observedGeneration: {"format":"int64","type":"integer"}
+                      reason: {"type":"string"}
+                      status: {"type":"string"}
+                      type: {"type":"string"}
                     required: ["type","status"]
                     type: "object"
                   type: "array"
@@ -614,10 +616,10 @@ spec:
                 desiredReplicas: {"description":"The count decided on. In shadow, it is what would run.","minimum":0,"type":"integer"}
                 explanation: {"description":"Which rule asked for what, and what changed it.","type":"string"}
                 lastScaleTime: {"description":"When the Autoscaler last changed the count.","format":"date-time","type":"string"}
-                maxReplicas: {"description":"The policy's max.","minimum":0,"type":"integer"}
-                minReplicas: {"description":"The policy's min.","minimum":0,"type":"integer"}
-                mode: {"description":"The mode in effect. It is shadow while another controls the target.","enum":["act","shadow"],"type":"string"}
-                observedGeneration: {"description":"The generation of the spec that this is about.","format":"int64","type":"integer"}
+                maxReplicas: {"minimum":0,"type":"integer"}
+                minReplicas: {"minimum":0,"type":"integer"}
+                mode: {"description":"The mode in effect. It is shadow while another controls the target.","enum":["shadow"],"type":"string"}
+                observedGeneration: {"format":"int64","type":"integer"}
                 readyReplicas: {"description":"The target's pods that are ready.","minimum":0,"type":"integer"}
                 reason: {"description":"The stage that settled the count.","type":"string"}
                 saved:
@@ -644,7 +646,3 @@ spec:
               type: "object"
           required: ["spec"]
           type: "object"
-      served: true
-      storage: true
-      subresources:
-        status: {}
