@@ -7,9 +7,9 @@ from .._policy import Policy
 from .._policy.measures import measured_by
 from .._policy.uses import uses_in
 from ..errors import Error
-from .binning import Floats
 from .options import listed, option
 from .table import Table, columns_of
+from .times import Floats
 
 
 def read_decisions(log: pd.DataFrame) -> Table:
