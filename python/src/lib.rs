@@ -24,8 +24,8 @@ mod _native {
         decision::{Decision, Proposal},
         delimited::split_csv,
         policy::{
-            c_header, duration_ms, duration_text, key_table, policy_outline, policy_settings, policy_timings,
-            read_policy, refusals, store_policy,
+            c_header, check_autoscaler, duration_ms, duration_text, is_autoscaler, key_table, policy_outline,
+            policy_settings, policy_timings, read_policy, refusals, store_policy,
         },
         replay::walk_log,
         simulate::{Run, reason_and_alert_names, serve_recorded},

@@ -7,7 +7,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use trimtab::host::{KEYS, Kind};
 use trimtab::{OwnedPolicy, Policy};
-use trimtab_config::{HumanDuration, documents, translate};
+use trimtab_config::spec::{self, Autoscaler};
+use trimtab_config::{HumanDuration, translate};
 
 use crate::convert::{invalid, refused, unread, wrong};
 use crate::tree::tree;
@@ -45,11 +46,26 @@ pub fn read_policy(content: &[u8]) -> PyResult<Vec<u8>> {
     Ok(trimtab_config::read(content).map_err(unread)?.policy.to_bytes())
 }
 
-/// The error of each document in a file that is refused as a native policy.
+/// Whether a document is meant as one of trimtab's Autoscalers.
+#[pyfunction]
+pub fn is_autoscaler(document: &Bound<PyAny>) -> bool {
+    tree(document).is_ok_and(|document| Autoscaler::is_meant_by(&document))
+}
+
+/// Refuses an Autoscaler that the API server or the daemon would.
+#[pyfunction]
+pub fn check_autoscaler(document: &Bound<PyAny>) -> PyResult<()> {
+    Autoscaler::read(&tree(document)?).map(drop).map_err(unread)
+}
+
+/// The error of each document in a file that is refused as an Autoscaler or a native policy.
 #[pyfunction]
 pub fn refusals(content: &[u8]) -> Vec<PyErr> {
-    let documents = documents(content).unwrap_or_default();
-    documents.iter().filter_map(|document| translate(document).err()).map(unread).collect()
+    let refusal = |document| match Autoscaler::is_meant_by(document) {
+        true => Autoscaler::read(document).err(),
+        false => translate(document).err(),
+    };
+    spec::documents(content).unwrap_or_default().iter().filter_map(refusal).map(unread).collect()
 }
 
 /// A stored policy as a C header.

@@ -3,12 +3,11 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
-from ._autoscaler import autoscaler
 from ._fields import Fields
 from ._importers.hpa import metric_entries
 from ._importers.keda.scalers import scalers_for
+from ._kubernetes.autoscaler import in_shadow, server_note
 from ._kubernetes.objects import Object
 from ._policy import Policy
 from .errors import Error
@@ -31,12 +30,10 @@ class Origin:
 
 def to_autoscaler(policy: Policy) -> tuple[dict[str, Any], list[str]]:
     """The manifest, and what could not be carried over."""
-    if policy.kind not in ("hpa", "keda") or policy._origin.document is None:
+    given = Object(policy._origin.document or {})
+    if policy.kind not in ("hpa", "keda") or not (target := given.target):
         raise Error("--format autoscaler: needs an HPA or a ScaledObject, which names its target and sources")
-    document = policy._origin.document
-    manifest, native = Fields(document, "", []), policy.to_dict()
-    name, namespace = Object(document).name, Object(document).namespace
-    target = _target(manifest.child("spec").child("scaleTargetRef"))
+    manifest, native = Fields(given.document, "", []), policy.to_dict()
     origins = _of_hpa(manifest) if policy.kind == "hpa" else _of_scaled_object(manifest.child("spec"))
     rules = [rule["hpa"] for rule in native["rules"] if "hpa" in rule]
 
@@ -52,15 +49,7 @@ def to_autoscaler(policy: Policy) -> tuple[dict[str, Any], list[str]]:
     if manifest.child("spec").child("advanced").flag("restoreToOriginalReplicaCount", False):
         notes.append("spec.advanced.restoreToOriginalReplicaCount: deleting an Autoscaler leaves the count as it is")
     sources = {metric: source for metric, source in metrics.items() if source}
-    return autoscaler(name or target["name"], namespace, target, native, sources, "shadow"), notes
-
-
-def _target(reference: Fields) -> dict[str, str]:
-    """The defaults are KEDA's. The retired `keda.k8s.io` had `deploymentName`."""
-    name = reference.text("deploymentName" if reference.has("deploymentName") else "name")
-    version, kind = reference.text("apiVersion", "apps/v1"), reference.text("kind", "Deployment")
-    is_retired = version in ("extensions/v1beta1", "apps/v1beta1", "apps/v1beta2")
-    return {"apiVersion": "apps/v1" if is_retired else version, "kind": kind, "name": name}
+    return in_shadow(given.name or target.name, target, native, sources, metrics.keys() - sources), notes
 
 
 def _rename_if_taken(rule: dict[str, Any], source: Source | None, taken: Mapping[str, Source | None]) -> None:
@@ -128,10 +117,7 @@ def _of_scaled_object(spec: Fields) -> Iterator[Origin]:
 def _prometheus(trigger: Fields) -> Origin:
     metadata = trigger.child("metadata")
     query = metadata.text("query").strip()
-    # Without a user name, a password or a query, any of which may be secret.
-    url = urlsplit(str(metadata.get("serverAddress") or ""))
-    server = url._replace(netloc=url.netloc.rpartition("@")[2], query="").geturl()
-    notes = [f"an Autoscaler names no URL, so add {server or 'the server'} under prometheus in the chart's values"]
+    notes = [server_note(str(metadata.get("serverAddress") or ""))]
     access = [key for key in _ACCESS_KEYS if metadata.has(key)] + ["authenticationRef"] * trigger.has(
         "authenticationRef"
     )

@@ -8,6 +8,7 @@ import pytest
 import trimtab
 from daemon.rig import TRIMTABD
 from programs import ROOT, output_of
+from written_autoscalers import written
 
 CONFIG = """\
 listen: 127.0.0.1:0
@@ -62,7 +63,11 @@ def test_check_fails_for_a_program_that_is_not_there(daemon):
         ("mode: act", "mode: act\n    mode: shadow", "line 5: the key 'mode' is given twice"),
         ("max", "maxx", "line 6: workloads.mailer.policy.maxx: unknown key; did you mean max?"),
         ("depth:", "dept:", "workloads.mailer.metrics.depth: is required, since the policy reads it"),
-        ("[echo, 0170]", "echo hunter2", "line 9: workloads.mailer.metrics.depth.command: expected a command as a list"),
+        (
+            "[echo, 0170]",
+            "echo hunter2",
+            "line 9: workloads.mailer.metrics.depth.command: expected a command as a list",
+        ),
         (SOURCE, "'http://me:hunter2@a'", "line 9: workloads.mailer.metrics.depth: expected one of prometheus,"),
         (SOURCE, "{json: {url: 'me:hunter2@a'}}", "line 9: workloads.mailer.metrics.depth.json.url: must be like"),
         (
@@ -125,6 +130,11 @@ def test_an_autoscaler_is_checked_without_a_cluster_and_is_not_a_file_to_run(dae
     done = daemon.check("--offline")
     assert (done.returncode, done.stdout) == (2, "")
     assert f"line {line}: spec.policy.max: expected a number, got 'banana'" in done.stderr
+
+
+def test_every_autoscaler_that_the_workbench_writes_is_valid(daemon):
+    daemon.config.write_text("---\n".join(written().values()))
+    assert daemon.check("--offline").stdout == f"{daemon.config} is valid.\n"
 
 
 def test_compile_writes_what_python_exports(daemon):

@@ -8,8 +8,11 @@ import subprocess
 
 import pytest
 from daemon.rig import TRIMTABD
+from histories import example_policies
+from kubernetes.rig import reference
 from kubernetes.testbed import API_PORT, HOST
 from programs import ROOT, output_of
+from written_autoscalers import written
 
 MANIFESTS = ROOT / "deploy" / "kubernetes"
 
@@ -88,6 +91,39 @@ def test_the_guides_autoscalers_are_accepted(here, site):
     for manifest in manifests:
         name = here.kubectl("apply", "-o", "name", "-f", "-", stdin=manifest).strip().partition("/")[2]
         here.condition(name, "Accepted", "Valid")
+
+
+def test_every_autoscaler_that_the_workbench_writes_is_accepted(here, site):
+    here.install(prometheus={"default": {"url": site.url()}})
+    here.start()
+    for name, text in written().items():
+        manifest = re.sub(r"(?m)^metadata:\n(  .*\n)+", f"metadata: {{name: {name}}}\n", text)
+        here.kubectl("apply", "-f", "-", stdin=manifest)
+        here.condition(name, "Accepted", "Valid")
+
+
+def test_the_schema_takes_every_example_policy_as_it_is_typed_and_as_it_is_exported(here):
+    def apply(policy):
+        spec = {"scaleTargetRef": reference("web"), "policy": policy}
+        manifest = {"apiVersion": "trimtab.dev/v1alpha1", "kind": "Autoscaler", "metadata": {"name": "w"}, "spec": spec}
+        return here.testbed.call("POST", here.path("Autoscaler") + "?dryRun=All", manifest)["spec"]["policy"]
+
+    policies = example_policies().values()
+    typed = [each._origin.document for each in policies if each.kind == "native"]
+    odd = {"max": "40", "interval": 1.5, "name": 7, "rules": [{"schedule": {"min": "1.5x"}}, {"total": {"metrc": 1}}]}
+    for policy in [*typed, *(each.to_dict() for each in policies), odd]:
+        assert apply(policy) == policy
+    for field, policy in [
+        ("max", {"max": "banana"}),
+        ("max", {"min": 1}),
+        ("min", {"max": 9, "min": -1}),
+        ("down.window", {"max": 9, "down": {"window": "soon"}}),
+        ("up.select", {"max": 9, "up": {"select": "Max"}}),
+        ("rules[0]", {"max": 9, "rules": [{"total": {}, "target": {}}]}),
+        ("rules[0].slo.budget", {"max": 9, "rules": [{"slo": {"budget": 99}}]}),
+    ]:
+        with pytest.raises(OSError, match=f"422 .*is invalid: .?spec.policy.{re.escape(field)}: "):
+            apply(policy)
 
 
 def test_the_image_scales_a_deployment_as_a_pod_would(here):

@@ -40,7 +40,9 @@ fn make_structural(schema: &mut Map<String, Value>) {
         *kind = kind[0].take();
     }
     if let Some(Value::Array(variants)) = schema.remove("oneOf") {
-        let words: Vec<_> = variants.iter().filter_map(|variant| variant.get("const")).collect();
+        // A word with a comment has a schema of its own, and the others share one.
+        let shared = variants.iter().filter_map(|variant| variant["enum"].as_array()).flatten();
+        let words: Vec<_> = shared.chain(variants.iter().filter_map(|variant| variant.get("const"))).collect();
         let keys = variants.iter().filter_map(|variant| variant["properties"].as_object()).flat_map(Map::clone);
         let merged = if words.is_empty() { one_of(keys.collect()) } else { json!({"type": "string", "enum": words}) };
         schema.extend(merged.as_object().cloned().unwrap_or_default());

@@ -135,7 +135,13 @@ def rollout_surge(subject: Subject) -> Problems:
         for strategy in strategies
     )
     is_deployment = (target := subject.manifest.target) and target.kind in ("Deployment", "Rollout")
-    if is_deployment and subject.rules("hpa") and subject.can_overshoot and not never_surges:
+    if (
+        is_deployment
+        and subject.policy.kind != "autoscaler"
+        and subject.rules("hpa")
+        and subject.can_overshoot
+        and not never_surges
+    ):
         yield (
             "Kubernetes sizes by the pods that exist, so a rollout's surge pods can be taken for demand and grow "
             "the fleet under a flat load.",

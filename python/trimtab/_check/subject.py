@@ -127,7 +127,9 @@ class Subject:
     def worded(self, native: str, **peers: str) -> str:
         """A fix in the words of the policy's own format. KEDA embeds an HPA's."""
         kind = self.policy.kind
-        return peers.get(kind) or (peers.get("hpa", native) if "kubernetes" in self.native else native)
+        return peers.get(kind) or (
+            peers.get("hpa", native) if "kubernetes" in self.native and kind != "autoscaler" else native
+        )
 
     @cached_property
     def metrics(self) -> list[Metric]:

@@ -2,14 +2,14 @@
 
 from .._documents import Document
 from ..errors import Error
-from . import aws, hpa, keda, knative, native
+from . import autoscaler, aws, hpa, keda, knative, native
 from .candidate import Candidate
 
 
 def find_candidates(documents: list[Document]) -> list[Candidate]:
     """The policies among a file's documents, in the file's order. There is at least one."""
     # Each is given all of the documents, since a policy may be spread over several.
-    found = [candidate for peer in (hpa, keda, knative, aws) for candidate in peer.find(documents)]
+    found = [candidate for peer in (autoscaler, hpa, keda, knative, aws) for candidate in peer.find(documents)]
     found += native.find(documents, strict=not found)
     if not found:
         raise Error(

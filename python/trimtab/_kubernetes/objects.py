@@ -10,11 +10,17 @@ from .._fields import Fields
 from .quantities import parse_quantity
 
 HPA, SCALED_OBJECT, VPA = "HorizontalPodAutoscaler", "ScaledObject", "VerticalPodAutoscaler"
+AUTOSCALER = "Autoscaler"
 HORIZONTAL = (HPA, SCALED_OBJECT)
 RESOURCES = ("cpu", "memory")
 DEFAULT_CPU_PERCENT = 80
 
-_REFERENCE_KEYS = {HPA: "scaleTargetRef", SCALED_OBJECT: "scaleTargetRef", VPA: "targetRef"}
+_REFERENCE_KEYS = {
+    HPA: "scaleTargetRef",
+    SCALED_OBJECT: "scaleTargetRef",
+    AUTOSCALER: "scaleTargetRef",
+    VPA: "targetRef",
+}
 _OBJECT_META = (
     *("name", "generateName", "namespace", "labels", "annotations", "uid", "resourceVersion", "generation"),
     *("selfLink", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds", "ownerReferences"),
@@ -30,8 +36,9 @@ class Reference(NamedTuple):
     api_version: str = "apps/v1"
 
     def to_dict(self) -> dict[str, str]:
-        """As a `scaleTargetRef`."""
-        return {"apiVersion": self.api_version, "kind": self.kind, "name": self.name}
+        """As a `scaleTargetRef`, in a version that clusters still serve."""
+        is_retired = self.api_version in ("extensions/v1beta1", "apps/v1beta1", "apps/v1beta2")
+        return {"apiVersion": "apps/v1" if is_retired else self.api_version, "kind": self.kind, "name": self.name}
 
 
 class ResourceMetric(NamedTuple):
@@ -104,7 +111,13 @@ class Object:
         return self.kind == HPA and (owner == SCALED_OBJECT or str(self.name).startswith("keda-hpa-"))
 
     def resource_metrics(self) -> Iterator[ResourceMetric]:
-        """Those of an HPA or a ScaledObject."""
+        """Those of an HPA or a ScaledObject. An Autoscaler's targets are in its rules, and are left out."""
+        if self.kind == AUTOSCALER:
+            bodies = (
+                self.spec.child("metrics").child(name).child("resource") for name in self.spec.get("metrics") or ()
+            )
+            yield from (ResourceMetric(body.text("name"), body.get("container"), None) for body in bodies if body.given)
+            return
         triggers, metrics = self.spec.children("triggers"), self.spec.children("metrics")
         for trigger in (trigger for trigger in triggers if trigger.get("type") in RESOURCES):
             metadata = trigger.child("metadata")

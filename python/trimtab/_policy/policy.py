@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from .. import _native
 from .._documents import Document, flatten
 from .._importers import find_candidates
+from .._kubernetes.objects import Object
 from ..errors import Error
 from .keys import to_document
 from .translating import Origin, check_settings, pick, translate
@@ -74,8 +75,7 @@ class Policy:
     @property
     def name(self) -> str | None:
         """The policy's `name`, or the imported object's."""
-        name: str | None = self.to_dict().get("name")
-        return name
+        return self.to_dict().get("name") or Object(self._origin.document or {}).name
 
     @property
     def kind(self) -> str:

@@ -53,7 +53,7 @@ def _located(error: Error, candidate: Candidate, content: bytes) -> Error:
     settings = [value for key, value in candidate.document.items() if key not in ("metadata", "status")]
     if candidate.kind != "aws" and "{{" in str(settings) and (template := template_error(content)):
         return template
-    refusals = _native.refusals(content) if candidate.kind == "native" else []
+    refusals = _native.refusals(content) if candidate.kind in ("native", "autoscaler") else []
     lines = [each.line for each in refusals if (each.field, each.problem) == (error.field, error.problem)]
     error.line = lines[0] if len(lines) == 1 else error.line
     return error

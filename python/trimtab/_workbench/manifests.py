@@ -137,8 +137,17 @@ def _in_knative(manifest: Manifest, path: Path, value: Any, native: Manifest) ->
     return {(*place[:3], "name"): None, (*place, PREFIX + older): None, (*place, PREFIX + name): text, **moot}
 
 
+def _in_autoscaler(manifest: Manifest, path: Path, value: Any, native: Manifest) -> Changes | None:
+    return {("spec", "policy", *path): value}
+
+
 # For each kind: how to make a manifest fit to apply, and where a native field stands in it, if anywhere.
-_WRITERS = {"hpa": (_current_hpa, _in_hpa), "keda": (applicable, _in_keda), "knative": (applicable, _in_knative)}
+_WRITERS = {
+    "hpa": (_current_hpa, _in_hpa),
+    "keda": (applicable, _in_keda),
+    "knative": (applicable, _in_knative),
+    "autoscaler": (applicable, _in_autoscaler),
+}
 
 
 def is_written_back(policy: Policy) -> bool:

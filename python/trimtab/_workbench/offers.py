@@ -5,9 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from .._autoscaler import autoscaler
+from .._documents import value_at
 from .._durations import format_ms
-from .._kubernetes.objects import Object
+from .._kubernetes.autoscaler import in_shadow, server_note
+from .._kubernetes.objects import AUTOSCALER, Object
 from .._policy import Policy
 from .._yaml_text import as_comments, as_yaml
 from ..errors import Error
@@ -58,14 +59,23 @@ def best_offer(given: Policy, tuned: Mapping[str, Summary], cautious: Setup, lik
     return found
 
 
-def in_shadow(offer: Offer, given: Policy, sources: Mapping[str, Any]) -> str:
-    """An Autoscaler in shadow mode or, for a policy that names no Kubernetes workload, the native policy."""
+def offer_yaml(offer: Offer, given: Policy, sources: Mapping[str, Any]) -> str:
+    """An Autoscaler in shadow mode or, for a policy that names no Kubernetes workload, the native policy.
+
+    `sources` are as a file of the daemon's has them. Of those, an Autoscaler can have only a query.
+    """
     present = Object(given._origin.document or {})
     if not (target := present.target):
         return as_comments("Run this under trimtabd with `mode: shadow` first.") + as_yaml(offer.policy.to_dict())
-    metrics = {metric: sources.get(metric) or {"external": {"name": metric}} for metric in offer.policy.metrics}
-    about = "In shadow mode this changes nothing: it reports what it would do beside the present autoscaler."
-    if unknown := [metric for metric in metrics if metric not in sources]:
-        about += f"\nPoint these at your own metrics first: {', '.join(unknown)}."
-    name, policy = present.name or target.name, offer.policy.to_dict()
-    return as_comments(about) + as_yaml(autoscaler(name, target.namespace, target.to_dict(), policy, metrics, "shadow"))
+    about = ["In shadow mode this changes nothing: it reports what it would do beside the present autoscaler."]
+    metrics: dict[str, Any] = {}
+    for metric in offer.policy.metrics:
+        url, query = (value_at(sources, (metric, "prometheus", key)) for key in ("url", "query"))
+        metrics[metric] = {"prometheus": {"query": query}} if query else {"external": {"name": metric}}
+        about += [f"Before you apply it: {server_note(str(url or ''))}."] if query else []
+    if unknown := [metric for metric, source in metrics.items() if "external" in source]:
+        about.append(f"Point these at your own metrics first: {', '.join(unknown)}.")
+    # Under the same name it would replace an Autoscaler that acts.
+    name = f"{present.name}-{offer.rule}" if present.kind == AUTOSCALER else present.name or target.name
+    manifest = in_shadow(name, target, offer.policy.to_dict(), metrics)
+    return as_comments("\n".join(dict.fromkeys(about))) + as_yaml(manifest)

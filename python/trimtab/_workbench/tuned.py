@@ -14,7 +14,7 @@ from .edits import Changes, show_path
 from .grid import Grid, Runner
 from .knobs import changed_natively
 from .manifests import changed_in_kind, is_written_back
-from .offers import Offer, best_offer, in_shadow
+from .offers import Offer, best_offer, offer_yaml
 from .options import budget, number, spelled
 from .run import Setup, parts
 from .search import Goal, Search, Summary, Trial
@@ -79,7 +79,7 @@ class Tuned:
 
     def alternative(self) -> str | None:
         service = self.setup.service
-        return in_shadow(self.offer, self.given, service.metrics if service else {}) if self.offer else None
+        return offer_yaml(self.offer, self.given, service.metrics if service else {}) if self.offer else None
 
 
 def tuned(

@@ -97,7 +97,7 @@ spec:
                   description: "One source for each metric that the policy reads, by the metric's name."
                   maxProperties: 96
                   type: "object"
-                mode: {"description":"Either act, the default, or shadow, which decides for a modelled fleet and changes nothing.","enum":["shadow"],"type":"string"}
+                mode: {"description":"Either act, the default, or shadow, which decides for a modelled fleet and changes nothing.","enum":["act","shadow"],"type":"string"}
                 policy:
                   description: "A native policy."
                   properties:
@@ -618,7 +618,7 @@ spec:
                 lastScaleTime: {"description":"When the Autoscaler last changed the count.","format":"date-time","type":"string"}
                 maxReplicas: {"minimum":0,"type":"integer"}
                 minReplicas: {"minimum":0,"type":"integer"}
-                mode: {"description":"The mode in effect. It is shadow while another controls the target.","enum":["shadow"],"type":"string"}
+                mode: {"description":"The mode in effect. It is shadow while another controls the target.","enum":["act","shadow"],"type":"string"}
                 observedGeneration: {"format":"int64","type":"integer"}
                 readyReplicas: {"description":"The target's pods that are ready.","minimum":0,"type":"integer"}
                 reason: {"description":"The stage that settled the count.","type":"string"}
