@@ -1,4 +1,4 @@
-# `make demo` and `make test` need Rust, Python 3.10 or later and a C compiler, and no root.
+# `make demo` and `make test` need Rust 1.95, Python 3.10 or later and a C compiler, and no root.
 
 CARGO ?= cargo
 PYTHON ?= python3
