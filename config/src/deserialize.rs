@@ -9,7 +9,7 @@ use crate::error::{Error, Under};
 use crate::node::{Entry, Node, Value};
 use crate::suggest::suggest;
 
-/// A node as the input of `Deserialize`. A key whose value is null counts as left out.
+/// A node as the input of `Deserialize`.
 #[derive(Clone, Copy)]
 pub(crate) struct Input<'a> {
     node: &'a Node,
@@ -23,7 +23,7 @@ impl<'a> Input<'a> {
         Self { node, is_lenient: true }
     }
 
-    /// For an object of Kubernetes, whose API server does not take a number for text.
+    /// For an object of Kubernetes, whose API server drops a null, and does not take a number for text.
     pub fn strict(node: &'a Node) -> Self {
         Self { node, is_lenient: false }
     }
@@ -68,6 +68,13 @@ impl<'a> Deserializer<'a> for Input<'a> {
         }
     }
 
+    fn deserialize_bool<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
+        match self.node.as_text().filter(|_| self.is_lenient).and_then(|text| text.parse().ok()) {
+            Some(flag) => visitor.visit_bool(flag),
+            None => self.deserialize_any(visitor).map_err(|_| Error::new("expected true or false")),
+        }
+    }
+
     fn deserialize_u16<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
         self.number(visitor).map_err(|_| Error::new("expected a whole number up to 65535"))
     }
@@ -88,7 +95,8 @@ impl<'a> Deserializer<'a> for Input<'a> {
         if !matches!(self.node.value, Value::Map(_) | Value::Null) {
             return Err(Error::new("expected keys and values"));
         }
-        let is_given = |entry: &&Entry| entry.node.value != Value::Null || !fields.contains(&&*entry.key);
+        let is_given =
+            |entry: &&Entry| self.is_lenient || entry.node.value != Value::Null || !fields.contains(&&*entry.key);
         visitor.visit_map(self.entries(self.node.entries().iter().filter(is_given)))
     }
 
@@ -108,7 +116,7 @@ impl<'a> Deserializer<'a> for Input<'a> {
 
     serde::forward_to_deserialize_any! {
         <V: Visitor<'a>>
-        bool i8 i16 i32 i64 u8 u32 u64 f32 char str bytes byte_buf unit unit_struct newtype_struct seq tuple
+        i8 i16 i32 i64 u8 u32 u64 f32 char str bytes byte_buf unit unit_struct newtype_struct seq tuple
         tuple_struct identifier
     }
 }

@@ -153,7 +153,7 @@ impl Default for Allowance {
 }
 
 impl Allowance {
-    /// That of a file of workloads or manifests: five times what 10,000 workloads take.
+    /// That of a file of workloads or manifests: ten times what 10,000 workloads take.
     pub(crate) const WORKLOADS: Self =
         Self { nodes: 4_000_000, bytes: 64 << 20, limit: "with its aliases, it may have 4,000,000 values and 64 MiB" };
     /// The deepest key, an Autoscaler's `spec.policy.rules[0].step.up.bands[0].above`, is at depth 9.

@@ -124,6 +124,12 @@ fn a_file_has_no_source_or_setting_of_a_cluster() {
 }
 
 #[test]
+fn a_file_that_is_cut_off_after_a_key_neither_acts_nor_stops_its_workloads() {
+    assert_eq!(file("shadow", "").unwrap_err(), "line 3: workloads.007.mode: expected exactly one of act, shadow");
+    assert_eq!(file(FILE, "workloads:").unwrap_err(), "line 1: workloads: is required");
+}
+
+#[test]
 fn the_items_of_a_list_are_documents_and_another_projects_autoscaler_is_not_ours() {
     let item = AUTOSCALER.replace('\n', "\n  ");
     let text = format!("kind: List\nitems:\n- {item}\n- {}", item.replace("trimtab.dev", "example.com"));

@@ -63,7 +63,7 @@ impl File {
             for key in ["scope", "lease", "lease_duration", "prometheus"] {
                 require(document.child(key).value == Value::Null, key, "is only for `run --kubernetes`")?;
             }
-            require(document.get("workloads").is_some(), "workloads", "is required")?;
+            require(file.workloads.is_some(), "workloads", "is required")?;
             settings.listen.get_or_insert(Settings::DEFAULT_LISTEN.into());
             settings.state.get_or_insert("state".into());
             let entries = document.child("workloads").entries().iter();

@@ -38,7 +38,7 @@ pub enum Server {
     Named(Option<String>),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Exporters {
     Urls(Vec<Http>),
     /// This port and path of each of the target's pods.
@@ -46,7 +46,7 @@ pub enum Exporters {
 }
 
 /// A URL, and what its server needs.
-#[derive(Clone, Debug, Default, PartialEq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Http {
     /// It may hold a secret.
     pub url: String,
@@ -56,14 +56,14 @@ pub struct Http {
     pub headers: BTreeMap<String, String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Credentials {
     Bearer(Secret),
     /// A user's name and password.
     Basic(String, Secret),
 }
 
-#[derive(Clone, Debug, PartialEq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Secret {
     Text(String),
     /// A file, which is read for every request so that it can be rotated.
@@ -90,7 +90,7 @@ pub enum Measure {
 }
 
 /// The name or the number of a port that the pod declares.
-#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a port's name or number")]
 #[schemars(with = "serde_json::Value", extend("x-kubernetes-int-or-string" = true))]
 pub enum Port {

@@ -69,7 +69,7 @@ impl TryFrom<String> for Size {
 }
 
 fn bytes(text: &str) -> Option<u64> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let (number, unit) = text.split_at(text.trim_end_matches(char::is_alphabetic).len());
     let scale = match unit.trim().to_ascii_lowercase().trim_end_matches('b') {
         "" => 1,
         "k" => 1_000,
@@ -89,8 +89,8 @@ mod tests {
 
     #[test]
     fn sizes_are_read_as_people_write_them() {
-        let sizes = ["4096", "16MiB", "1.5 GB", "64Ki", "2mb"].map(bytes);
-        assert_eq!(sizes, [4096, 16 << 20, 1_500_000_000, 64 << 10, 2_000_000].map(Some));
+        let sizes = ["4096", "16MiB", "1.5 GB", "64Ki", "2mb", "1e6"].map(bytes);
+        assert_eq!(sizes, [4096, 16 << 20, 1_500_000_000, 64 << 10, 2_000_000, 1_000_000].map(Some));
         assert_eq!(["", "MiB", "-1", "1,5MB", "3 pages"].map(bytes), [None; 5]);
     }
 }

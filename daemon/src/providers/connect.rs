@@ -1,6 +1,6 @@
 //! Turns a workload's plain spec into the sources and the target that do its I/O. It reads CA files, and no more.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -42,19 +42,18 @@ impl Connector {
         place: Option<&Place>,
     ) -> Result<Definition, Error> {
         // Series of the same exporters come from one read, so that they describe the same moment.
-        let mut groups: Vec<Vec<&(String, spec::Source)>> = Vec::new();
-        for metric in &spec.metrics {
-            let shares_read = |group: &&mut Vec<&(String, _)>| match (&group[0].1, &metric.1) {
-                (spec::Source::Scrape(one, _), spec::Source::Scrape(other, _)) => one == other,
-                _ => false,
+        let mut groups: Vec<(Vec<String>, Vec<&spec::Source>)> = Vec::new();
+        let mut by_exporters = HashMap::new();
+        for (name, source) in &spec.metrics {
+            let at = match source {
+                spec::Source::Scrape(exporters, _) => *by_exporters.entry(exporters).or_insert(groups.len()),
+                _ => groups.len(),
             };
-            match groups.iter_mut().find(shares_read) {
-                Some(group) => group.push(metric),
-                None => groups.push(vec![metric]),
-            }
+            groups.resize_with(groups.len().max(at + 1), Default::default);
+            groups[at].0.push(name.clone());
+            groups[at].1.push(source);
         }
-        let sources = groups.into_iter().map(|group| {
-            let (names, specs): (Vec<_>, Vec<_>) = group.into_iter().map(|(name, spec)| (name.clone(), spec)).unzip();
+        let sources = groups.into_iter().map(|(names, specs)| {
             let source = self.source(&specs, spec.timeout, place).under(&format!("metrics.{}", names[0]))?;
             Ok((names, source))
         });
