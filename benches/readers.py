@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import itertools
 import json
 import re
 import sys
@@ -19,7 +20,7 @@ from trimtab._cli import main
 
 CASES = Path(__file__).resolve().parent.parent / "tests/python/cases/files"
 POLICY = trimtab.Policy.from_dict({"max": 100, "rules": [{"total": {"metric": "rps", "per_replica": 30}}]})
-DATES = {"%FT%TZ": "ISO8601", "%F %T.%f+01:00": "ISO8601", "%m/%d/%Y %I:%M:%S %p": None, "%d %b %Y %T": None, "%s": ""}
+DATES = ("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S.%f+01:00", "%m/%d/%Y %I:%M:%S %p", "%d %b %Y %H:%M:%S", "%s")
 
 
 def compare(label: str, *runs: Callable[[], object], repeats: int = 7) -> None:
@@ -57,10 +58,10 @@ def read(path: Path) -> None:
     trimtab.read_trace(path, kind=None if path.read_text().startswith("192") else "rate", column="*")
 
 
-def against_pandas(label: str, path: Path, layout: str | None = "ISO8601") -> None:
+def against_pandas(label: str, path: Path, layout: str = "ISO8601") -> None:
     def with_dates() -> object:
         times = pd.read_csv(path).iloc[:, 0]
-        return pd.to_datetime(times, unit="s") if layout == "" else pd.to_datetime(times, format=layout)
+        return pd.to_datetime(times, unit="s") if layout == "%s" else pd.to_datetime(times, format=layout)
 
     compare(label, partial(trimtab.read_trace, path), partial(pd.read_csv, path), with_dates)
 
@@ -86,10 +87,10 @@ if __name__ == "__main__":
         print("read_trace, read_csv, and read_csv with to_datetime:")
         for name in sys.argv[1:]:
             against_pandas(Path(name).name, Path(name))
-        for (written, layout), rows in ((dates, rows) for dates in DATES.items() for rows in (2000, 200_000)):
-            times = pd.date_range("2024-03-14", periods=rows, freq="10s", name="time").strftime(written)
+        for layout, rows in itertools.product(DATES, (2000, 200_000)):
+            times = pd.date_range("2024-03-14", periods=rows, freq="10s", name="time").strftime(layout)
             pd.DataFrame({"requests": [row * 7919 % 1000 for row in range(rows)]}, times).to_csv(large)
-            against_pandas(f"{rows:,} rows of `{times[0]}`", large, layout)
+            against_pandas(f"{rows:,} rows of `{times[0]}`", large, "ISO8601" if layout.startswith("%Y") else layout)
         print("Against 50,000 steps without a log, or simulate alone:")
         drive(log)
         compare("`read_log` of as many", partial(trimtab.read_log, log), drive)

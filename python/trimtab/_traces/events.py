@@ -6,17 +6,16 @@ import numpy as np
 
 from ..errors import Error
 from .numbers import read_amounts
-from .options import check_bins, listed, option
+from .options import listed, option
 from .samples import Samples
 from .times import Floats
-from .trace import show_time
 
 # The first of these that all times are multiples of. A log with whole minutes says nothing of its seconds.
 _RESOLUTIONS_MS = (3_600_000, 60_000)
 _FINEST_MS = 1000
 
 
-def count_events(samples: Samples, column: str | Sequence[str] | None, bin_ms: int | None) -> tuple[int, int, Floats]:
+def count_events(samples: Samples, column: str | Sequence[str] | None) -> tuple[int, int, Floats]:
     """The start, the bins' width, and the work per second in each. A row is 1, or its value in `column`."""
     table = samples.table
     if samples.times is None:
@@ -33,10 +32,7 @@ def count_events(samples: Samples, column: str | Sequence[str] | None, bin_ms: i
             table.notes.append(f"each row was read as a request of {listed(names, 5)} units of work")
     first, last = int(times.min()), int(times.max())
     coarse = (width for width in _RESOLUTIONS_MS if first < last and not (times % width).any())
-    bin_ms = bin_ms or next(coarse, _FINEST_MS)
-    extent = f"{show_time(first, samples.calendar)} to {show_time(last, samples.calendar)}"
-    check_bins(
-        last - first + bin_ms, bin_ms, f"the times run from {extent}: remove a stray one, or widen the {option('bin')}"
-    )
+    bin_ms = table.asked_bin_ms or next(coarse, _FINEST_MS)
+    samples.check_extent(first, last, bin_ms, bin_ms)
     start = first - first % min(bin_ms, _FINEST_MS)
     return start, bin_ms, np.bincount((times - start) // bin_ms, weights) / (bin_ms / 1000)

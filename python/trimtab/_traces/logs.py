@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
@@ -29,37 +29,35 @@ def _lines(text: str) -> Iterator[tuple[int, str]]:
     return ((number, line) for number, line in numbered if line and not line.startswith("#"))
 
 
-def is_access_log(text: str) -> bool:
-    head = [line for _, line in islice(_lines(text), _HEAD_LINES)]
-    return 2 * sum(bool(_REQUEST.search(line, 0, _MAX_LINE)) and line[0] != "{" for line in head) > len(head)
-
-
-def read_access_log(text: str) -> Table:
-    rows, broken = {}, []
-    for number, line in _lines(text):
-        if found := _REQUEST.search(line, 0, _MAX_LINE):
-            rows[number] = found[1], found[2] and found[2].replace("-", "0")
-        else:
-            broken.append(number)
-    frame = pd.DataFrame(list(rows.values()), list(rows), ["time", "bytes"])
-    return _without(
-        broken, "a request in an access log", Table(columns_of(frame), row_word="line", time="time", events=True)
-    )
-
-
-def is_json_lines(text: str) -> bool:
-    head = [line for _, line in islice(_lines(text), 3)]
-    return len(head) > 1 and sum(_record(line) is not None for line in head) >= 2 and head[0] != "["
-
-
-def json_lines(text: str) -> tuple[dict[int, Any], list[int]]:
+def parse_lines(text: str, parse: Callable[[str], Any]) -> tuple[dict[int, Any], list[int]]:
     """The records by their lines, and the lines that hold none."""
-    parsed = {number: _record(line) for number, line in _lines(text)}
+    parsed = {number: parse(line) for number, line in _lines(text)}
     broken = [number for number, record in parsed.items() if record is None]
     return {number: record for number, record in parsed.items() if record is not None}, broken
 
 
-def _record(line: str) -> Mapping[str, Any] | None:
+def _request(line: str) -> tuple[str, str] | None:
+    found = _REQUEST.search(line, 0, _MAX_LINE)
+    return (found[1], (found[2] or "").replace("-", "0")) if found else None
+
+
+def is_access_log(text: str) -> bool:
+    head = [line for _, line in islice(_lines(text), _HEAD_LINES)]
+    return 2 * sum(bool(_request(line)) and line[0] != "{" for line in head) > len(head)
+
+
+def read_access_log(text: str) -> Table:
+    requests, broken = parse_lines(text, _request)
+    columns = columns_of(pd.DataFrame(requests.values(), list(requests), ["time", "bytes"], dtype=object))
+    return _without(broken, "a request in an access log", Table(columns, "line", time="time", events=True))
+
+
+def is_json_lines(text: str) -> bool:
+    head = [line for _, line in islice(_lines(text), 3)]
+    return len(head) > 1 and sum(json_record(line) is not None for line in head) >= 2 and head[0] != "["
+
+
+def json_record(line: str) -> Mapping[str, Any] | None:
     try:
         return json.loads(line) if line.startswith("{") else None
     except (ValueError, RecursionError):
@@ -71,19 +69,13 @@ def read_records(records: Mapping[int, Any], broken: list[int], row_word: str) -
     points = {number: each for number, each in records.items() if each.get("type") == "Point" and "metric" in each}
     if points:
         # These are k6's, and get the columns of its CSV.
-        records = {
-            number: {
-                "metric_name": each["metric"],
-                "timestamp": each["data"]["time"],
-                "metric_value": each["data"]["value"],
-            }
-            for number, each in points.items()
-        }
-    rows = [dict(_fields(record)) for record in records.values()]
-    names = list(islice(dict.fromkeys(name for row in rows for name in row), _MAX_FIELDS))
-    return _without(
-        broken, "a JSON object", Table(columns_of(pd.DataFrame(rows, list(records), names)), row_word=row_word)
-    )
+        fields = ((each["metric"], each["data"]["time"], each["data"]["value"]) for each in points.values())
+        frame = pd.DataFrame(fields, list(points), ["metric_name", "timestamp", "metric_value"])
+    else:
+        rows = [dict(_fields(record)) for record in records.values()]
+        names = list(islice(dict.fromkeys(name for row in rows for name in row), _MAX_FIELDS))
+        frame = pd.DataFrame(rows, list(records), names)
+    return _without(broken, "a JSON object", Table(columns_of(frame), row_word))
 
 
 def _fields(record: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:

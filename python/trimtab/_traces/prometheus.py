@@ -42,7 +42,7 @@ def read_prometheus(
     demand_unit(query, kind)  # refuses what is not demand, before any is fetched
     samples = query_series(url, query, start=start, end=end, step=step, zone=zone, headers=headers, timeout=timeout)
     with about(_server(url)):
-        return to_trace(samples, query, column=column, kind=kind, gaps=gaps, bin=None, query=query)
+        return to_trace(samples, query, column=column, kind=kind, gaps=gaps)
 
 
 def _server(url: str) -> str:
@@ -86,12 +86,12 @@ def query_series(
             reply = fetch(target, headers or {}, timeout_s)
             try:
                 for name, points in prometheus_series(reply):
-                    series.setdefault(name, {}).update(points)
+                    series.setdefault(name, []).extend(points)
                 notes += prometheus_notes(reply)
             except (KeyError, TypeError, AttributeError):
                 raise Error("the answer is not a Prometheus query_range reply", code="server") from None
         table = stacked_table(list(series.items()), notes, (first / 1000, (last - (last - first) % step_ms) / 1000))
-        table.bin_ms = step_ms
+        table.bin_ms, table.query = step_ms, query
         return find_samples(table, time=None, dayfirst=None, zone=None, decimal=".")
 
 

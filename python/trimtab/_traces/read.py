@@ -60,32 +60,24 @@ def read_trace(
         table.events |= kind == "event"
         table.asked_bin_ms = None if bin is None else positive_ms(bin, "bin")
         samples = find_samples(table, time=time, dayfirst=dayfirst, zone=zone, decimal=decimal)
-        return to_trace(samples, name_of(source), column=column, kind=kind, gaps=gaps, bin=bin)
+        return to_trace(samples, name_of(source), column=column, kind=kind, gaps=gaps)
 
 
 def to_trace(
-    samples: Samples,
-    name: str,
-    *,
-    column: str | Sequence[str] | None,
-    kind: str | None,
-    gaps: str | None,
-    bin: object,
-    query: str = "",
+    samples: Samples, name: str, *, column: str | Sequence[str] | None, kind: str | None, gaps: str | None
 ) -> Trace:
     check_choice("kind", kind, KINDS)
     check_choice("gaps", gaps, GAPS)
     table = samples.table
-    bin_ms = None if bin is None else positive_ms(bin, "bin")
     gap_notes: list[str] = []
     if table.events:
         # Requests counted in each second are a count and a rate alike.
         if table.parts or kind == "counter" or (kind == "rate" and column and not table.column):
             held = "series" if table.parts else "a row for each request"
             raise Error(f"this has {held}, so {option('kind')} cannot be {kind!r}")
-        start, bin_ms, rate = count_events(samples, column, bin_ms)
+        start, bin_ms, rate = count_events(samples, column)
     else:
-        start, bin_ms, rate = _add_series(samples, _columns(samples, column), kind, gaps, bin_ms, query, gap_notes)
+        start, bin_ms, rate = _add_series(samples, _columns(samples, column), kind, gaps, gap_notes)
     for note in table.warnings + (gap_notes if gaps is None else []):
         warnings.warn(f"{name}: {note}", stacklevel=3)
     notes = tuple(dict.fromkeys(table.notes + table.warnings + gap_notes))
@@ -93,16 +85,10 @@ def to_trace(
 
 
 def _add_series(
-    samples: Samples,
-    names: list[str],
-    kind: str | None,
-    gaps: str | None,
-    bin_ms: int | None,
-    query: str,
-    gap_notes: list[str],
+    samples: Samples, names: list[str], kind: str | None, gaps: str | None, gap_notes: list[str]
 ) -> tuple[int, int, Floats]:
     """The start, the bins' width, and the summed rate in each."""
-    table = samples.table
+    table, bin_ms = samples.table, samples.table.asked_bin_ms
     columns = {name: samples.readings(name) for name in names}
     if samples.times is None:
         if bin_ms is None:
@@ -118,25 +104,22 @@ def _add_series(
     finest_ms = table.bin_ms or min(filter(None, map(spacing_of, rows)), default=None) or spacing_of(times) or bin_ms
     if finest_ms is None:
         raise Error(f"a single row does not show how long it lasts; say so with {option('bin')}")
-    extent = f"{show_time(times[0], samples.calendar)} to {show_time(times[-1], samples.calendar)}"
-    advice = f"the times run from {extent}: remove a stray one, or widen the {option('bin')}"
-    check_bins(int(times[-1] - times[0]) + finest_ms, bin_ms or finest_ms, advice)
+    samples.check_extent(times[0], times[-1], finest_ms, bin_ms or finest_ms)
 
     for name, (own, values, unit) in columns.items():
         if (is_empty := np.isnan(values)).any():
             columns[name] = own[~is_empty], values[~is_empty], unit
     binner = Binner(finest_ms, samples.calendar, gaps, table.notes, gap_notes)
     parts, spacings, partial = [], [], []
-    for name, meaning in _meanings(samples, columns, kind, finest_ms, query).items():
+    for name, meaning in _meanings(samples, columns, kind, finest_ms).items():
         own, values, _ = columns[name]
         has_enough = len(own) >= (2 if meaning.kind == "counter" else 1)
         if not has_enough or own[0] - times[0] >= finest_ms or times[-1] - own[-1] >= finest_ms:
             partial.append(name)
         if has_enough:
             spacings.append((len(samples.series) > 1 and not table.bin_ms and own_spacing(own)) or finest_ms)
-            parts.append(
-                replace(binner, spacing_ms=spacings[-1]).steps(name, own, values / meaning.divisor, meaning.kind)
-            )
+            own_binner = replace(binner, spacing_ms=spacings[-1])
+            parts.append(own_binner.steps(name, own, values / meaning.divisor, meaning.kind))
     if not parts:
         raise Error(f"{names[0]!r} has too few values; a counter needs two", code="no-data")
     if len(names) > 1:
@@ -152,11 +135,11 @@ def _add_series(
     return start, bin_ms, rate
 
 
-def _meanings(samples: Samples, columns: Columns, kind: str | None, spacing_ms: int, query: str) -> dict[str, Meaning]:
+def _meanings(samples: Samples, columns: Columns, kind: str | None, spacing_ms: int) -> dict[str, Meaning]:
     """An idle or short-lived pod's series shows too little, and means what the others of its metric do."""
     found: dict[str, Meaning | Unclear] = {}
     for name, (_, values, unit) in columns.items():
-        stated = samples.table.kinds.get(name)
+        stated, query = samples.table.kinds.get(name), samples.table.query
         try:
             found[name] = meaning_of(name, unit, values, spacing_ms, given=kind, stated=stated, query=query)
         except Unclear as error:
@@ -168,9 +151,8 @@ def _meanings(samples: Samples, columns: Columns, kind: str | None, spacing_ms: 
         if isinstance(meaning, Unclear):
             raise meaning
         meanings[name] = meaning
-        if meaning.how or (
-            kind is None and (plain(name), meaning.kind) not in (("requests", "count"), ("rate", "rate"))
-        ):
+        is_evident = kind or (plain(name), meaning.kind) in (("requests", "count"), ("rate", "rate"))
+        if meaning.how or not is_evident:
             alike[meaning.how or f"as {_READ_AS[meaning.kind]}"].append(name)
     samples.table.notes += [
         f"{listed(names, 1)} {'were' if names[1:] else 'was'} read {how}" for how, names in alike.items()

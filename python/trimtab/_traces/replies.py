@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from ..errors import Error
-from .logs import is_json_lines, json_lines, read_records
+from .logs import is_json_lines, json_record, parse_lines, read_records
 from .options import listed
 from .table import Table, columns_of, unique_names
 from .unread import refuse_unread_json
 
 _STATISTICS = ("Sum", "SampleCount", "Average", "Maximum", "Minimum")
-Points = dict[Any, Any]
+# Pairs of a time and a value.
+Points = list[Any]
 
 
 def read_json(text: str) -> Table:
@@ -24,7 +25,7 @@ def read_json(text: str) -> Table:
     except (json.JSONDecodeError, RecursionError) as error:
         if not is_json_lines(text):
             raise Error(f"cannot be read as JSON: {error}", code="syntax") from None
-        return _read(*json_lines(text), "line")
+        return _read(*parse_lines(text, json_record), "line")
     return read_reply(document)
 
 
@@ -93,7 +94,7 @@ def _matrix(result: Any) -> list[tuple[str, Points]]:
             raise Error(f"the result {what}; wrap the query in histogram_count() to count a histogram's requests")
         # VictoriaMetrics' export gives the times apart.
         pairs = zip(series["timestamps"], series["values"], strict=True) if "timestamps" in series else series["values"]
-        found.append((name or "value", _points(pairs)))
+        found.append((name or "value", list(pairs)))
     return found
 
 
@@ -104,8 +105,10 @@ def stacked_table(series: list[tuple[str, Points]], notes: list[str], edges: Seq
     """
     if not any(points for _, points in series):
         raise Error("the reply holds no data; check the query and its time range", code="no-data")
-    times = [time for _, points in series for time in points] + list(edges)
-    values = np.array([value for _, points in series for value in points.values()] + [None] * len(edges), dtype=float)
+    if odd := [pair for _, points in series for pair in points if len(pair) != 2]:
+        raise Error(f"expected a time and a value, got {odd[0]!r}")
+    times = [time for _, points in series for time, _ in points] + list(edges)
+    values = np.array([value for _, points in series for _, value in points] + [None] * len(edges), dtype=float)
     frame = pd.DataFrame({"time": times, "value": values}, index=range(1, len(times) + 1))
     ends = np.cumsum([0, *(len(points) for _, points in series)]).tolist()
     parts = dict(zip(unique_names([name for name, _ in series]), map(np.arange, ends, ends[1:]), strict=True))
@@ -130,22 +133,11 @@ def _datadog(reply: Any) -> Table:
             )
             for each, values in zip(found["series"], found["values"], strict=True)
         ]
-    table = stacked_table([(name, _points(pairs)) for name, pairs in series], [])
+    table = stacked_table([(name, list(pairs)) for name, pairs in series], [])
     for name, query in zip(table.parts, queries, strict=False):
         if form := re.fullmatch(r"sum:[^{}]*\{[^{}]*\}(?: by \{[^{}]*\})?\.as_(rate|count)\(\)", query):
             table.kinds[name] = form[1]
     return table
-
-
-def _points(pairs: Any) -> Points:
-    points: Points = {}
-    for pair in pairs:
-        if len(pair) != 2:
-            raise Error(f"expected a time and a value, got {pair!r}")
-        time, value = pair
-        if points.setdefault(time, value) is not value and points[time] != value:
-            raise Error(f"one series has two values at {time}")
-    return points
 
 
 def _metric_statistics(reply: Any) -> Table:
@@ -153,7 +145,7 @@ def _metric_statistics(reply: Any) -> Table:
     keys = dict.fromkeys(key for point in points for key in point)
     statistics = [key for key in keys if key in _STATISTICS or re.fullmatch(r"p[\d.]+", key)]
     names = [f"{reply.get('Label', '')} {statistic}".strip() for statistic in statistics]
-    series = [_points((point["Timestamp"], point.get(statistic)) for point in points) for statistic in statistics]
+    series = [[(point["Timestamp"], point.get(statistic)) for point in points] for statistic in statistics]
     table = stacked_table(list(zip(names, series, strict=True)), [])
     unit = str(points[0].get("Unit", "None"))
     for statistic, name in zip(statistics, names, strict=True):
@@ -171,7 +163,7 @@ def _metric_statistics(reply: Any) -> Table:
 
 def _metric_data(reply: Any) -> Table:
     # The AWS CLI joins pages, so one query can come in several parts.
-    parts: dict[tuple[str, str], list[tuple[Any, Any]]] = {}
+    parts: dict[tuple[str, str], Points] = {}
     status = {}
     for result in reply["MetricDataResults"]:
         key = (result.get("Id", ""), result.get("Label") or result["Id"])
@@ -182,4 +174,4 @@ def _metric_data(reply: Any) -> Table:
     notes = [f"CloudWatch marked {label!r} as {code}" for (_, label), code in status.items() if code != "Complete"]
     if reply.get("NextToken"):
         notes.append("the reply has a NextToken, so it is one page of a longer result")
-    return stacked_table([(label, _points(pairs)) for (_, label), pairs in parts.items()], notes)
+    return stacked_table([(label, pairs) for (_, label), pairs in parts.items()], notes)

@@ -12,7 +12,7 @@ from .._native import Text
 from ..errors import Error
 from .load_tests import keep_demand
 from .numbers import holds_numbers, read_amounts
-from .options import DECIMALS, check_choice, listed, option
+from .options import DECIMALS, check_bins, check_choice, listed, option
 from .table import Column, Table, is_time_name, mostly, plain
 from .times import CLOCK, Floats, Times, read_times
 from .trace import show_time
@@ -43,6 +43,10 @@ class Samples:
                 raise Error("expected at least one name", option_name)
             return list(dict.fromkeys(name for one in wanted for name in self.pick(str(one), option_name)))
         return match_names(list(self.series), wanted, option_name)
+
+    def check_extent(self, first: int, last: int, last_ms: int, bin_ms: int) -> None:
+        extent = f"the times run from {show_time(first, self.calendar)} to {show_time(last, self.calendar)}"
+        check_bins(int(last - first) + last_ms, bin_ms, f"{extent}: remove a stray one, or widen the {option('bin')}")
 
     def read(self, name: str) -> tuple[pd.Series, str]:
         times, values, unit = self.readings(name)
@@ -110,11 +114,14 @@ def find_samples(
         if not filled:
             raise Error("the reply holds no numbers; check the query and its time range", code="no-data")
         return Samples(table, *read_times(table, table.columns["time"], dayfirst, zone), filled, decimal)
-    time_name = _time_column(table, time)
+    time_name, clock, *_ = *_time_columns(table, time), None, None
     if time_name and len(table.rows):
         _drop_filler(table, table.columns[time_name])
     if not len(table.rows):
         raise Error("there are no rows of data", code="no-data")
+    if time_name and clock:
+        day = table.columns[time_name]
+        table.columns[time_name] = replace(day, cells=day.text.joined(table.columns.pop(clock).text))
     times, calendar = read_times(table, table.columns[time_name], dayfirst, zone) if time_name else (None, False)
     if not time_name and table.delimiter and len(table.columns) == 1:
         # Here an empty line is an empty cell.
@@ -138,13 +145,13 @@ def find_samples(
     return samples
 
 
-def _time_column(table: Table, time: str | None) -> str | None:
-    """A date column and a time-of-day column are made into one."""
+def _time_columns(table: Table, time: str | None) -> list[str]:
+    """One column, a date column and a time-of-day column, or none."""
     columns = table.columns
     if time is not None:
-        return match_names(list(columns), time, "time")[0]
+        return match_names(list(columns), time, "time")[:1]
     if table.time:
-        return table.time
+        return [table.time]
     heads = {name: column.head(20) for name, column in columns.items()}
     dated = [name for name, head in heads.items() if mostly(_DATE, head)]
     named = [name for name in columns if is_time_name(name) and (heads[name] or not len(table.rows))]
@@ -156,13 +163,12 @@ def _time_column(table: Table, time: str | None) -> str | None:
     if len(found) == 2 and not typed:
         for day, clock in (found, found[::-1]):
             if any(re.match(CLOCK, cell) for cell in heads[clock]) and ":" not in "".join(heads[day]):
-                columns[day] = replace(columns[day], cells=columns[day].text.joined(columns.pop(clock).text))
-                return day
+                return [day, clock]
     if len(found) > 1:
         raise Error(f"several columns hold times: {listed(found)}; choose one with {option('time')}")
     if not found and len(columns) > 1:
         found = [name for name in list(columns)[:1] if name in unix and len(set(heads[name])) == len(heads[name])]
-    return found[0] if found else None
+    return found
 
 
 def _drop_filler(table: Table, times: Column) -> None:

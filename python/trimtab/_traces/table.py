@@ -85,6 +85,7 @@ class Table:
     kinds: dict[str, str] = field(default_factory=dict)
     units: dict[str, str] = field(default_factory=dict)
     bin_ms: int | None = None
+    query: str = ""
     events: bool = False
     """Whether each row is a request."""
     parts: dict[str, NDArray[np.intp]] = field(default_factory=dict)

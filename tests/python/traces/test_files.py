@@ -71,6 +71,7 @@ SAME = {
     "typographers' spaces": csv("{t:%FT%TZ};{n:_}", "time;requests").replace("_", "\u202f"),
     "spreadsheet days": csv("{day:.6f},{n}"),
     "date beside time": csv("{t:%F},{t:%T},{n}", "Date,Time,requests"),
+    "date beside time, and totals": csv("{t:%F},{t:%T},{n}", "Date,Time,requests", "Total,,1890.5"),
     "other columns": csv("web,{n},7,{t:%FT%TZ},", "service, Requests ,errors,when,"),
 }
 
@@ -216,6 +217,8 @@ def test_jitter_and_resampling_keep_the_total(read):
         ('{"status": "error", "error": "parse error"}', "parse error"),
         ('{"status": "success", "data": {"resultType": "vector"}}', "query_range"),
         ('{"status": "success", "data": {"resultType": "matrix", "result": []}}', "no data"),
+        ('{"result": [{"values": [[1, "1"], [1, "2"]]}]}', "point 2: a second value"),
+        ('{"result": [{"values": [[1]]}]}', "a time and a value"),
         ('{"Datapoints": [{"Sum": 1}]}', "Timestamp"),
     ],
     ids=lambda value: str(value)[-30:],
