@@ -62,6 +62,16 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+/// Having no heap, the core gives its field only as the start of `field: problem`.
+impl From<trimtab::Error> for Error {
+    fn from(error: trimtab::Error) -> Self {
+        let message = error.to_string();
+        let parts = message.split_once(": ").filter(|(field, _)| !field.contains(' '));
+        let (field, problem) = parts.unwrap_or(("", &message));
+        Self::new(problem).under(field)
+    }
+}
+
 /// [`Error::under`] for a result.
 pub trait Under {
     /// Puts `path` before the field of a refusal.

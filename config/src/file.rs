@@ -13,9 +13,9 @@ const STORED_MAGIC: &[u8] = b"TRIM";
 /// Reads the content of a file that holds one policy: a stored one, or a native one in YAML or JSON.
 pub fn read(content: &[u8]) -> Result<Translation, Error> {
     if content.starts_with(STORED_MAGIC) {
-        return OwnedPolicy::from_bytes(content).map(Into::into).map_err(|error| Error::new(error.to_string()));
+        return OwnedPolicy::from_bytes(content).map(Into::into).map_err(Error::from);
     }
-    let documents = documents(content)?;
+    let documents = mappings(content, Allowance::default())?;
     let (objects, native): (Vec<_>, Vec<_>) = documents.iter().partition(|document| document.get("kind").is_some());
     match (&*native, objects.first().and_then(|object| object.get("kind"))) {
         ([document], _) => translate(document),
@@ -34,11 +34,7 @@ pub fn read(content: &[u8]) -> Result<Translation, Error> {
 /// Every mapping in YAML or JSON: each document, and each item of a document that is a list.
 ///
 /// The text is UTF-8, or UTF-16 with a byte-order mark.
-pub fn documents(content: &[u8]) -> Result<Vec<Node>, Error> {
-    documents_within(content, Allowance::default())
-}
-
-pub(crate) fn documents_within(content: &[u8], allowance: Allowance) -> Result<Vec<Node>, Error> {
+pub(crate) fn mappings(content: &[u8], allowance: Allowance) -> Result<Vec<Node>, Error> {
     if content.len() > allowance.bytes {
         return Err(Error::new(format!("the file is larger than {} MiB", allowance.bytes >> 20)));
     }

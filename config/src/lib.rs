@@ -32,7 +32,7 @@ mod zone;
 pub use crd::crd;
 pub use duration::HumanDuration;
 pub use error::{Error, Under};
-pub use file::{documents, read};
+pub use file::read;
 pub use header::c_header;
 pub use node::{Allowance, Entry, Node, Value};
 pub use suggest::suggest;

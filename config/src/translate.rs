@@ -55,7 +55,7 @@ pub fn translate(document: &Node) -> Result<Translation, Error> {
     }
     let settings: Vec<_> =
         translator.settings.iter().map(|(tag, number, text)| Setting::raw(*tag, *number, text.as_bytes())).collect();
-    let policy = Policy::new(&settings).map_err(|error| document.locate(refusal(&error)))?;
+    let policy = Policy::new(&settings).map_err(|error| document.locate(error.into()))?;
     Ok(Translation { policy: policy.into(), zones: translator.zones })
 }
 
@@ -188,13 +188,6 @@ impl Translator {
             _ => Err(node.expected("text")),
         }
     }
-}
-
-/// The core's message begins with its field, if it has one.
-fn refusal(error: &trimtab::Error) -> Error {
-    let message = error.to_string();
-    let (field, problem) = message.split_once(": ").filter(|(field, _)| !field.contains(' ')).unwrap_or(("", &message));
-    Error::new(problem).under(field)
 }
 
 /// A schedule's `min: 2x` is short for `multiple: 2`.

@@ -3,7 +3,8 @@
 use std::time::{Duration, SystemTime};
 
 use trimtab::{OwnedPolicy, Policy, set};
-use trimtab_config::{documents, read};
+use trimtab_config::read;
+use trimtab_config::spec::documents;
 
 const PLAIN: &str = "\
 max: 1000

@@ -20,7 +20,7 @@ pub fn invalid(field: &str, problem: &str) -> PyErr {
     error("invalid", Some(field), None, problem)
 }
 
-/// The core's refusal. Having no heap, the core gives its field only as the start of `field: problem`.
+/// The core's refusal.
 pub fn refused(refusal: Error) -> PyErr {
     let code = match refusal.kind() {
         ErrorKind::TooSmall => "too-large",
@@ -28,11 +28,8 @@ pub fn refused(refusal: Error) -> PyErr {
         ErrorKind::TooNew => "too-new",
         _ => "invalid",
     };
-    let message = refusal.to_string();
-    match message.split_once(": ").filter(|(field, _)| !field.contains(' ')) {
-        Some((field, problem)) => error(code, Some(field), None, problem),
-        None => error(code, None, None, &message),
-    }
+    let refusal = trimtab_config::Error::from(refusal);
+    error(code, refusal.field(), None, refusal.problem())
 }
 
 /// The refusal of the reader of documents.

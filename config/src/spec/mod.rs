@@ -43,11 +43,10 @@ pub use values::{Period, Words};
 pub use workload::{Mode, Workload};
 
 use crate::error::Error;
-use crate::file::documents_within;
+use crate::file::mappings;
 use crate::node::{Allowance, Node};
 
 /// Every mapping in a file of the daemon's or in manifests, with each item of a `List` such as `kubectl get` prints.
 pub fn documents(content: &[u8]) -> Result<Vec<Node>, Error> {
-    let documents = documents_within(content, Allowance::WORKLOADS)?;
-    Ok(documents.into_iter().flat_map(autoscaler::items).collect())
+    Ok(mappings(content, Allowance::WORKLOADS)?.into_iter().flat_map(autoscaler::items).collect())
 }

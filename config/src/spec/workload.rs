@@ -9,7 +9,7 @@ use trimtab::Controller;
 
 use super::source::Source;
 use super::target::Target;
-use crate::error::Error;
+use crate::error::{Error, Under};
 use crate::translate::Translation;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, Serialize, JsonSchema)]
@@ -50,8 +50,7 @@ impl Workload {
         source: fn(S) -> Result<Source, Error>,
         target: Target,
     ) -> Result<Self, Error> {
-        let controller = Controller::on_heap(&policy.policy.as_policy());
-        let controller = controller.map_err(|error| Error::new(error.to_string()).under("policy"))?;
+        let controller = Controller::on_heap(&policy.policy.as_policy()).map_err(Error::from).under("policy")?;
         let lacking = controller.metrics().find(|&metric| !metrics.contains_key(metric));
         let metrics = metrics.into_iter().map(|(name, written)| match source(written) {
             Ok(source) => Ok((name, source)),
