@@ -5,7 +5,6 @@ import json
 import re
 import subprocess
 import sys
-import tempfile
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,6 +12,7 @@ from typing import NamedTuple
 
 import python_step
 import trimtab
+from cost import instructions
 
 ROOT = Path(__file__).resolve().parent.parent
 BENCH, M4 = ROOT / "build" / "bench", ROOT / "build" / "m4"
@@ -44,12 +44,8 @@ def reported(*command: object) -> dict[str, int]:
 
 def callgrind(function: str, program: str, *arguments: int | str, each_call: bool = False) -> list[int]:
     """The instructions within `function`: their total, or those of each call."""
-    with tempfile.NamedTemporaryFile("r") as counts:
-        options = [f"--toggle-collect={function}", f"--callgrind-out-file={counts.name}"]
-        options += [f"--dump-after={function}", "--combine-dumps=yes"] if each_call else []
-        output("valgrind", "-q", "--tool=callgrind", *options, BENCH / program, *arguments)
-        totals = re.findall(r"^totals: ([1-9]\d*)", Path(counts.name).read_text(), re.MULTILINE)
-    return [int(total) for total in totals]
+    dumps = [f"--dump-after={function}", "--combine-dumps=yes"] if each_call else []
+    return instructions(f"--toggle-collect={function}", *dumps, BENCH / program, *arguments)
 
 
 def host() -> Iterator[Figure]:

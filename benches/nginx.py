@@ -4,11 +4,11 @@ import argparse
 import os
 import re
 import statistics
-import subprocess
 import tempfile
 from pathlib import Path
 
 from nginx_server import MODULE, Nginx
+from programs import output_of
 
 POLICY = {"max": 10, "interval": "1s", "rules": [{"total": {"metric": "arrivals", "per_replica": 1e9}}]}
 TARGET = 0.97
@@ -44,17 +44,8 @@ def measure(seconds: int, *, proxied: bool, metered: bool) -> tuple[float, float
         [worker] = nginx.workers()
         os.sched_setaffinity(worker, cores[:1])
         before = cpu_ns(worker)
-        wrk = [
-            "taskset",
-            "-c",
-            str(cores[-1]),
-            "wrk",
-            "-t1",
-            "-c32",
-            f"-d{seconds}s",
-            f"http://127.0.0.1:{nginx.port}/",
-        ]
-        output = subprocess.run(wrk, capture_output=True, text=True, check=True).stdout
+        wrk = f"taskset -c {cores[-1]} wrk -t1 -c32 -d{seconds}s http://127.0.0.1:{nginx.port}/"
+        output = output_of(*wrk.split())
         spent_ns = cpu_ns(worker) - before
         found = re.search(r"(\d+) requests in.*Requests/sec: *([\d.]+)", output, re.DOTALL)
         assert found, output

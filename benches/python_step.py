@@ -2,11 +2,10 @@
 
 import math
 import random
-import time
 from collections import deque
-from collections.abc import Callable
 
 import trimtab
+from cost import best_times
 
 MIN, MAX, PER_REPLICA, UP_WINDOW_MS, DOWN_WINDOW_MS = 1, 100, 30.0, 30_000, 300_000
 POLICY = {
@@ -54,22 +53,14 @@ def with_plain(loads: Loads) -> list[int]:
     return [replicas := step(t_ms=t_ms, replicas=replicas, metrics=metrics) for t_ms, metrics in loads]
 
 
-def nanoseconds(run: Callable[[Loads], list[int]], loads: Loads) -> float:
-    start = time.process_time_ns()
-    run(loads)
-    return (time.process_time_ns() - start) / len(loads)
-
-
 def compare() -> tuple[float, float]:
     """Nanoseconds a step with trimtab and in plain Python: the best of 15 runs each, taken in turn."""
     noise = random.Random(1).uniform
     loads = [(15_000 * step, {"jobs": (90 + 2 * abs(step % 960 - 480)) * noise(0.9, 1.1)}) for step in range(20_000)]
     if with_trimtab(loads) != with_plain(loads):
         raise SystemExit("the two decide differently, so their times cannot be compared")
-    ours, plain = zip(
-        *((nanoseconds(with_trimtab, loads), nanoseconds(with_plain, loads)) for _ in range(15)), strict=True
-    )
-    return min(ours), min(plain)
+    ours, plain = best_times(lambda: with_trimtab(loads), lambda: with_plain(loads), rounds=15)
+    return 1e9 * ours / len(loads), 1e9 * plain / len(loads)
 
 
 if __name__ == "__main__":

@@ -8,13 +8,14 @@ import os
 import resource
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import numba
 import numpy as np
 import trimtab
+from cost import best_times
 
 CAPACITY, STARTUP_TICKS, WAIT_SHARE = 10.0, 2, 10 / 60
 TARGETS, WINDOWS, FLOORS = [4.0, 5.5, 7.0, 8.5], [1, 5, 15, 30, 60], [1, 10, 30]
@@ -60,16 +61,6 @@ def sweep(
     return table[["lost", "replica_seconds", "changes"]].to_numpy()
 
 
-def best_times(clock: Callable[[], float], *jobs: Callable[[], object], rounds: int = 7) -> list[float]:
-    """The jobs take turns, so that they meet the same machine."""
-    times = np.empty((rounds, len(jobs)))
-    for turn, (index, job) in itertools.product(range(rounds), enumerate(jobs)):
-        start = clock()
-        job()
-        times[turn, index] = clock() - start
-    return [float(best) for best in times.min(axis=0)]
-
-
 def peak_bytes() -> int:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
@@ -84,7 +75,7 @@ def speeds() -> dict[str, float]:
     sweeps = [partial(sweep, trace), partial(sweep, trace, grid=NATIVE_GRID, policy=NATIVE)]
     for run in sweeps:
         np.testing.assert_allclose(run()[:, 1:], np.array(loop(trace))[:, 1:], rtol=0.01)
-    theirs, hpa, native = best_times(time.process_time, lambda: loop(trace), *sweeps)
+    theirs, hpa, native = best_times(lambda: loop(trace), *sweeps)
     return {"an HPA": theirs / hpa, "a native policy": theirs / native}
 
 
@@ -94,8 +85,8 @@ def main() -> bool:
     before = peak_bytes()
     sweep(trace, grid={**GRID, "max": range(100_000, 100_010)})
     grown = (peak_bytes() - before) / (9 * RUNS * len(trace))
-    ours, tenfold = best_times(time.process_time, lambda: sweep(trace), lambda: sweep(longer))
-    one, two = best_times(time.perf_counter, lambda: sweep(trace), lambda: sweep(trace, 2))
+    ours, tenfold = best_times(lambda: sweep(trace), lambda: sweep(longer))
+    one, two = best_times(lambda: sweep(trace), lambda: sweep(trace, 2), clock=time.perf_counter)
     ticks = RUNS * len(trace)
     print(f"{RUNS} runs of {len(trace):,} ticks; load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
     print(f"million ticks a second of CPU time: {ticks / ours / 1e6:.1f}")

@@ -57,4 +57,4 @@ test-recipes: daemon python-test $(VENV)/has-recipes
 	$(VENV)/bin/python -m pytest -q -n 3 -rs tests/daemon/recipes.py
 
 bench-daemon: daemon python
-	$(VENV)/bin/python benches/daemon.py
+	PYTHONPATH=tests $(VENV)/bin/python benches/trimtabd.py

@@ -42,11 +42,6 @@ class Profile:
         """Requests a second that one replica serves flat out, before any deploy."""
         return self.slots / (self.service_s * (1 + self.crowding))
 
-    def faster(self, speed: int) -> Self:
-        """The same fleet with `speed` times the requests, each that much shorter."""
-        times = ("service_s", "threshold_s", "timeout_s", "step_s")
-        return replace(self, **{field: getattr(self, field) / speed for field in times})
-
 
 PROFILES = (
     Profile("web", 12, 20, 1.0, 0.3, 3, 10, 30, 60),
@@ -130,10 +125,10 @@ def draw(trace: Trace, p: Profile, seed: int) -> Case:
     )
 
 
-def load_all(folder: Path, only: str = "", seed: int = 0, speed: int = 1) -> Iterator[Case]:
-    """Every case whose name contains `only`. On/off traces pair with `llm` alone, and `speed` leaves `llm` as it is."""
+def load_all(folder: Path, only: str = "", seed: int = 0) -> Iterator[Case]:
+    """Every case whose name contains `only`. On/off traces pair with `llm` alone."""
     traces = [trace for path in sorted(folder.glob("*.csv.gz")) if (trace := read(path))]
     for p in PROFILES:
         for trace in traces:
             if only in f"{p.name}/{trace.name}" and (p.name == "llm" or not trace.is_on_off):
-                yield draw(trace, p if p.name == "llm" else p.faster(speed), seed)
+                yield draw(trace, p, seed)

@@ -9,7 +9,7 @@ from statistics import geometric_mean
 from typing import NamedTuple
 
 from fleet import Outcome, run
-from traffic import generate_all
+from traffic import KINDS, generate
 from workload import Workload, read_all
 
 Fronts = dict[str, list[tuple[float, float, int]]]
@@ -86,7 +86,7 @@ def main() -> None:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the fleet that each workload needs")
     parser.add_argument("--backwards", action="store_true", help="plays each workload backwards")
     args = parser.parse_args()
-    workloads = read_all(args.traces) if args.traces else generate_all(args.seed)
+    workloads = read_all(args.traces) if args.traces else [generate(kind, args.seed) for kind in KINDS]
     workloads = [w.altered(args.scale, backwards=args.backwards) for w in workloads]
     run_name = f"{'traces' if args.traces else args.seed}-{args.scale:g}{'-backwards' * args.backwards}"
     path = BASELINES if run_name == "0-1" else CACHE / f"loss-{run_name}.json"

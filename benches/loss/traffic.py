@@ -90,7 +90,3 @@ KINDS: dict[str, Callable[[RandomState], Series]] = {
 def generate(kind: str, seed: int) -> Workload:
     random = RandomState([seed, *kind.encode()])
     return from_counts(f"{kind}-{seed}", random.poisson(KINDS[kind](random)).astype(float), 60)
-
-
-def generate_all(seed: int) -> list[Workload]:
-    return [generate(kind, seed) for kind in KINDS]

@@ -1,15 +1,13 @@
-"""Holds a latency rule to the conditions of real services. docs/evidence/results.md gives the pass rule."""
+"""Holds the `slo` rule to the conditions of real services. docs/evidence/results.md gives the pass rule."""
 
 import argparse
-import importlib
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from random import Random
 
 from loop import Outcome, outcome_of, run, world_of
 from model import Scenario
-from rules import BASELINES, RULES, Factory
+from rules import BASELINES, slo
 from scenarios import SCENARIOS
 from variants import vary
 
@@ -45,10 +43,10 @@ def faults(scenario: Scenario, outcome: Outcome, baselines: dict[str, Outcome], 
     return [name for name, is_broken in broken.items() if is_broken]
 
 
-def judge(scenario: Scenario, factory: Factory, traces: Path, seed: int) -> tuple[bool, bool]:
+def judge(scenario: Scenario, traces: Path, seed: int) -> tuple[bool, bool]:
     """Prints the scenario's row, and returns whether it holds and whether it is a disaster."""
     world = world_of(scenario, traces, seed)
-    ours = outcome_of(scenario, run(world, factory))
+    ours = outcome_of(scenario, run(world, slo))
     baselines = {name: outcome_of(scenario, run(world, baseline)) for name, baseline in BASELINES.items()}
     passing = [name for name, outcome in baselines.items() if not faults(scenario, outcome, baselines)]
     witness = min(passing, key=lambda name: (baselines[name].slow > scenario.budget, baselines[name].cost), default="")
@@ -64,28 +62,12 @@ def judge(scenario: Scenario, factory: Factory, traces: Path, seed: int) -> tupl
     return not found, is_disaster
 
 
-def judge_all(scenarios: Sequence[Scenario], factory: Factory, traces: Path, seed: int) -> bool:
-    print(HEADING)
-    held, disasters = map(sum, zip(*(judge(scenario, factory, traces, seed) for scenario in scenarios), strict=True))
-    print(f"{held} of {len(scenarios)} hold; {disasters} disasters")
-    return held >= HOLDING * len(scenarios) and not disasters
-
-
-def find_factory(name: str) -> Factory:
-    if name in RULES:
-        return RULES[name]
-    module, _, function = name.partition(":")
-    factory: Factory = getattr(importlib.import_module(module), function)
-    return factory
-
-
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", type=Path, help="the folder of public traces")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--vary", action="store_true", help="let the seed pick other traffic, sizes and incidents")
     parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="scenarios whose names contain any")
-    parser.add_argument("--rule", default="slo", help=f"{', '.join(RULES)}, or module:factory")
     args = parser.parse_args()
 
     chosen = [scenario for scenario in SCENARIOS if any(text in scenario.name for text in args.only)]
@@ -93,13 +75,14 @@ def main() -> int:
         parser.error("--only matches no scenario")
     if args.vary:
         chosen = [vary(scenario, Random(f"{scenario.name} {args.seed}")) for scenario in chosen]
-    if args.rule not in RULES and ":" not in args.rule:
-        parser.error(f"--rule {args.rule} is unknown")
     for path in {args.traces / f"{scenario.trace}.csv.gz" for scenario in chosen}:
         if not path.is_file():
             parser.error(f"{path} is missing")
 
-    return 0 if judge_all(chosen, find_factory(args.rule), args.traces, args.seed) else 1
+    print(HEADING)
+    held, disasters = map(sum, zip(*(judge(scenario, args.traces, args.seed) for scenario in chosen), strict=True))
+    print(f"{held} of {len(chosen)} hold; {disasters} disasters")
+    return 0 if held >= HOLDING * len(chosen) and not disasters else 1
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from math import ceil
-from typing import Any
 
 import trimtab
 from model import MINUTE, TICK, Llm, Reading, Scenario
@@ -15,20 +14,17 @@ Factory = Callable[[Scenario], Rule]
 DOWN_WINDOW = 5 * MINUTE // TICK
 
 
-def policy_of(scenario: Scenario) -> dict[str, Any]:
+def slo(scenario: Scenario) -> Rule:
     """What the guide to latency objectives leads a user to write."""
     monitoring = scenario.monitoring
     metrics = {name: name for name in ("rate", "slow", *monitoring.gauges)}
-    return {
+    policy = {
         "min": scenario.least,
         "max": scenario.most,
         "startup": scenario.startup,
         **({"averaged": monitoring.window, "lag": monitoring.lag} if monitoring.stated else {}),
         "rules": [{"slo": {**metrics, "budget": scenario.budget}}],
     }
-
-
-def through_trimtab(policy: dict[str, Any]) -> Rule:
     controller = trimtab.Controller(trimtab.Policy.from_dict(policy))
 
     def step(now: int, requested: int, ready: int, reading: Reading | None) -> int:
@@ -36,10 +32,6 @@ def through_trimtab(policy: dict[str, Any]) -> Rule:
         return controller.step(t_ms=now * 1000, replicas=requested, ready=ready, metrics=metrics).desired
 
     return step
-
-
-def slo(scenario: Scenario) -> Rule:
-    return through_trimtab(policy_of(scenario))
 
 
 def hpa(scenario: Scenario, target: float) -> Rule:
@@ -84,4 +76,3 @@ BASELINES: dict[str, Factory] = {
     **{f"hpa-{percent}": partial(hpa, target=percent / 100) for percent in (70, 60, 50, 40)},
     "knative-60": partial(knative, target=0.6),
 }
-RULES: dict[str, Factory] = {"slo": slo, **BASELINES}

@@ -5,26 +5,24 @@ import json
 import math
 import os
 import re
-import socket
-import subprocess
 import sys
 import tempfile
 import threading
 import time
-import urllib.request
 from collections.abc import Iterator
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from typing import Any, NamedTuple
 
-TRIMTABD = Path(__file__).resolve().parent.parent / "build" / "bin" / "trimtabd"
+from daemon.rig import Daemon, Site, fetch, free_port
+from nginx_server import running, wait_until
+from programs import ROOT
+
 INTERVAL_S, INTERVALS = 15, 6
 MOST_WORKLOADS = 10_000
 # The rule with the most state to save at each decision, on two queries.
 RULE = {"auto": {"rate": "arrivals", "backlog": "depth", "capacity": 10, "max_wait": "10s", "loss": 0.001}}
 PUBLISH: dict[str, Any] = {"publish": {}}
 COMMAND = {"command": {"get": ["echo", "20"], "set": ["true"]}}
-OPENER = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Figures(NamedTuple):
@@ -36,55 +34,23 @@ class Figures(NamedTuple):
     cpu_ms: float
 
 
-class Exporter(BaseHTTPRequestHandler):
-    """Demand that swings over ten minutes, in a phase of its own for each workload."""
-
-    def do_GET(self) -> None:
-        rates = (100 + 60 * math.sin(time.time() / 100 + number) for number in range(MOST_WORKLOADS))
-        text = "".join(f'arrivals{{of="{at}"}} {rate}\ndepth{{of="{at}"}} {at % 7}\n' for at, rate in enumerate(rates))
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(text.encode())
-
-    def log_message(self, *_: object) -> None:
-        """Only the figures are printed."""
-
-
-def get(url: str) -> str:
-    with OPENER.open(url) as answer:
-        return str(answer.read().decode())
-
-
-def free_address() -> str:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return f"127.0.0.1:{probe.getsockname()[1]}"
-
-
-@contextlib.contextmanager
-def running(folder: Path, *command: str | Path) -> Iterator[int]:
-    with (folder / "messages").open("a") as log, subprocess.Popen(command, cwd=folder, stderr=log) as process:
-        try:
-            yield process.pid
-        finally:
-            process.terminate()
+def demand() -> str:
+    """It swings over ten minutes, in a phase of its own for each workload."""
+    rates = (100 + 60 * math.sin(time.time() / 100 + number) for number in range(MOST_WORKLOADS))
+    return "".join(f'arrivals{{of="{at}"}} {rate}\ndepth{{of="{at}"}} {at % 7}\n' for at, rate in enumerate(rates))
 
 
 @contextlib.contextmanager
 def prometheus(folder: Path) -> Iterator[str]:
-    exporter, address = HTTPServer(("127.0.0.1", 0), Exporter), free_address()
+    exporter, port = Site(), free_port()
+    exporter.pages["/metrics"] = lambda request: request.answer(demand())
     threading.Thread(target=exporter.serve_forever, daemon=True).start()
     job = {"job_name": "demand", "static_configs": [{"targets": [f"127.0.0.1:{exporter.server_port}"]}]}
     (folder / "prometheus.yml").write_text(json.dumps({"global": {"scrape_interval": "15s"}, "scrape_configs": [job]}))
-    flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address={address}"]
-    with running(folder, "prometheus", *flags):
-        for _ in range(90):
-            time.sleep(1)
-            with contextlib.suppress(OSError):
-                if json.loads(get(f"http://{address}/api/v1/query?query=count(depth)"))["data"]["result"]:
-                    break
-        else:
-            raise TimeoutError("Prometheus has scraped nothing")
-        yield f"http://{address}"
+    flags = ["--config.file=prometheus.yml", "--storage.tsdb.path=data", f"--web.listen-address=127.0.0.1:{port}"]
+    with running("prometheus", *flags, "--log.level=error", cwd=folder):
+        wait_until(lambda: '"value"' in fetch(port, "/api/v1/query?query=count(depth)")[1])
+        yield f"http://127.0.0.1:{port}"
 
 
 def measure(folder: Path, server: str, count: int, target: dict[str, Any]) -> Figures:
@@ -96,18 +62,18 @@ def measure(folder: Path, server: str, count: int, target: dict[str, Any]) -> Fi
     def values(name: str) -> list[float]:
         return [float(value) for value in re.findall(rf"^trimtab_{name}\S* (.*)", served, re.MULTILINE)]
 
-    address, slowest_s = free_address(), 0.0
-    workloads = {f"workload-{number}": workload(number) for number in range(count)}
-    config = {"listen": address, "state": tempfile.mkdtemp(dir=folder), "workloads": workloads}
-    (folder / "trimtabd.json").write_text(json.dumps(config, indent=1))
-    with running(folder, TRIMTABD, "run", "trimtabd.json") as pid:
+    daemon, slowest_s = Daemon(Path(tempfile.mkdtemp(dir=folder))), 0.0
+    daemon.start({f"workload-{number}": workload(number) for number in range(count)}, state="state")
+    try:
         for _ in range(INTERVALS):
             time.sleep(INTERVAL_S)
-            served = get(f"http://{address}/metrics")
+            served = daemon.get("/metrics")
             slowest_s = max(slowest_s, *values("turn_seconds"))
         # The user and system time of the daemon and of the commands that it ran.
-        ticks = sum(map(int, Path(f"/proc/{pid}/stat").read_text().split()[13:17]))
-        peak_kib = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0])
+        ticks = sum(map(int, Path(f"/proc/{daemon.process.pid}/stat").read_text().split()[13:17]))
+        peak_kib = int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{daemon.process.pid}/status").read_text())[0])
+    finally:
+        daemon.kill()
     decisions, late, errors = (int(sum(values(f"{name}_total"))) for name in ("decisions", "late_turns", "errors"))
     cpu_ms = 1000 * ticks / os.sysconf("SC_CLK_TCK") / decisions
     return Figures(decisions, late, errors, 1000 * slowest_s, peak_kib / 1024, cpu_ms)
@@ -121,7 +87,7 @@ def main() -> int:
         "1,000 by command": (1000, COMMAND),
     }
     figures = {}
-    with tempfile.TemporaryDirectory(dir=TRIMTABD.parent.parent) as scratch, prometheus(Path(scratch)) as server:
+    with tempfile.TemporaryDirectory(dir=ROOT / "build") as scratch, prometheus(Path(scratch)) as server:
         print(f"{'workloads':18}", *(f"{name:>15}" for name in Figures._fields))
         for name, (count, target) in runs.items():
             figures[name] = measure(Path(scratch), server, count, target)
