@@ -56,13 +56,9 @@ def read_stream(file: BinaryIO) -> bytes:
     return content
 
 
-def read_documents(path: Source) -> list[Document]:
-    """Every mapping in a file: each YAML document, and each item of a list or of an OpenShift template."""
-    return parse_documents(read_bytes(path), path)
-
-
-def documents_of(source: Source | Document) -> list[Document]:
-    return list(flatten([source])) if isinstance(source, Mapping) else read_documents(source)
+def read_documents(source: Source | Document) -> list[Document]:
+    """Every mapping in a file, parsed or not: each YAML document, and each item of a list or an OpenShift template."""
+    return list(flatten([source])) if isinstance(source, Mapping) else parse_documents(read_bytes(source), source)
 
 
 def parse_documents(content: bytes, path: Source) -> list[Document]:

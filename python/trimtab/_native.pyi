@@ -1,5 +1,5 @@
 from collections.abc import Mapping, Sequence
-from typing import Any, final
+from typing import Any, Final, final
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,9 +15,8 @@ VERSION: str
 
 @final
 class Controller:
+    policy: Final[Policy]
     def __new__(cls, policy: Policy, *, log: Target | None = None) -> Self: ...
-    @property
-    def policy(self) -> Policy: ...
     def step(
         self,
         *,
@@ -48,59 +47,35 @@ class Controller:
 
 @final
 class Decision:
-    @property
-    def t_ms(self) -> int: ...
-    @property
-    def replicas(self) -> int: ...
-    @property
-    def desired(self) -> int: ...
-    @property
-    def reason(self) -> str: ...
-    @property
-    def proposed(self) -> int | None: ...
-    @property
-    def rule(self) -> int | None: ...
-    @property
-    def until_ms(self) -> int | None: ...
-    @property
-    def state(self) -> str: ...
-    @property
-    def admit(self) -> float: ...
-    @property
-    def concurrency_limit(self) -> int | None: ...
-    @property
-    def warm_pool(self) -> int | None: ...
-    @property
-    def startup_ms(self) -> int | None: ...
-    @property
-    def alerts(self) -> dict[str, int]: ...
-    @property
-    def conditions(self) -> dict[str, str]: ...
-    @property
-    def proposals(self) -> list[Proposal]: ...
+    t_ms: Final[int]
+    replicas: Final[int]
+    desired: Final[int]
+    reason: Final[str]
+    proposed: Final[int | None]
+    rule: Final[int | None]
+    until_ms: Final[int | None]
+    state: Final[str]
+    admit: Final[float]
+    concurrency_limit: Final[int | None]
+    warm_pool: Final[int | None]
+    startup_ms: Final[int | None]
+    alerts: Final[dict[str, int]]
+    conditions: Final[dict[str, str]]
+    proposals: Final[list[Proposal]]
     def explain(self) -> str: ...
     def __eq__(self, other: object, /) -> bool: ...
 
 @final
 class Proposal:
-    @property
-    def rule(self) -> str: ...
-    @property
-    def metric(self) -> str | None: ...
-    @property
-    def count(self) -> int | None: ...
-    @property
-    def basis(self) -> str: ...
-    @property
-    def reading(self) -> float | None: ...
-    @property
-    def missing_ms(self) -> int: ...
-    @property
-    def release_below(self) -> float | None: ...
-    @property
-    def grow_above(self) -> float | None: ...
-    @property
-    def details(self) -> dict[str, float]: ...
+    rule: Final[str]
+    metric: Final[str | None]
+    count: Final[int | None]
+    basis: Final[str]
+    reading: Final[float | None]
+    missing_ms: Final[int]
+    release_below: Final[float | None]
+    grow_above: Final[float | None]
+    details: Final[dict[str, float]]
 
 @final
 class Run:

@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from .._documents import Document, documents_of
+from .._documents import Document, read_documents
 from .._files import write_whole
 from .._prometheus import Server
 from .._report import page
@@ -65,7 +65,7 @@ def scan(
     threshold_ms = None if threshold is None else positive_ms(threshold, "threshold")
     goal = Budget(threshold_ms, budget(slow, "slow"), None if loss is None else budget(loss, "loss"))
     with about(None if isinstance(cluster, Mapping) else os.fspath(cluster)):
-        services = scaled_in(documents_of(cluster))
+        services = scaled_in(read_documents(cluster))
     if not services:
         raise Error("found no HorizontalPodAutoscaler or ScaledObject", "cluster", code="no-policy")
     server = Server.of(url, start=start, end=end, step=step, headers=headers)

@@ -15,7 +15,7 @@ from .._traces.trace import Trace, show_time, time_index
 from .._words import amount, counted, percent, span
 from .._workbench.run import ROW, PolicyLike, Run, Setup, as_policy, offset_ms
 from .._workbench.simulated import Simulated, simulated
-from .._workbench.spells import ALERTS, REASONS, Spell, causes, harm, slow_shares, spell_at, worst_spell
+from .._workbench.spells import ALERTS, REASONS, causes, harm, slow_shares, spell_at, worst_spell
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -128,7 +128,7 @@ class Simulation:
         result, rows, tick_ms = self._result, self._result.rows, self._result.tick_ms
         if at is None:
             spell = worst_spell(rows)
-            tick = spell.first + harm(rows[spell.first : spell.end]).argmax() if spell else result.demand.argmax()
+            tick = spell.start + harm(rows[spell]).argmax() if spell else result.demand.argmax()
             done = int(tick) + 1
         else:
             done = max(offset_ms(at, self.trace, "at") // tick_ms, 1)
@@ -158,8 +158,8 @@ class Simulation:
         result, length_ms = self._result, self.trace.duration_ms
         parts = [page.answer(*self._answer()), page.figure(timeline(result, 0, length_ms), about), zoomed(result)]
         if spell := worst_spell(result.rows):
-            margin = (spell.end - spell.first) // 2 + 20 * self.policy.interval_ms // result.tick_ms
-            start_ms, end_ms = (spell.first - margin) * result.tick_ms, (spell.end + margin) * result.tick_ms
+            margin = (spell.stop - spell.start) // 2 + 20 * self.policy.interval_ms // result.tick_ms
+            start_ms, end_ms = (spell.start - margin) * result.tick_ms, (spell.stop + margin) * result.tick_ms
             parts += [page.tag("h2", "The worst spell"), page.tag("pre", self.explain())]
             if end_ms - start_ms < length_ms / 2:
                 parts.append(page.figure(timeline(result, max(start_ms, 0), min(end_ms, length_ms)), about))
@@ -180,13 +180,13 @@ class Simulation:
     def _time(self, ticks: int) -> str:
         return show_time((self.trace.start_ms or 0) + ticks * self._result.tick_ms, self.trace.start_ms is not None)
 
-    def _told(self, spell: Spell) -> str:
-        result, ticks, tick_s = self._result, slice(spell.first, spell.end), self._result.tick_ms / 1000
-        rows = result.rows[ticks]
+    def _told(self, spell: slice) -> str:
+        result, tick_s = self._result, self._result.tick_ms / 1000
+        rows = result.rows[spell]
         lost = f", losing {amount(rows['lost'].sum())}" if rows["lost"].any() else ""
         lost += f", with {amount(rows['slow'].sum())} slow" if rows["slow"].any() else ""
-        spent = causes(rows, result.demand[ticks] * tick_s, result.setup.each * tick_s)
-        return f"for {span(len(rows) * tick_s)} from {self._time(spell.first)}{lost}: {spent}"
+        spent = causes(rows, result.demand[spell] * tick_s, result.setup.each * tick_s)
+        return f"for {span(len(rows) * tick_s)} from {self._time(spell.start)}{lost}: {spent}"
 
     def _slow(self) -> str:
         summary, options = self._result.summary, self._result.setup.options

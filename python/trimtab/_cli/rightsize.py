@@ -8,7 +8,7 @@ from .._kubernetes.objects import RESOURCES
 from .._traces.arguments import TABLE_OPTIONS, add_table_arguments, given_options
 from .._vertical.horizontal import load_workload
 from .._vertical.policy import VerticalPolicy
-from .._vertical.rightsizing import METHODS, rightsize
+from .._vertical.settings import METHODS
 from ..errors import Error
 from .arguments import add_server_options, pairs, server_options, settings_from
 
@@ -38,6 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from .._vertical.rightsizing import rightsize
+
     settings = settings_from(options)
     if options.policy:
         policy = load_workload(options.policy, name=options.name, settings=settings)

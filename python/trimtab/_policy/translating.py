@@ -4,12 +4,11 @@ import warnings
 from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
-from reprlib import repr as brief
 from typing import Any
 
 from .. import _native
 from .._documents import Document, template_error, value_at
-from .._fields import NOT_MODELLED, Note
+from .._fields import NOT_MODELLED, Fields, Note
 from .._importers.candidate import Candidate
 from ..errors import Error
 
@@ -93,10 +92,9 @@ def pick(candidates: list[Candidate], name: str | None) -> Candidate:
 
 
 def check_settings(settings: Settings, candidates: list[Candidate]) -> None:
-    if settings is not None and not isinstance(settings, Mapping):
-        raise Error(f"expected keys and values, got {brief(settings)}", "settings")
-    known = sorted({key for candidate in candidates for key in candidate.settings}) if settings else []
-    for key in settings or {}:
+    given = Fields(settings, "settings").values
+    known = sorted({key for candidate in candidates for key in candidate.settings}) if given else []
+    for key in given:
         if key not in known:
             hint = f"expected one of {', '.join(known)}" if known else "only imported policies take settings"
             raise Error(f"unknown setting; {hint}", f"settings.{key}")

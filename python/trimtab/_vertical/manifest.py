@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from .._documents import Document, Source, documents_of, value_at
+from .._documents import Document, Source, read_documents, value_at
 from .._fields import Fields, Note
 from .._kubernetes.objects import RESOURCES, VPA, Cluster, Container, Object
 from .._policy.policy import announce
@@ -34,7 +34,7 @@ def load_vertical(
     """
     policy = VerticalPolicy(settings=settings)
     with about("manifest" if isinstance(source, Mapping) else str(source)):
-        cluster = Cluster(documents_of(source))
+        cluster = Cluster(read_documents(source))
         translate_vpa(pick_vpa(cluster, name), cluster, policy)
     announce(policy.warnings, 2)
     return policy

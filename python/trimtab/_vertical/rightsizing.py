@@ -1,12 +1,12 @@
-"""`trimtab.rightsize`: from a usage export to requests and limits. NumPy and pandas load on first use."""
-
-from __future__ import annotations
+"""`trimtab.rightsize`: from a usage export to requests and limits."""
 
 import os
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import numpy as np
 
 from .._durations import format_ms
 from .._kubernetes.objects import RESOURCES
@@ -17,12 +17,10 @@ from .horizontal import cautions, load_workload
 from .policy import VerticalPolicy, or_default
 from .recommender import Recommender
 from .results import Sizing
+from .settings import METHODS
 from .text import resources_block
+from .usage import Usage, read_usage
 
-if TYPE_CHECKING:
-    from .usage import Usage
-
-METHODS = ("vpa", "simple")
 _MINUTE_MS, _DAY_MS = 60_000, 86_400_000
 
 
@@ -72,8 +70,6 @@ def rightsize(
     `requests` and `limits` are what it has now. `cpu` and `memory` name the series, and the units say what 1 stands
     for in them, where the export does not. The other options are those of `read_trace` and `read_prometheus`.
     """
-    from .usage import read_usage
-
     check_choice("method", method, METHODS)
     policy = or_default(load_workload(policy) if isinstance(policy, str | os.PathLike) else policy)
     if isinstance(usage, str) and usage.startswith(("http://", "https://")):
@@ -140,8 +136,6 @@ def rightsize(
 
 def _replay(usage: Usage, recommender: Recommender, notes: list[str]) -> None:
     """Gives the recommender every reading in order of time, each series as a pod."""
-    import numpy as np
-
     if not usage.timed:
         raise Error(f"VPA's method needs times; name their column with {option('time')}, or use the simple method")
     series = [one for resource in RESOURCES for one in usage.series[resource]]

@@ -5,20 +5,20 @@ from collections.abc import Mapping
 from reprlib import repr as brief
 
 from .._durations import to_ms
+from .._fields import Fields
 from .._kubernetes.quantities import parse_quantity
 from ..errors import Error
 from .amounts import to_amount
 
 Settings = Mapping[str, object]
 
+METHODS = ("vpa", "simple")
 UPDATE_MODES = ("recreate", "off", "initial", "in_place_or_recreate", "in_place")
 DIRECTIONS = ("any", "higher", "lower", "both")
 
 
 def to_numbers(settings: Settings | None) -> dict[str, float]:
-    if settings is not None and not isinstance(settings, Mapping):
-        raise Error(f"expected keys and values, got {brief(settings)}", "settings")
-    return {str(key): _number(str(key), value) for key, value in (settings or {}).items()}
+    return {str(key): _number(str(key), value) for key, value in Fields(settings, "settings").values.items()}
 
 
 def _number(key: str, value: object) -> float:

@@ -110,8 +110,6 @@ class Job:
         return [self._run_one(changes, stop) for changes in variants]
 
     def _run_one(self, changes: Changes, stop: Event | None) -> Outcome:
-        if stop is not None and stop.is_set():
-            raise KeyboardInterrupt
         try:
             wiring = wire(self.vary(self.policy, changes), self.setup.options)
             if self.both_parts:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from reprlib import repr as brief
 from typing import Any
 
-from .._documents import documents_of
+from .._documents import read_documents
 from .._fields import Fields
 from ..errors import Error, about
 from .options import number, read_options
@@ -46,7 +46,7 @@ def as_service(source: Any) -> Service:
     if not isinstance(source, Mapping | str | os.PathLike):
         raise Error(f"expected a path, or the result of calibrate, got {brief(source)}", "service")
     with about("service" if isinstance(source, Mapping) else os.fspath(source)):
-        documents = documents_of(source)
+        documents = read_documents(source)
         if len(documents) != 1 or "capacity" not in documents[0]:
             raise Error("expected one service with a capacity, as `trimtab calibrate -o FILE` writes it")
         given = Fields(documents[0])

@@ -1,6 +1,4 @@
-"""Finds the spells in which the fleet was behind, and what kept it there."""
-
-from dataclasses import dataclass
+"""Finds the spells in which the fleet was behind, as slices of its ticks, and what kept it there."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,15 +24,8 @@ _HOLDING_BACK = {
 }
 
 
-@dataclass(frozen=True)
-class Spell:
-    """The ticks from `first` until before `end`. In each, work was left waiting or lost, or much of it was slow."""
-
-    first: int
-    end: int
-
-
 def _edges(rows: NDArray[np.void]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """In each tick of a spell, work was left waiting or lost, or much of it was slow."""
     behind = (rows["backlog"] > 0) | (rows["lost"] > 0) | (rows["slow"] > _MUCH * rows["served"])
     edges = np.flatnonzero(np.diff(behind, prepend=False, append=False))
     return edges[::2], edges[1::2]
@@ -51,18 +42,18 @@ def slow_shares(rows: NDArray[np.void]) -> NDArray[np.float64]:
     return np.asarray(rows["slow"] / np.where(ended > 0, ended, 1))
 
 
-def worst_spell(rows: NDArray[np.void]) -> Spell | None:
+def worst_spell(rows: NDArray[np.void]) -> slice | None:
     firsts, ends = _edges(rows)
     if not len(firsts):
         return None
     worst = np.add.reduceat(harm(rows), firsts).argmax()
-    return Spell(int(firsts[worst]), int(ends[worst]))
+    return slice(int(firsts[worst]), int(ends[worst]))
 
 
-def spell_at(rows: NDArray[np.void], tick: int) -> Spell | None:
+def spell_at(rows: NDArray[np.void], tick: int) -> slice | None:
     firsts, ends = _edges(rows)
     found = np.flatnonzero((firsts <= tick) & (tick < ends))
-    return Spell(int(firsts[found[0]]), int(ends[found[0]])) if len(found) else None
+    return slice(int(firsts[found[0]]), int(ends[found[0]])) if len(found) else None
 
 
 def causes(rows: NDArray[np.void], offered: NDArray[np.float64], each: float) -> str:
