@@ -54,7 +54,7 @@ def last_job_waits(subject: Subject) -> Problems:
 
 
 def _wakes_above(metric: Metric) -> float:
-    rule = metric.rule
+    rule = metric.body
     if metric.kind == "aws_tracking":
         return float(rule["value"])
     if metric.kind != "aws_step" or not _acts_above(rule):

@@ -21,7 +21,7 @@ def _workloads(subject: Subject) -> list[Object]:
 
 def _named_containers(subject: Subject, metric: Metric) -> set[str]:
     """Those that a ContainerResource metric reads. None means all."""
-    read = subject.manifest.resource_metrics() if metric.rule["source"] == "ContainerResource" else ()
+    read = subject.manifest.resource_metrics() if metric.body["source"] == "ContainerResource" else ()
     return {str(each.container) for each in read if each.container and each.resource == metric.resource}
 
 
@@ -46,7 +46,7 @@ def utilization_ceiling(subject: Subject, metric: Metric) -> float:
 @warning("missing-request")
 def missing_request(subject: Subject) -> Problems:
     for metric in subject.metrics:
-        for container in _containers(subject, metric) if metric.kind == "hpa" and "utilization" in metric.rule else ():
+        for container in _containers(subject, metric) if metric.kind == "hpa" and metric.is_share else ():
             if container.request(metric.resource) is None:
                 yield (
                     f"Container {container.name} has no {metric.resource} request. Utilization is a share of the "

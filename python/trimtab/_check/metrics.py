@@ -21,11 +21,11 @@ _MEAN = r"\b(?:ratio|percent\w*|perc|pct|util\w*|latency|duration|response time|
 @warning("value-target-on-queue")
 def value_target_on_queue(subject: Subject) -> Problems:
     for metric in subject.measuring("backlog"):
-        if _is_mean(subject, metric):
+        if _is_mean(metric):
             continue
-        if "value_milli" in metric.rule:
+        if "value_milli" in metric.body:
             yield _total_as_value(subject, metric)
-        elif metric.kind in ("target", "aws_tracking") and "across" not in metric.rule:
+        elif metric.kind in ("target", "aws_tracking") and "across" not in metric.body:
             yield (
                 f"{metric.name} is held at a value as if it were per replica. If it is a total, a steady excess "
                 "runs to the maximum.",
@@ -36,15 +36,14 @@ def value_target_on_queue(subject: Subject) -> Problems:
 @warning("value-target-on-rate")
 def value_target_on_rate(subject: Subject) -> Problems:
     for metric in subject.measuring("rate"):
-        if "value_milli" in metric.rule and not _is_mean(subject, metric):
+        if "value_milli" in metric.body and not _is_mean(metric):
             yield _total_as_value(subject, metric)
 
 
 @warning("average-as-total")
 def average_as_total(subject: Subject) -> Problems:
     for metric in subject.metrics:
-        is_divided = "average_milli" in metric.rule and metric.rule["source"] in ("Object", "External")
-        if (is_divided or metric.kind == "total") and _is_mean(subject, metric):
+        if metric.shared and metric.kind in ("hpa", "total") and _is_mean(metric):
             yield (
                 f"{metric.name} is an average, a ratio or a latency, but its target divides it by the replicas again. "
                 "The count then settles where the reading is that many times the target, however overloaded they are.",
@@ -57,7 +56,7 @@ def average_as_total(subject: Subject) -> Problems:
 
 
 def _total_as_value(subject: Subject, metric: Metric) -> tuple[str, str]:
-    target = metric.rule["value_milli"] / 1000
+    target = metric.body["value_milli"] / 1000
     return (
         f"{metric.name} looks like a total, but a Value target multiplies the pods by reading / target: at 4 pods, "
         f"{4 * target:g} asks for 16, not 4, and a steady excess runs to the maximum.",
@@ -65,9 +64,9 @@ def _total_as_value(subject: Subject, metric: Metric) -> tuple[str, str]:
     )
 
 
-def _is_mean(subject: Subject, metric: Metric) -> bool:
+def _is_mean(metric: Metric) -> bool:
     """Whether the reading stays the same when load and replicas both double."""
-    source = subject.policy._origin.measures.get(metric.name, "")
+    source = metric.hint
     if "(" in source and (meaning := describe(source)):
         return meaning.spread == "mean"
     if source in ("backlog", "rate", "served"):
@@ -140,14 +139,10 @@ def no_headroom(subject: Subject) -> Problems:
 
 def _utilization(subject: Subject, metric: Metric) -> tuple[float, float]:
     """The target, or 0 if it is not a share, and the reading at which a replica is full."""
-    rule = metric.rule
+    target = 0 if metric.shared else metric.target or 0
     if metric.kind == "hpa":
-        return rule.get("utilization", 0) / 100, utilization_ceiling(subject, metric)
-    grows_above = rule.get("threshold", 0) if rule.get("comparison") in ("above", "at_least") else 0
-    bands = rule.get("up", {}).get("bands", [])
-    target = rule.get("value") or min((band["above"] for band in bands), default=grows_above)
-    whole = rule.get("limit", 100 if target > 5 else 1)
-    return target / whole, 1
+        return target if metric.is_share else 0, utilization_ceiling(subject, metric)
+    return target / (metric.limit or (100 if target > 5 else 1)), 1
 
 
 @warning("memory-only")
@@ -164,7 +159,7 @@ def memory_only(subject: Subject) -> Problems:
 def memory_holds_fleet(subject: Subject) -> Problems:
     memory = subject.measuring("memory")
     for metric in memory if memory != subject.metrics else []:
-        if "only" not in metric.rule:
+        if "only" not in metric.body:
             yield (
                 f"{metric.name} seldom falls, and the largest proposal wins, so it can hold the fleet above its "
                 "minimum while it is under target and there is no load.",
@@ -184,7 +179,7 @@ def backlog_without_rate(subject: Subject) -> Problems:
 
 @note("dead-metric-holds-fleet")
 def dead_metric_holds_fleet(subject: Subject) -> Problems:
-    blocking = [metric for metric in subject.metrics if not {"only", "fallback"} & {*metric.rule, *subject.native}]
+    blocking = [metric for metric in subject.metrics if not {"only", "fallback"} & {*metric.body, *subject.native}]
     names = [metric.name for metric in blocking if metric.kind == "hpa" and not metric.is_resource]
     if names and len(subject.metrics) > 1:
         yield (

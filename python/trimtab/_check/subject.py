@@ -12,8 +12,7 @@ from .._importers.candidate import THE_COUNT
 from .._kubernetes.objects import Cluster, Object
 from .._native import policy_timings
 from .._policy import Policy
-from .._policy.keys import metrics_in
-from .._policy.measures import measured_by
+from .._policy.uses import Use, uses_in
 
 # Kubernetes says nothing of these in a manifest. Its resource metrics average 15 s and are scraped as often.
 _RESOURCE_LAG_MS = 30_000
@@ -40,32 +39,28 @@ class Timing(NamedTuple):
     warmup_ms: int
 
 
-@dataclass(frozen=True)
-class Metric:
-    """One rule's reading of one metric."""
+@dataclass(frozen=True, kw_only=True)
+class Metric(Use):
+    """A use, with its rule's settings and its delays."""
 
-    name: str
-    kind: str
-    rule: Mapping[str, Any]
-    measures: str | None
-    # What a resource metric reads, which KEDA may know by another name.
-    resource: str
+    body: Mapping[str, Any]
     # From a change in load until the reading shows all of it, before any window of the rule's own.
     lag_ms: int
     timing: Timing
 
     @property
-    def is_resource(self) -> bool:
-        return self.kind == "hpa" and self.rule["source"].endswith("Resource")
+    def resource(self) -> str:
+        """What a resource metric reads, which KEDA may know by another name."""
+        return "cpu" if self.body.get("cpu") else "memory" if self.measures == "memory" else self.name
 
     @property
     def can_grow(self) -> bool:
-        return self.kind != "aws_step" or any(step["by"] > 0 for step in self.rule["steps"])
+        return self.kind != "aws_step" or any(step["by"] > 0 for step in self.body["steps"])
 
     @property
     def multiplies_the_count(self) -> bool:
         """Whether the rule applies its ratio to the pods of now, whichever pods the reading came from."""
-        return self.kind == "hpa" and (self.rule["source"] not in ("Object", "External") or "value_milli" in self.rule)
+        return self.kind == "hpa" and not self.shared
 
 
 @dataclass(frozen=True)
@@ -134,7 +129,7 @@ class Subject:
     @cached_property
     def metrics(self) -> list[Metric]:
         timings = [Timing(*timing) for timing in policy_timings(self.policy.to_bytes())]
-        return [self._metric(kind, rule, key, timings[index]) for index, kind, rule, key in metrics_in(self.native)]
+        return [self._metric(use, timings[use.rule]) for use in uses_in(self.native, self.policy)]
 
     def measuring(self, *what: str) -> list[Metric]:
         return [metric for metric in self.metrics if metric.measures in what]
@@ -148,22 +143,20 @@ class Subject:
         if "aws" in native:
             warmup_ms = max([0, *(metric.timing.warmup_ms - startup_ms for metric in self.metrics)])
         else:
-            warmup_ms = max((duration({**native, **metric.rule}, "warmup") for metric in self.metrics), default=0)
+            warmup_ms = max((duration({**native, **metric.body}, "warmup") for metric in self.metrics), default=0)
         warmup_ms = warmup_ms if given.warmup_ms is None else given.warmup_ms
         return DeadTime(max(windows, default=0), self.policy.interval_ms, startup_ms, warmup_ms)
 
-    def _metric(self, kind: str, rule: Mapping[str, Any], key: str, timing: Timing) -> Metric:
-        name, stated_ms = rule[key], self.given.metric_window_ms
-        measures = measured_by(self.policy, kind, key, name)
-        lag_ms = self._lag_ms(kind, rule) + timing.period_ms if stated_ms is None else stated_ms
-        resource = "cpu" if rule.get("cpu") else "memory" if measures == "memory" else name
-        return Metric(name, kind, rule, measures, resource, lag_ms, timing)
+    def _metric(self, use: Use, timing: Timing) -> Metric:
+        body, stated_ms = self.native["rules"][use.rule][use.kind], self.given.metric_window_ms
+        lag_ms = self._lag_ms(use, body) + timing.period_ms if stated_ms is None else stated_ms
+        return Metric(**vars(use), body=body, lag_ms=lag_ms, timing=timing)
 
-    def _lag_ms(self, kind: str, rule: Mapping[str, Any]) -> int:
-        if kind != "hpa":
-            section = {**self.native, **rule}
+    def _lag_ms(self, use: Use, body: Mapping[str, Any]) -> int:
+        if use.kind != "hpa":
+            section = {**self.native, **body}
             return duration(section, "lag") + duration(section, "averaged")
-        if rule["source"].endswith("Resource"):
+        if use.is_resource:
             return _RESOURCE_LAG_MS
         if self.policy.kind != "keda":
             return _ADAPTER_LAG_MS

@@ -27,7 +27,7 @@ def grows_before_effect(subject: Subject) -> Problems:
         shows_ms = dead_time.startup_ms + (subject.given.warmup_ms or 0) + metric.lag_ms
         if metric.multiplies_the_count:
             pace_ms = max(_pace_ms(subject.native.get("up", {})), dead_time.interval_ms)
-        elif metric.kind.startswith("aws_") and metric.can_grow and metric.rule.get("adjustment") != "exact":
+        elif metric.kind.startswith("aws_") and metric.can_grow and metric.body.get("adjustment") != "exact":
             pace_ms = max(dead_time.startup_ms + metric.timing.cooldown_ms, metric.timing.warmup_ms)
         else:
             continue
@@ -50,9 +50,9 @@ def _pacing_fix(subject: Subject, metric: Metric, seconds: int) -> str:
             f"Use the scaleUp policies Percent 100 and Pods 4, each with a periodSeconds of {seconds}, or use a "
             "native target rule."
         )
-    key = "cooldown" if metric.rule.get("simple") or subject.native["aws"]["service"] != "ec2" else "warmup"
-    slowed = {metric.kind: {**metric.rule, key: f"{seconds}s"}}
-    rules = [slowed if rule.get(metric.kind) is metric.rule else rule for rule in subject.native["rules"]]
+    key = "cooldown" if metric.body.get("simple") or subject.native["aws"]["service"] != "ec2" else "warmup"
+    slowed = {metric.kind: {**metric.body, key: f"{seconds}s"}}
+    rules = [slowed if rule.get(metric.kind) is metric.body else rule for rule in subject.native["rules"]]
     edited = replace(subject, policy=Policy.from_dict({**subject.native, "rules": rules}))
     if any(shrinks_faster(edited)) and not any(shrinks_faster(subject)):
         return otherwise

@@ -1,6 +1,5 @@
 """The core's table of keys, and the native document that a list of settings stands for."""
 
-from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 from .. import _native
@@ -20,14 +19,6 @@ class Key(NamedTuple):
 KEYS = {row[0]: Key(*row) for row in _native.key_table()}
 METRIC_KEYS = {key.path for key in KEYS.values() if key.kind == "metric"}
 RULE_KINDS = {key.path for key in KEYS.values() if key.kind == "rule"}
-
-
-def metrics_in(document: Mapping[str, Any]) -> Iterator[tuple[int, str, Mapping[str, Any], str]]:
-    """Each reading of a metric: the rule's place, kind and settings, and the key that names the metric."""
-    for index, rule in enumerate(document["rules"]):
-        ((kind, body),) = rule.items()
-        # `utilization` is a metric in one rule and a number in another.
-        yield from ((index, kind, body, key) for key in body if key in METRIC_KEYS and isinstance(body[key], str))
 
 
 def to_document(settings: list[Setting]) -> dict[str, Any]:

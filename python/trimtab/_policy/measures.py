@@ -1,10 +1,9 @@
-"""What a policy's metric measures, as far as its rule, its file and its name say."""
+"""What a metric measures, as far as its name or its query says."""
 
 import re
 from functools import lru_cache
 
-from .._promql import Meaning, describe
-from .policy import Policy
+from .._promql import describe
 
 # The first pattern that a name or a query matches says what it measures.
 _BY_NAME = (
@@ -20,22 +19,7 @@ _BY_NAME = (
     ("backlog", r"queue|backlog|depth|\blag\b|pending|message|\bjobs?\b|length|waiting|\btasks?\b"),
     ("rate", r"request|\breqs?\b|traffic|packet|\bhits\b|invocation|demand"),
 )
-_STATED = {"served", *(measure for measure, _ in _BY_NAME)}
-
-
-def measured_by(policy: Policy, kind: str, key: str, name: str) -> str | None:
-    """For the metric `name` under `key` in a rule of this `kind`. None if nothing says."""
-    if key == "latency":
-        return "other"
-    hint = policy._origin.measures.get(name, "")
-    stated = next((word for word in (key, kind, hint) if word in _STATED), None)
-    return stated or by_query(hint) or by_name(name)
-
-
-def query_of(policy: Policy, name: str) -> Meaning | None:
-    """What the metric's PromQL query gives, if it has one that is more than a name."""
-    hint = policy._origin.measures.get(name, "")
-    return describe(hint) if "(" in hint or " " in hint else None
+MEASURES = {"served", *(measure for measure, _ in _BY_NAME)}
 
 
 def by_query(query: str) -> str | None:

@@ -5,8 +5,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from .keys import metrics_in
-from .measures import by_name
+from .._promql import Meaning, describe
+from .keys import METRIC_KEYS
+from .measures import MEASURES, by_name, by_query
 from .policy import Policy
 
 _FOR_EACH = re.compile(r"per[ _-]?(target|instance|task|copy|replica|worker)", re.IGNORECASE)
@@ -36,18 +37,34 @@ class Use:
     # Whether it comes from Kubernetes' resource metrics.
     is_resource: bool = False
 
+    @property
+    def measures(self) -> str | None:
+        """None if neither its rule, its file nor its name says."""
+        if self.key == "latency":
+            return "other"
+        stated = next((word for word in (self.key, self.kind, self.hint) if word in MEASURES), None)
+        return stated or by_query(self.hint) or by_name(self.name)
+
+    @property
+    def query(self) -> Meaning | None:
+        """What its PromQL query gives, if it has one that is more than a name."""
+        return describe(self.hint) if "(" in self.hint or " " in self.hint else None
+
 
 def uses_in(document: Mapping[str, Any], policy: Policy) -> Iterator[Use]:
-    for index, kind, body, key in metrics_in(document):
-        use = Use(index, kind, key, body[key], "total", hint=policy._origin.measures.get(body[key], ""))
-        if key == "utilization":
-            yield replace(use, spread="mean", is_share=True)
-        elif key == "latency":
-            yield replace(use, target=body["per_replica"], limit=body.get("limit"))
-        elif key == "metric" and (kind.startswith("aws_") or (kind == "forecast" and "aws" in document)):
-            yield _in_cloudwatch(use, body, policy.interval_ms)
-        else:
-            yield _described(use, body) if key == "metric" else use
+    for index, rule in enumerate(document["rules"]):
+        ((kind, body),) = rule.items()
+        # `utilization` is a metric in one rule and a number in another.
+        for key in (key for key in body if key in METRIC_KEYS and isinstance(body[key], str)):
+            use = Use(index, kind, key, body[key], "total", hint=policy._origin.measures.get(body[key], ""))
+            if key == "utilization":
+                yield replace(use, spread="mean", is_share=True)
+            elif key == "latency":
+                yield replace(use, target=body["per_replica"], limit=body.get("limit"))
+            elif key == "metric" and (kind.startswith("aws_") or (kind == "forecast" and "aws" in document)):
+                yield _in_cloudwatch(use, body, policy.interval_ms)
+            else:
+                yield _described(use, body) if key == "metric" else use
 
 
 def _in_cloudwatch(use: Use, body: Mapping[str, Any], interval_ms: int) -> Use:

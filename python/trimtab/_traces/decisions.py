@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 
 from .._policy import Policy
-from .._policy.measures import measured_by
 from .._policy.uses import uses_in
 from ..errors import Error
 from .options import listed, option
@@ -23,7 +22,7 @@ def read_decisions(log: pd.DataFrame) -> Table:
         uses = list(uses_in(document, policy))
         for use in (next(use for use in uses if use.name == name) for name in policy.metrics):
             is_work = use.key in ("metric", "rate", "served", "backlog")
-            measures[use.name] = measured_by(policy, use.kind, use.key, use.name) if is_work else use.key
+            measures[use.name] = use.measures if is_work else use.key
             is_vague = use.kind == "total" and measures[use.name] in (None, "backlog")
             sizes = [1] * len(rows) if use.spread == "total" else rows["ready"]
             cells = zip(rows[f"metric.{use.name}"], sizes, strict=True)

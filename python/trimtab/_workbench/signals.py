@@ -7,7 +7,6 @@ from reprlib import repr as brief
 from typing import Any
 
 from .._policy import Policy
-from .._policy.measures import measured_by, query_of
 from .._policy.translating import stored_form
 from .._policy.uses import Use, uses_in
 from .._promql import Meaning
@@ -93,8 +92,7 @@ def wire(policy: Policy, options: Mapping[str, Any]) -> Wiring:
 def _choose(use: Use, options: Mapping[str, Any], wiring: Wiring) -> Feed:
     overrides = options.get("signals", {})
     feed = _override(use, overrides[use.name]) if use.name in overrides else _guess(use, wiring)
-    query = query_of(wiring.policy, use.name)
-    window_ms = _RESOURCE_WINDOW_MS if use.is_resource else query.window_ms if query else 0
+    window_ms = _RESOURCE_WINDOW_MS if use.is_resource else query.window_ms if (query := use.query) else 0
     if window_ms and "averaging" not in options:
         feed = replace(feed, window_ms=min(window_ms, 2**32 - 1))
     if use.key == "latency" and use.name not in overrides:
@@ -127,11 +125,10 @@ def _service_s(use: Use, scale: float, options: Mapping[str, Any], wiring: Wirin
 
 
 def _guess(use: Use, wiring: Wiring) -> Feed:
-    is_stated = use.key in (*_QUEUEING, "utilization")
-    signal = use.key if is_stated else measured_by(wiring.policy, use.kind, use.key, use.name)
+    signal = use.key if use.key in (*_QUEUEING, "utilization") else use.measures
     if signal in ("memory", "other"):
         signal = "none"
-    if (query := query_of(wiring.policy, use.name)) and signal != "none":
+    if (query := use.query) and signal != "none":
         return _from_query(use, query, signal, wiring)
     if signal is None:
         wiring.guessed.append(use.name)
