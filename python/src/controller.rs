@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyTuple, PyType};
+use pyo3::types::{PyBytes, PyDict, PyTuple, PyType};
 use trimtab::log::Event;
-use trimtab::{Heap, Observation, Policy, Resume};
+use trimtab::{Heap, Observation, Resume};
 
 use crate::convert::{bytes, count, invalid, millis, number, refused, resume, written, wrong};
 use crate::decision::Decision;
+use crate::forecast;
 use crate::log::Log;
 use crate::observation::{self, Readings};
 
@@ -39,12 +40,12 @@ impl Controller {
     #[pyo3(signature = (policy, *, log=None))]
     fn new(policy: &Bound<PyAny>, log: Option<&Bound<PyAny>>) -> PyResult<Self> {
         let stored = crate::policy::stored(policy)?;
-        let checked = Policy::from_bytes(stored.as_bytes()).map_err(refused)?;
+        let core = crate::policy::controller(stored.as_bytes())?;
         let controller = Self {
             policy: policy.clone().unbind(),
-            core: trimtab::Controller::on_heap(&checked).map_err(refused)?,
-            reference: Arc::new(trimtab::Controller::on_heap(&checked).map_err(refused)?),
-            readings: Readings::new(policy.py(), checked.metrics()),
+            reference: Arc::new(core.clone()),
+            readings: Readings::new(policy.py(), core.metrics()),
+            core,
             log: None,
         };
         controller.logging_to(log)
@@ -98,7 +99,7 @@ impl Controller {
     /// That is a `Trace`, a pandas series indexed by time, or pairs of Unix milliseconds and a reading.
     #[pyo3(signature = (history, *, rule=None))]
     fn prime(&mut self, history: &Bound<PyAny>, rule: Option<&Bound<PyAny>>) -> PyResult<()> {
-        crate::forecast::prime(&mut self.core, history, rule)?;
+        forecast::prime(&mut self.core, history, rule)?;
         self.log.iter_mut().for_each(Log::interrupt);
         Ok(())
     }
@@ -110,8 +111,10 @@ impl Controller {
         py: Python<'py>,
         hours: Option<&Bound<PyAny>>,
         rule: Option<&Bound<PyAny>>,
-    ) -> PyResult<Vec<Bound<'py, pyo3::types::PyDict>>> {
-        crate::forecast::hours(py, &self.core, hours, rule)
+    ) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        let rule = forecast::rule_index(&self.core, rule)?;
+        let hours = hours.map_or(Ok(48), |hours| count("hours", hours))?;
+        (0..hours).map(|hour| forecast::hour(py, &self.core, rule, hour)).collect()
     }
 
     /// All the controller's state, as bytes that every later release and every platform can restore.

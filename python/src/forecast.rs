@@ -19,26 +19,17 @@ pub fn prime(core: &mut Core, history: &Bound<PyAny>, rule: Option<&Bound<PyAny>
     core.prime(rule_index(core, rule)?, pairs.iter().copied()).map_err(refused)
 }
 
-pub fn hours<'py>(
-    py: Python<'py>,
-    core: &Core,
-    hours: Option<&Bound<PyAny>>,
-    rule: Option<&Bound<PyAny>>,
-) -> PyResult<Vec<Bound<'py, PyDict>>> {
-    let rule = rule_index(core, rule)?;
-    let row = |hour| {
-        let (expected, row) = (core.forecast(rule, hour).map_err(refused)?, PyDict::new(py));
-        row.set_item("unix_ms", expected.unix_ms)?;
-        row.set_item("demand", expected.demand)?;
-        row.set_item("replicas", expected.replicas)?;
-        row.set_item("confidence", expected.confidence)?;
-        Ok(row)
-    };
-    (0..hours.map_or(Ok(48), |hours| count("hours", hours))?).map(row).collect()
+pub fn hour<'py>(py: Python<'py>, core: &Core, rule: usize, hour: u32) -> PyResult<Bound<'py, PyDict>> {
+    let (expected, row) = (core.forecast(rule, hour).map_err(refused)?, PyDict::new(py));
+    row.set_item("unix_ms", expected.unix_ms)?;
+    row.set_item("demand", expected.demand)?;
+    row.set_item("replicas", expected.replicas)?;
+    row.set_item("confidence", expected.confidence)?;
+    Ok(row)
 }
 
 /// The rule that was named, or else the only `forecast` rule.
-fn rule_index(core: &Core, rule: Option<&Bound<PyAny>>) -> PyResult<usize> {
+pub fn rule_index(core: &Core, rule: Option<&Bound<PyAny>>) -> PyResult<usize> {
     if let Some(rule) = rule {
         return Ok(count("rule", rule)? as usize);
     }

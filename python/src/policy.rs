@@ -20,13 +20,10 @@ pub fn key_table() -> Vec<(u16, &'static str, &'static str, u32, u32)> {
         let (kind, opens) = match info.kind {
             Kind::Rule(scope) => ("rule", scope),
             Kind::Item(scope) => ("item", scope),
-            Kind::Count => ("count", 0),
             Kind::Millis => ("duration", 0),
             Kind::Flag => ("flag", 0),
             Kind::Metric => ("metric", 0),
-            Kind::Choice(_) => ("choice", 0),
-            Kind::Text => ("text", 0),
-            Kind::Signed | Kind::Amount | Kind::Positive | Kind::Share => ("number", 0),
+            _ => ("other", 0),
         };
         (info.tag, info.name, kind, info.scope, opens)
     });
@@ -95,7 +92,7 @@ pub fn policy_settings(stored: &[u8]) -> PyResult<Vec<(u16, f64, String)>> {
     Ok(settings.map(|(tag, number, text)| (tag, number, String::from_utf8_lossy(text).into_owned())).collect())
 }
 
-fn controller(stored: &[u8]) -> PyResult<trimtab::Controller<trimtab::Heap>> {
+pub fn controller(stored: &[u8]) -> PyResult<trimtab::Controller<trimtab::Heap>> {
     Policy::from_bytes(stored).and_then(|policy| trimtab::Controller::on_heap(&policy)).map_err(refused)
 }
 
@@ -109,10 +106,8 @@ pub fn policy_outline(stored: &[u8]) -> PyResult<(Vec<String>, HashMap<&'static 
         ("max", settings.max.into()),
         ("interval_ms", settings.interval_ms.into()),
         ("startup_ms", settings.startup_ms.into()),
-        ("up_window_ms", settings.up_window_ms.into()),
         ("down_window_ms", settings.down_window_ms.into()),
         ("up_tolerance", settings.up_tolerance),
-        ("down_tolerance", settings.down_tolerance),
     ];
     Ok((controller.metrics().map(str::to_owned).collect(), outline.into()))
 }

@@ -8,10 +8,11 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
 use trimtab::sim::{Feed, Fleet, Queueing, Routing, Signal, Simulation, Tick};
-use trimtab::{Alert, Heap, Policy, Reason};
+use trimtab::{Alert, Heap, Reason};
 
 use crate::convert::{invalid, refused, written};
 use crate::decision::Decision;
+use crate::policy::controller;
 
 /// 128 MiB of scratch memory.
 const MAX_SCRATCH: usize = 1 << 24;
@@ -91,10 +92,6 @@ impl Run {
         self.done = until;
         self.simulation.run(rates.iter().map(|bytes| f64::from_le_bytes(*bytes)), watch).map_err(refused)
     }
-}
-
-fn controller(stored: &[u8]) -> PyResult<trimtab::Controller<Heap>> {
-    Policy::from_bytes(stored).and_then(|policy| trimtab::Controller::on_heap(&policy)).map_err(refused)
 }
 
 #[pymethods]
