@@ -7,7 +7,6 @@ import json
 import re
 import sys
 import tempfile
-import time
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -16,6 +15,7 @@ from typing import IO
 
 import pandas as pd
 import trimtab
+from cost import best_times
 from trimtab._cli import main
 
 CASES = Path(__file__).resolve().parent.parent / "tests/python/cases/files"
@@ -25,11 +25,7 @@ DATES = ("%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M:%S.%f+01:00", "%m/%d/%Y %I:%M:%S 
 
 def compare(label: str, *runs: Callable[[], object], repeats: int = 7) -> None:
     """The best time of each, taken in turn, and the ratio of the first to the last."""
-    best = [float("inf")] * len(runs)
-    for at, run in list(enumerate(runs)) * repeats:
-        began = time.process_time()
-        run()
-        best[at] = min(best[at], 1000 * (time.process_time() - began))
+    best = [1000 * seconds for seconds in best_times(*runs, rounds=repeats)]
     print(f"| {label} |", *(f"{ms:.1f} ms |" for ms in best), f"{best[0] / best[-1]:.1f} |")
 
 
