@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ._api.tuning import Tuning, tune
     from ._logs.replay import Replay, replay
     from ._logs.table import read_log
-    from ._traces.prometheus import read_prometheus
+    from ._prometheus.server import read_prometheus
     from ._traces.read import read_trace
     from ._traces.scenarios import scenario
     from ._traces.trace import Trace
@@ -36,7 +36,7 @@ else:
         "_api.tuning": ("Tuning", "tune"),
         "_logs.replay": ("Replay", "replay"),
         "_logs.table": ("read_log",),
-        "_traces.prometheus": ("read_prometheus",),
+        "_prometheus.server": ("read_prometheus",),
         "_traces.read": ("read_trace",),
         "_traces.scenarios": ("scenario",),
         "_traces.trace": ("Trace",),

@@ -13,7 +13,8 @@ from .._calibrate.backtest import Backtest
 from .._calibrate.fit import Fit, fitted, rounded
 from .._calibrate.history import OPTIONAL, REQUIRED, History, read_history
 from .._durations import format_ms
-from .._prometheus import Server, Workload
+from .._prometheus.server import Server
+from .._prometheus.workload import Workload
 from .._report import page
 from .._report.tables import Table, aligned, labelled
 from .._traces.options import listed, positive_ms
@@ -57,7 +58,7 @@ def calibrate(
     """
     sources = {}
     if isinstance(history, str) and history.startswith(("http://", "https://")):
-        server = Server.of(history, start=start, end=end, step=step, headers=headers, zone=zone)
+        server = Server(history, start=start, end=end, step=step, headers=headers, zone=zone)
         if unknown := [name for name in queries or {} if name not in REQUIRED + OPTIONAL]:
             raise Error(f"{listed(unknown)} is not among {listed(REQUIRED + OPTIONAL)}", "queries")
         usual = Workload.named(workload).queries(server.step_ms) if workload else {}

@@ -12,7 +12,7 @@ import pandas as pd
 
 from .._documents import Document, read_documents
 from .._files import write_whole
-from .._prometheus import Server
+from .._prometheus.server import Server
 from .._report import page
 from .._report.tables import Table, aligned, change_lines, labelled
 from .._scan.cluster import scanned
@@ -68,7 +68,7 @@ def scan(
         services = scaled_in(read_documents(cluster))
     if not services:
         raise Error("found no HorizontalPodAutoscaler or ScaledObject", "cluster", code="no-policy")
-    server = Server.of(url, start=start, end=end, step=step, headers=headers)
+    server = Server(url, start=start, end=end, step=step, headers=headers)
     return Scan(scanned(services, server, queries or {}, prices, goal, Runner(workers, executor, progress)))
 
 

@@ -1,4 +1,4 @@
-"""What the subcommands share: the way to name a policy or a Prometheus server, and lists of pairs."""
+"""What the subcommands share: the way to name a policy, a table or a Prometheus server, and lists of pairs."""
 
 import argparse
 import json
@@ -7,7 +7,15 @@ from contextlib import suppress
 from typing import Any
 
 from .._policy import Policy, load
+from .._traces.options import DECIMALS
 from ..errors import Error
+
+TABLE_OPTIONS = ("time", "dayfirst", "zone", "decimal")
+
+
+def given(options: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """Those that the user set, so that a function's own defaults stand for the rest."""
+    return {name: value for name in names if (value := getattr(options, name)) is not None}
 
 
 def pairs(items: Iterable[str] | None, flag: str, shape: str, separator: str = "=") -> list[tuple[str, str]]:
@@ -39,9 +47,19 @@ def policy_from(path: str, options: argparse.Namespace) -> Policy:
     return load(path, name=options.name, settings=settings_from(options))
 
 
-def add_server_options(parser: argparse.ArgumentParser, start: str) -> argparse._ArgumentGroup:
+def add_table_arguments(group: argparse._ActionsContainer) -> None:
+    """The options of every command that reads an export."""
+    add = group.add_argument
+    add("--time", metavar="NAME", help="the column of times")
+    add("--dayfirst", action=argparse.BooleanOptionalAction, help="01/02/2024 is in February")
+    add("--zone", metavar="ZONE", help="the zone of times that have none (default: UTC)")
+    add("--decimal", choices=DECIMALS, metavar="MARK", help="the decimal mark, . or ,")
+
+
+def add_server_options(parser: argparse.ArgumentParser, start: str | None) -> argparse._ArgumentGroup:
     group = parser.add_argument_group("asking Prometheus")
-    group.add_argument("--start", metavar="TIME", help=f"a date, or a time before now (default: {start})")
+    example = f"before now (default: {start})" if start else "such as now-7d"
+    group.add_argument("--start", metavar="TIME", help=f"a date, or a time {example}")
     group.add_argument("--end", metavar="TIME", help="(default: now)")
     group.add_argument("--step", metavar="DURATION", help="(default: 1m)")
     group.add_argument("--header", action="append", metavar="'NAME: VALUE'", help="sent with each request")
@@ -49,5 +67,5 @@ def add_server_options(parser: argparse.ArgumentParser, start: str) -> argparse.
 
 
 def server_options(options: argparse.Namespace) -> dict[str, Any]:
-    given = {name: value for name in ("start", "end", "step") if (value := getattr(options, name)) is not None}
-    return given | {"headers": dict(pairs(options.header, "--header", "'Name: value'", ":"))}
+    headers = dict(pairs(options.header, "--header", "'Name: value'", ":"))
+    return given(options, "start", "end", "step") | {"headers": headers}

@@ -2,8 +2,16 @@
 
 import argparse
 
-from .._traces.arguments import TABLE_OPTIONS, add_table_arguments, given_options
-from .arguments import add_policy_options, add_server_options, pairs, policy_from, server_options
+from .arguments import (
+    TABLE_OPTIONS,
+    add_policy_options,
+    add_server_options,
+    add_table_arguments,
+    given,
+    pairs,
+    policy_from,
+    server_options,
+)
 from .model import check_outputs, show
 
 
@@ -33,9 +41,8 @@ def run(options: argparse.Namespace) -> None:
         options.trace,
         policy=policy_from(options.policy, options) if options.policy else None,
         queries=dict(pairs(options.query, "--query", "NAME=PROMQL")),
-        **{name: getattr(options, name) for name in ("threshold", "max_wait", "full_utilization", "workload")},
+        **given(options, "threshold", "max_wait", "full_utilization", "workload", *TABLE_OPTIONS),
         **server_options(options),
-        **given_options(options, TABLE_OPTIONS, "a history"),
     )
     if options.output:
         result.write(options.output)

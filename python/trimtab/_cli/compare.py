@@ -3,9 +3,9 @@
 import argparse
 from pathlib import Path
 
-from .._traces import trace_from_arguments
 from .arguments import policy_from
 from .model import add_replay_options, check_outputs, model_from, show
+from .trace import trace_from_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from .._files import write_whole
-from .._traces import add_trace_arguments
 from .._workbench.options import OPTIONS, flag
 from .._yaml_text import as_json
 from ..errors import Error
-from .arguments import add_policy_options, pairs
+from .arguments import add_policy_options, given, pairs
+from .trace import add_trace_arguments
 
 _METAVARS = {
     "number": "N",
@@ -45,7 +45,7 @@ def add_replay_options(parser: argparse.ArgumentParser) -> None:
 
 
 def model_from(options: argparse.Namespace) -> dict[str, Any]:
-    model = {name: value for name in OPTIONS if (value := getattr(options, name)) is not None}
+    model = given(options, *OPTIONS)
     for name in model:
         if (kind := OPTIONS[name].kind) in _SEPARATORS:
             found = pairs(model[name], flag(name), _METAVARS[kind], _SEPARATORS[kind])
@@ -57,13 +57,13 @@ def check_outputs(options: argparse.Namespace, policies: Sequence[str]) -> None:
     """Refuses, before any work is done, an output that cannot be written or would replace another file in use."""
     taken = [Path(path).resolve() for path in (*policies, options.trace, getattr(options, "service", None)) if path]
     for name in ("output", "patch", "report", "snapshot"):
-        if not (given := getattr(options, name, None)):
+        if not (output := getattr(options, name, None)):
             continue
-        path = Path(given).resolve()
+        path = Path(output).resolve()
         if any(path == other or (path.exists() and other.exists() and path.samefile(other)) for other in taken):
-            raise Error(f"{given} is already used by this command; choose another file", f"--{name}")
+            raise Error(f"{output} is already used by this command; choose another file", f"--{name}")
         if path.is_dir() or not path.parent.is_dir():
-            raise Error(f"{given} is not a file in a folder that exists", f"--{name}")
+            raise Error(f"{output} is not a file in a folder that exists", f"--{name}")
         taken.append(path)
     if options.report:
         import_module("trimtab._report.plot")

@@ -5,14 +5,19 @@ import json
 from dataclasses import asdict
 
 from .._kubernetes.objects import RESOURCES
-from .._traces.arguments import TABLE_OPTIONS, add_table_arguments, given_options
 from .._vertical.horizontal import load_workload
 from .._vertical.policy import VerticalPolicy
 from .._vertical.settings import METHODS
 from ..errors import Error
-from .arguments import add_server_options, pairs, server_options, settings_from
-
-_PASSED_ON = ("method", "container", "cpu", "memory", "cpu_unit", "memory_unit", "workload")
+from .arguments import (
+    TABLE_OPTIONS,
+    add_server_options,
+    add_table_arguments,
+    given,
+    pairs,
+    server_options,
+    settings_from,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,8 +58,7 @@ def run(options: argparse.Namespace) -> None:
         policy=policy,
         requests=_resources("--requests", options.requests),
         limits=_resources("--limits", options.limits),
-        **{name: getattr(options, name) for name in _PASSED_ON},
-        **given_options(options, TABLE_OPTIONS, "usage"),
+        **given(options, "method", "container", "cpu", "memory", "cpu_unit", "memory_unit", "workload", *TABLE_OPTIONS),
     )
     if not options.json:
         print(result)

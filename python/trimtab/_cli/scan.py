@@ -5,7 +5,7 @@ from pathlib import Path
 
 from .._yaml_text import as_json
 from ..errors import Error
-from .arguments import add_server_options, pairs, server_options
+from .arguments import add_server_options, given, pairs, server_options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,9 +29,9 @@ def run(options: argparse.Namespace) -> None:
 
     if options.output and (Path(options.output).is_file() or not Path(options.output).resolve().parent.is_dir()):
         raise Error(f"{options.output} is not a folder, and cannot be made one", "--output")
-    given = {name: getattr(options, name) for name in ("price", "memory_price", "threshold", "slow", "loss", "workers")}
+    goal = given(options, "price", "memory_price", "threshold", "slow", "loss", "workers")
     queries = dict(pairs(options.query, "--query", "NAME=PROMQL"))
-    result = scan(options.cluster, options.url, queries=queries, **given, **server_options(options))
+    result = scan(options.cluster, options.url, queries=queries, **goal, **server_options(options))
     if options.output:
         result.write(options.output)
     print(as_json(result.summary) if options.json else result)

@@ -4,9 +4,9 @@ import argparse
 import warnings
 
 from .._files import write_whole
-from .._traces import trace_from_arguments
 from .arguments import policy_from
 from .model import add_replay_options, check_outputs, model_from, show
+from .trace import trace_from_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -7,11 +7,11 @@ from typing import Any
 
 from .._documents import parse_documents
 from .._files import write_whole
-from .._traces import trace_from_arguments
 from .._yaml_text import as_comments
 from ..errors import Error
 from .arguments import pairs, policy_from
 from .model import add_replay_options, check_outputs, model_from, show
+from .trace import trace_from_arguments
 
 NOTHING_MEETS_THE_BUDGET = 1
 

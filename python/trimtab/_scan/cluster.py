@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from .._check.report import findings_for
 from .._check.subject import Given
-from .._prometheus import Server
+from .._prometheus.server import Server
 from .._workbench.grid import Runner
 from .judging import Budget, Case, Entry, judge
 from .services import Scaled

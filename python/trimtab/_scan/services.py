@@ -10,7 +10,8 @@ from .._kubernetes.objects import HORIZONTAL, RESOURCES, Cluster, Object
 from .._policy import Policy
 from .._policy.measures import by_query
 from .._policy.translating import translate
-from .._prometheus import Server, Workload
+from .._prometheus.server import Server
+from .._prometheus.workload import Workload
 from .._promql import describe
 from ..errors import Error
 

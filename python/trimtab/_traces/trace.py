@@ -128,18 +128,21 @@ class Trace:
         start = "" if self.start_ms is None else f" from {show_time(self.start_ms, True)}"
         return format_ms(self.duration_ms) + start
 
-    def _bin_from(self, time: Any) -> int:
+    def _offset_ms(self, time: Any, field: str) -> int:
+        """Of a duration from the start, or of a date."""
         try:
-            offset = to_ms(time, "slice")
+            return to_ms(time, field)
         except ValueError:
             if isinstance(time, int | float | timedelta):
                 raise
             if self.start_ms is None:
-                raise Error(f"{time!r} is no duration, and the trace has no calendar time", "slice") from None
+                raise Error(f"{time!r} is no duration, and the trace has no calendar time", field) from None
             from .times import instant_ms
 
-            offset = instant_ms(time, "slice") - self.start_ms
-        return min(max(-(-offset // self.bin_ms), 0), len(self))
+            return instant_ms(time, field) - self.start_ms
+
+    def _bin_from(self, time: Any) -> int:
+        return min(max(-(-self._offset_ms(time, "slice") // self.bin_ms), 0), len(self))
 
     def _part(self, first: int, end: int) -> Trace:
         shift, length = first * self.bin_ms, (end - first) * self.bin_ms

@@ -73,12 +73,13 @@ def rightsize(
     check_choice("method", method, METHODS)
     policy = or_default(load_workload(policy) if isinstance(policy, str | os.PathLike) else policy)
     if isinstance(usage, str) and usage.startswith(("http://", "https://")):
-        from .._prometheus import Server, Workload
+        from .._prometheus.server import Server
+        from .._prometheus.workload import Workload
 
         if not (workload := workload or policy._workload):
             raise Error(f"a Prometheus server needs {option('workload')}, or a policy file with the workload in it")
-        server = Server.of(usage, start=start, end=end, step=step, headers=headers, zone=zone)
-        usage = server.usage(Workload.named(workload))
+        server = Server(usage, start=start, end=end, step=step, headers=headers, zone=zone)
+        usage = Workload.named(workload).usage(server)
     elif workload or headers:
         raise Error("workload and headers apply only to a Prometheus server")
     if container is None and len(policy._current) == 1:

@@ -52,20 +52,9 @@ def as_trace(trace: Any) -> Trace:
     return read_trace(trace)
 
 
-def _offset_ms(time: Any, trace: Trace, name: str) -> int:
-    try:
-        return to_ms(time, name)
-    except ValueError:
-        if trace.start_ms is None or isinstance(time, int | float):
-            raise
-        from .._traces.times import instant_ms
-
-        return instant_ms(time, name) - trace.start_ms
-
-
 def offset_ms(time: Any, trace: Trace, name: str) -> int:
     """A duration from the trace's start, or a date within it."""
-    offset = _offset_ms(time, trace, name)
+    offset = trace._offset_ms(time, name)
     if not 0 <= offset <= trace.duration_ms:
         raise Error(f"{time} is outside the trace, which is {trace._extent()}", name)
     return offset
@@ -133,8 +122,8 @@ class Setup:
     def span_ms(self, start: Any, end: Any) -> tuple[int, int]:
         """The part of the trace between two times, either of which may lie beyond it."""
         length_ms = self.trace.duration_ms
-        start_ms = 0 if start is None else max(_offset_ms(start, self.trace, "start"), 0)
-        end_ms = length_ms if end is None else min(_offset_ms(end, self.trace, "end"), length_ms)
+        start_ms = 0 if start is None else max(self.trace._offset_ms(start, "start"), 0)
+        end_ms = length_ms if end is None else min(self.trace._offset_ms(end, "end"), length_ms)
         if start_ms >= end_ms:
             raise Error(f"start and end: nothing lies between them in the trace, which is {self.trace._extent()}")
         return start_ms, end_ms

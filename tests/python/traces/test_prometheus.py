@@ -9,7 +9,8 @@ from urllib.parse import parse_qsl, urlsplit
 import numpy as np
 import pytest
 from trimtab import read_prometheus
-from trimtab._traces import add_trace_arguments, fetch, trace_from_arguments
+from trimtab._cli.trace import add_trace_arguments, trace_from_arguments
+from trimtab._prometheus import fetch
 
 QUERY = 'sum(rate(hits_total{path=~"/a+&b"}[1m]))'
 START = 1_704_067_200

@@ -9,7 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from trimtab import Trace, read_trace, scenario
-from trimtab._traces import add_trace_arguments, trace_from_arguments
+from trimtab._cli.trace import add_trace_arguments, trace_from_arguments
 from trimtab._traces.options import SCENARIOS
 
 TRACE = Trace(np.arange(10), 60_000, start_ms=1_704_067_200_000, outages=((120_000, 420_000),))

@@ -1,19 +1,14 @@
-"""A Prometheus server, and the queries for a Kubernetes workload's usual series."""
+"""The queries for a Kubernetes workload's usual series."""
 
 import json
 import re
-import time
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
-from ._durations import format_ms, to_ms
-from ._promql import demand_unit
-from ._traces.options import positive_ms
-from ._traces.prometheus import query_series
-from .errors import Error, about
+from .._durations import format_ms
+from ..errors import Error, about
+from .server import Server
 
 # For each kind: kube-state-metrics' requested and ready counts, and what follows the name in its pods' names.
 KINDS = {
@@ -67,53 +62,18 @@ class Workload:
         utilization = f"{cpu} / ({ready} > 0) / avg(sum by (pod) ({requests}))"
         return {"replicas": replicas, "ready": ready, "cpu": cpu, "utilization": utilization}
 
-
-@dataclass(frozen=True)
-class Server:
-    """A Prometheus server and a range of time. `now` is fixed once, so that all series have the same times."""
-
-    url: str
-    step_ms: int
-    options: Mapping[str, Any]
-
-    @classmethod
-    def of(cls, url: str, *, start: Any, end: Any, step: Any, **options: Any) -> "Server":
-        step_ms = positive_ms(step, "step")
-        now_ms = int(time.time() * 1000) // step_ms * step_ms
-
-        def fixed(moment: Any, field: str) -> Any:
-            is_relative = isinstance(moment, str) and (moment == "now" or moment.startswith("now-"))
-            return (now_ms - to_ms(moment[4:] or 0, field)) // 1000 if is_relative else moment
-
-        return cls(url, step_ms, {"start": fixed(start, "start"), "end": fixed(end, "end"), "step": step, **options})
-
-    def series(self, name: str, query: str) -> pd.Series:
-        with about(f"{name}: {query}"):
-            unit = demand_unit(query, None) if name in ("rate", "slow") else None
-            samples = query_series(self.url, query, **self.options)
-            if len(samples.series) != 1:
-                raise Error(f"the result has {len(samples.series)} series; add them up, as with sum()")
-            return samples.read(next(iter(samples.series)))[0] / (unit or 1)
-
-    def columns(self, queries: Mapping[str, str]) -> dict[str, pd.Series]:
-        return {name: self.series(name, query) for name, query in queries.items()}
-
-    def usage(self, workload: Workload) -> list[pd.DataFrame]:
+    def usage(self, server: Server) -> list[pd.DataFrame]:
         """A table of CPU and one of memory, with a row for each time, pod and container."""
-        memory = f'container_memory_working_set_bytes{{{workload.pods},container!="",container!="POD"}}'
-        peak = f"max_over_time({memory}[{format_ms(max(self.step_ms, _MIN_RANGE_MS))}])"
-        queries = {"cpu_cores": workload.cpu_of_each(self.step_ms), "memory_bytes": peak}
+        memory = f'container_memory_working_set_bytes{{{self.pods},container!="",container!="POD"}}'
+        peak = f"max_over_time({memory}[{format_ms(max(server.step_ms, _MIN_RANGE_MS))}])"
+        queries = {"cpu_cores": self.cpu_of_each(server.step_ms), "memory_bytes": peak}
         frames = []
         for name, query in queries.items():
             with about(query):
-                samples = query_series(self.url, f"max by (pod, container) ({query})", **self.options)
+                samples = server.samples(f"max by (pod, container) ({query})")
             pods = []
             for labels in samples.series:
                 values, names = samples.read(labels)[0].dropna(), dict(re.findall(r'(\w+)="([^"]*)"', labels))
                 pods.append(pd.DataFrame({"time": values.index / 1000, **names, name: values.to_numpy()}))
             frames.append(pd.concat(pods, ignore_index=True))
         return frames
-
-    def sources(self, queries: Mapping[str, str]) -> dict[str, Any]:
-        """As the daemon takes them."""
-        return {name: {"prometheus": {"url": self.url, "query": query}} for name, query in queries.items()}

@@ -10,8 +10,8 @@ from urllib.request import getproxies, proxy_bypass
 import urllib3
 from urllib3.exceptions import HTTPError, ProtocolError, ReadTimeoutError
 
+from .._traces.options import MAX_BYTES
 from ..errors import Error
-from .options import MAX_BYTES
 
 _PASSING = {429: "is limiting requests", **dict.fromkeys((502, 503, 504), "is unavailable or overloaded")}
 _RETRY = urllib3.Retry(3, backoff_factor=0.6)

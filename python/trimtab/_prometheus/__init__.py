@@ -1,0 +1,1 @@
+"""A live Prometheus server, and the usual series of a Kubernetes workload."""
