@@ -2,7 +2,7 @@
 
 CHART := deploy/helm/trimtab
 IMAGE := $(BUILD)/trimtabd-image.tar
-WITH_CLUSTER_TOOLS := PATH="$${XDG_CACHE_HOME:-$$HOME/.cache}/trimtab/kubernetes/bin:$$PATH:/usr/sbin"
+WITH_CLUSTER_TOOLS := PATH="$(CACHE)/kubernetes/bin:$$PATH:/usr/sbin"
 # The control plane refuses to start anywhere but in a network namespace that has only loopback.
 ISOLATED := $(WITH_CLUSTER_TOOLS) unshare --net --map-root-user
 RENDER := $(WITH_CLUSTER_TOOLS) KUBECONFIG=/dev/null helm template trimtab $(CHART) --namespace trimtab
