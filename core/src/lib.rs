@@ -12,7 +12,7 @@
 #![forbid(unsafe_code)]
 #![warn(missing_docs, missing_debug_implementations)]
 #![cfg_attr(not(test), warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic))]
-// The stages keep a few things that only some features' rules use. A build with every feature checks them all.
+// A few things that only some features use are in every build. A build with every feature checks that all are used.
 #![cfg_attr(not(feature = "full"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "alloc")]
@@ -34,7 +34,6 @@ mod settings;
 
 mod model;
 
-#[cfg(any(feature = "auto", feature = "native", feature = "slo"))]
 mod estimate;
 mod signal;
 

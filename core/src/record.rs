@@ -47,10 +47,7 @@ impl<'a> Writer<'a> {
         }
         self.bytes(&[length as u8]);
     }
-}
 
-#[cfg(feature = "stored")]
-impl Writer<'_> {
     /// Writes a record whose value is whatever `value` writes.
     pub fn record(&mut self, tag: u16, value: &dyn Fn(&mut Writer)) {
         let mut measure = Writer::new(&mut []);
@@ -113,11 +110,9 @@ impl<'a> Iterator for Records<'a> {
 }
 
 /// The little-endian fields of a record's value. Fields are only ever added at the end, so one beyond it is 0.
-#[cfg(feature = "stored")]
 #[derive(Clone, Copy)]
 pub(crate) struct Fields<'a>(pub &'a [u8]);
 
-#[cfg(feature = "stored")]
 impl Fields<'_> {
     fn take<const N: usize>(&mut self) -> [u8; N] {
         let (field, rest) = self.0.split_first_chunk().unwrap_or((&[0; N], &[]));

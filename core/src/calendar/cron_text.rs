@@ -14,7 +14,6 @@ pub(crate) enum Dialect {
     /// Also a one-off local time: `2026-11-27`, `2026-11-27 08:00` or `2026-11-27T08:00:00`.
     Unix,
     /// Five fields and nothing more. A time that daylight saving skips does not occur; a repeated one occurs twice.
-    #[allow(dead_code, reason = "for imported policies")]
     Keda,
     /// Six fields ending in the year, or seven starting with seconds. Weekdays are 1 to 7 from Sunday, and one of the
     /// two day fields is `?`. Also a one-off local time.

@@ -59,7 +59,7 @@ impl<M: Memory> Controller<M> {
             unix_ms,
             demand,
             replicas: ceil_count(forecaster.need(demand.unwrap_or(0.0))),
-            confidence: learned.confidence(),
+            confidence: learned.model.confidence(),
         })
     }
 }

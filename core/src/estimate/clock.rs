@@ -54,7 +54,6 @@ impl Clock {
     }
 
     /// Makes the next reading the first after a gap.
-    #[cfg(feature = "slo")]
     pub fn interrupt(&mut self) {
         self.read_at = f64::from(i32::MIN);
     }

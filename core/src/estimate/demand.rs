@@ -34,7 +34,7 @@ impl Demand {
     pub fn predict(&mut self, time: &Timing, reading: f64, smoothing: f64, mean: f64) -> Prediction {
         let blend = self.forecast.observe(time, reading, smoothing, mean);
         let demand = if time.resumed { blend } else { at_least(blend, self.projected(time, mean)) };
-        let (levels, seasons) = (self.forecast.levels(), self.risk.seasons_ahead(time));
+        let (levels, seasons) = (self.forecast.levels, self.risk.seasons_ahead(time));
         let prediction = Prediction { made_at: time.now, demand, levels, seasons };
         if time.resumed {
             self.predictions.fill(prediction);
@@ -47,7 +47,7 @@ impl Demand {
     fn projected(&self, time: &Timing, mean: f64) -> f64 {
         let earlier = self.predictions.iter().map(|earlier| (earlier.made_at, earlier.levels[0]));
         let noise = |level| TREND_THRESHOLD * self.risk.mean_shortfall(level, mean);
-        trend::project(time, self.forecast.levels()[0], earlier, noise)
+        trend::project(time, self.forecast.levels[0], earlier, noise)
     }
 
     /// The demand that was last filed as expected.
@@ -72,7 +72,7 @@ impl Demand {
         let earlier = self.predictions.iter().find(|earlier| earlier.made_at <= due).unwrap_or(oldest);
         let scale = self.risk.error_scale(earlier.demand, mean);
         self.forecast.learn(time, reading, &earlier.levels, &scale);
-        self.risk.learn(time, self.forecast.smoothed() - earlier.demand, &earlier.seasons, &scale);
+        self.risk.learn(time, self.forecast.smoothed - earlier.demand, &earlier.seasons, &scale);
         if time.now - newest.made_at >= time.horizon / PREDICTIONS_PER_HORIZON as f64 {
             push_front(&mut self.predictions, *prediction);
         }

@@ -15,11 +15,11 @@ pub(super) type Levels = [f64; LEVEL_MEMORIES.len()];
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(crate) struct Forecast {
-    levels: Levels,
+    pub(super) levels: Levels,
     /// Each level's mean error as a prediction, scaled.
     errors: Levels,
     /// Demand without the bursts that are too short to matter.
-    smoothed: f64,
+    pub smoothed: f64,
     /// The mean absolute deviation of single readings from `smoothed`.
     noise: f64,
 }
@@ -54,14 +54,6 @@ impl Forecast {
             time.average(error, at_most(cost / scale.unit, scale.clip), ERROR_MEMORY);
         }
         follow(&mut self.noise, (reading - self.smoothed).abs(), time.elapsed, NOISE_MEMORY * time.horizon);
-    }
-
-    pub(super) fn levels(&self) -> Levels {
-        self.levels
-    }
-
-    pub fn smoothed(&self) -> f64 {
-        self.smoothed
     }
 
     /// Demand over about the last horizon.

@@ -35,7 +35,7 @@ named! {
 pub(crate) const MAX_ALERTS: usize = Alert::ALL.len();
 
 /// A set of alerts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Alerts(pub(crate) u32);
 

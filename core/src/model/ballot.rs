@@ -5,49 +5,39 @@ use super::condition::ConditionReason;
 use super::plan::Plan;
 use crate::number::finite;
 
-/// Filled in by the rules at each step, and read by the later stages. A rule can add to it but take nothing back.
-#[derive(Clone, Copy, Debug)]
+/// Filled in by the rules at each step, and read by the later stages. Rules use its methods, which take nothing back.
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Ballot {
     min: u32,
-    max: u32,
+    pub max: u32,
     /// Whether a rule has replaced the policy's minimum, and its maximum.
     moved: (bool, bool),
     lifted_max: u32,
-    floor: u32,
-    cap: u32,
-    active: bool,
-    watching: bool,
-    partial: bool,
-    waiting: bool,
-    idle_delay_ms: u32,
-    load: f64,
-    in_flight: f64,
-    backlog: f64,
-    failed_metric: Option<ConditionReason>,
-    alerts: Alerts,
+    pub floor: u32,
+    pub cap: u32,
+    /// Some rule sees enough work to wake the workload or keep it awake.
+    pub active: bool,
+    /// A signal that exists without replicas was read.
+    pub watching: bool,
+    pub partial: bool,
+    /// Such a signal shows some work, however little.
+    pub waiting: bool,
+    pub idle_delay_ms: u32,
+    pub load: f64,
+    pub in_flight: f64,
+    pub backlog: f64,
+    pub failed_metric: Option<ConditionReason>,
+    pub alerts: Alerts,
 }
 
-/// What rules say.
 impl Ballot {
-    pub const fn new(plan: &Plan) -> Self {
-        Self {
-            min: plan.min,
-            max: plan.max,
-            moved: (false, false),
-            lifted_max: 0,
-            floor: 0,
-            cap: u32::MAX,
-            active: false,
-            watching: false,
-            partial: false,
-            waiting: false,
-            idle_delay_ms: 0,
-            load: 0.0,
-            in_flight: f64::INFINITY,
-            backlog: 0.0,
-            failed_metric: None,
-            alerts: Alerts::NONE,
-        }
+    pub fn new(plan: &Plan) -> Self {
+        Self { min: plan.min, max: plan.max, cap: u32::MAX, in_flight: f64::INFINITY, ..Self::default() }
+    }
+
+    /// The minimum, which gives way to a lower maximum.
+    pub fn min(&self) -> u32 {
+        self.min.min(self.max)
     }
 
     /// Puts other bounds in the place of the policy's. Where several rules do, the highest of each stands.
@@ -122,68 +112,6 @@ impl Ballot {
 
     pub const fn raise(&mut self, alert: Alert) {
         self.alerts.raise(alert);
-    }
-}
-
-/// What stages read.
-impl Ballot {
-    pub fn min(&self) -> u32 {
-        self.min.min(self.max)
-    }
-
-    pub const fn max(&self) -> u32 {
-        self.max
-    }
-
-    pub const fn floor(&self) -> u32 {
-        self.floor
-    }
-
-    pub const fn cap(&self) -> u32 {
-        self.cap
-    }
-
-    /// Whether some rule sees enough work to wake the workload or keep it awake.
-    pub const fn is_active(&self) -> bool {
-        self.active
-    }
-
-    /// Whether a signal that exists without replicas was read.
-    pub const fn is_watching(&self) -> bool {
-        self.watching
-    }
-
-    pub const fn is_partial(&self) -> bool {
-        self.partial
-    }
-
-    /// Whether such a signal shows some work, however little.
-    pub const fn is_work_waiting(&self) -> bool {
-        self.waiting
-    }
-
-    pub const fn idle_delay_ms(&self) -> u32 {
-        self.idle_delay_ms
-    }
-
-    pub const fn load(&self) -> f64 {
-        self.load
-    }
-
-    pub const fn in_flight(&self) -> f64 {
-        self.in_flight
-    }
-
-    pub const fn backlog(&self) -> f64 {
-        self.backlog
-    }
-
-    pub const fn failed_metric(&self) -> Option<ConditionReason> {
-        self.failed_metric
-    }
-
-    pub const fn alerts(&self) -> Alerts {
-        self.alerts
     }
 }
 

@@ -31,7 +31,6 @@ pub(crate) struct Demands {
 
 impl Demands {
     /// Keeps the last replica for `seconds` after the last sign of work.
-    #[allow(dead_code, reason = "only some features' rules know how long work takes")]
     pub fn let_work_finish(&mut self, seconds: f64) {
         self.unseen_work_ms = self.unseen_work_ms.max((seconds * 1000.0) as u32);
     }
@@ -77,7 +76,7 @@ pub(crate) struct Build<'a> {
     words: &'a mut [u64],
     /// Where the rule being compiled begins.
     start: usize,
-    used: usize,
+    pub used: usize,
     cells: usize,
     cached: usize,
 }
@@ -88,7 +87,6 @@ impl<'a> Build<'a> {
     }
 
     /// Appends `value`, whose size is a multiple of 8, to the rule's table of settings.
-    #[allow(dead_code, reason = "only some features' rules have tables")]
     pub fn store<T: Pod>(&mut self, value: &T) {
         let end = self.used + size_of::<T>() / 8;
         let words = self.words.get_mut(self.used..end).unwrap_or_default();
@@ -99,14 +97,12 @@ impl<'a> Build<'a> {
     }
 
     /// Reserves `count` structs of doubles as the rule's state.
-    #[allow(dead_code, reason = "only some features' rules have state")]
     pub fn keep<T: Pod>(&mut self, count: usize) {
         self.cells += count * (size_of::<T>() / 8);
     }
 
     /// Reserves a struct after the rule's state, for what follows from that. Snapshots leave it out, and a restore
     /// zeroes it.
-    #[allow(dead_code, reason = "only some features' rules have caches")]
     pub fn cache<T: Pod>(&mut self) {
         self.cached += size_of::<T>() / 8;
     }
@@ -118,9 +114,5 @@ impl<'a> Build<'a> {
         self.used = cache + core::mem::take(&mut self.cached);
         let table = core::mem::replace(&mut self.start, self.used);
         Extent([table as u32, cells as u32, cache as u32, self.used as u32])
-    }
-
-    pub const fn words_used(&self) -> usize {
-        self.used
     }
 }

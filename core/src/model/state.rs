@@ -151,7 +151,6 @@ impl State {
     }
 
     /// Has the next decision, and those for a while after it, say that learning was discarded.
-    #[cfg(feature = "stored")]
     pub fn note_discarded_learning(&mut self) {
         self.last.alerts |= 1 << Alert::LearningDiscarded as u32;
         if let Some(since) = self.alert_since.get_mut(Alert::LearningDiscarded as usize) {

@@ -88,7 +88,7 @@ impl Keda {
             moment.first || period_ms == 0 || slot_at(moment.now, period_ms) > slot_at(moment.previous(), period_ms)
         };
         let (current, min) = (decision.replicas, ballot.min());
-        let active = ballot.is_active() || self.always_active;
+        let active = ballot.active || self.always_active;
         let polled = if is_due(self.polling_ms) { self.poll(state, active, faults, min, current) } else { None };
         ballot.move_bounds(Some(min.max(1)), None);
         let (desired, reason, period_ms) = match polled {
@@ -99,7 +99,7 @@ impl Keda {
             }
             None if current == 0 => (0, if faults.trigger_failed { Reason::SignalMissing } else { Reason::Idle }, 0),
             None if !is_due(self.sync_ms) => (current, Reason::NotDue, self.sync_ms),
-            None if current > ballot.max() => (ballot.max(), Reason::Maximum, 0),
+            None if current > ballot.max => (ballot.max, Reason::Maximum, 0),
             None if current < ballot.min() => (ballot.min(), Reason::Minimum, 0),
             None => return false,
         };

@@ -93,7 +93,7 @@ pub(crate) fn note_metrics(
     }
     let Some(stabilized) = stabilized else {
         set(state, Condition::AbleToScale, SucceededGetScale);
-        return set(state, Condition::ScalingActive, ballot.failed_metric().unwrap_or(FailedGetExternalMetric));
+        return set(state, Condition::ScalingActive, ballot.failed_metric.unwrap_or(FailedGetExternalMetric));
     };
     let able = match stabilized {
         Reason::UpWindow => ScaleUpStabilized,

@@ -122,7 +122,7 @@ impl Compiled {
         for (index, (opener, section)) in top.all_rules().enumerate() {
             rules.get_mut(index).unwrap_or(&mut unkept).compile(opener, &section, &mut build)?;
         }
-        let (demands, words) = (build.demands, build.words_used());
+        let (demands, words) = (build.demands, build.used);
         plan.finish(top, demands)?;
         plan.metrics = source.metrics().count() as u8;
         self.peer = PeerLoop::compile(top, plan, demands);

@@ -2,7 +2,6 @@
 
 use crate::model::{Ballot, Basis, Build, Context, Direction, Extent};
 use crate::number::finite;
-#[cfg(feature = "stored")]
 use crate::record::Fields;
 use crate::settings::{Refused, Section};
 use crate::signal::Blind;
@@ -141,7 +140,6 @@ pub(crate) trait Proposer: Sized {
     }
 
     /// Fills the rule's `state` from a snapshot's cells, which an earlier release may have laid out otherwise.
-    #[cfg(feature = "stored")]
     fn restore(&self, stored: Fields, state: &mut [u64]) {
         stored.fill(state);
     }

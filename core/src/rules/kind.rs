@@ -3,7 +3,6 @@
 use super::interface::{Ask, Desk, Details, Proposer, Timing};
 use crate::keys::{ABSENT_RULE, Key, key};
 use crate::model::{Build, Context};
-#[cfg(feature = "stored")]
 use crate::record::Fields;
 use crate::settings::{Refused, Section};
 use crate::signal::Blind;
@@ -67,7 +66,6 @@ macro_rules! kinds {
                 }
             }
 
-            #[cfg(feature = "stored")]
             pub fn restore(&self, stored: Fields, state: &mut [u64]) {
                 match self {
                     Self::Unused => {}

@@ -9,11 +9,9 @@ mod concurrency;
 #[cfg(feature = "peers")]
 mod cron;
 mod fallback;
-#[cfg(any(feature = "auto", feature = "native"))]
 mod flow;
 #[cfg(feature = "forecast")]
 pub(crate) mod forecast;
-#[cfg(feature = "native")]
 mod futility;
 mod hpa;
 mod interface;

@@ -55,7 +55,6 @@ impl Rule {
     }
 
     /// Whether the rule's state takes days to build up, and not one window.
-    #[cfg(feature = "stored")]
     pub(crate) const fn learns(&self) -> bool {
         matches!(self.opener, key::auto | key::slo | key::forecast)
     }

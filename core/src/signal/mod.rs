@@ -2,7 +2,6 @@
 
 mod aggregate;
 pub(crate) mod fleet;
-#[cfg(any(feature = "concurrency", feature = "peers"))]
 pub(crate) mod slots;
 
 pub(crate) use aggregate::{Across, Summary};

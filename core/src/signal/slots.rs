@@ -21,7 +21,6 @@ pub(crate) struct Extent {
     shared: Count,
 }
 
-#[cfg(feature = "peers")]
 impl Extent {
     pub fn last(&self) -> i64 {
         self.last.get()

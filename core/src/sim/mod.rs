@@ -118,7 +118,7 @@ impl<M: Memory, S: AsMut<[f64]>> Simulation<M, S> {
         rates: impl IntoIterator<Item = f64>,
         mut watch: impl FnMut(&Tick, Option<&Decision>),
     ) -> Result<(), Error> {
-        let (arrived, sensed) = self.scratch.as_mut().split_at_mut_checked(self.queue.len()).unwrap_or_default();
+        let (arrived, sensed) = self.scratch.as_mut().split_at_mut_checked(self.queue.len).unwrap_or_default();
         let (fleet, interval_ms) = (&self.fleet, i64::from(self.controller.interval_ms()));
         let (tick_ms, tick_s) = (i64::from(fleet.tick_ms), fleet.tick_s());
         for rate in rates {

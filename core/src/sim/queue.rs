@@ -11,7 +11,7 @@ pub(super) struct Queue {
     pub each: f64,
     most: f64,
     /// The scratch memory is a ring that holds, for recent ticks, the work admitted since the backlog began.
-    len: usize,
+    pub len: usize,
     newest: usize,
     /// The share of a tick by which `max_wait` exceeds a whole number of them.
     fraction: f64,
@@ -44,10 +44,6 @@ impl Queue {
             admitted: 0.0,
             queued_ticks: 0,
         }
-    }
-
-    pub const fn len(&self) -> usize {
-        self.len
     }
 
     pub fn serve<const N: usize>(

@@ -19,7 +19,7 @@ impl Fleet {
         let (mut queue, mut replicas) = (Queue::new(self), Replicas::<1>::default());
         let mut latency = self.queueing.map(|settings| Latency::new(self, settings));
         let too_small = Error::new(ErrorKind::TooSmall, "scratch: the length must be at least");
-        let ring = scratch.get_mut(..queue.len()).ok_or_else(|| too_small.with(queue.len()))?;
+        let ring = scratch.get_mut(..queue.len).ok_or_else(|| too_small.with(queue.len))?;
         for (rate, ready) in ticks {
             if !(0.0..=MOST_RATE).contains(&rate) {
                 return Err(Error::new(ErrorKind::Observation, "rate: must be from 0 to 1e100"));

@@ -18,11 +18,11 @@ fn held_for(since: &mut i64, holds: bool, now: i64) -> Option<i64> {
 }
 
 pub(super) fn finish(plan: &Plan, state: &mut State, ready: u32, ballot: &Ballot, decision: &mut Decision) {
-    let (now, mut alerts) = (state.at.now, ballot.alerts());
+    let (now, mut alerts) = (state.at.now, ballot.alerts);
     let startup_ms = state.startup_ms(plan);
     let dead_time_ms = i64::from(startup_ms) + i64::from(plan.interval_ms);
     let proposed = decision.proposed.unwrap_or(0);
-    let backlog = ballot.backlog().to_bits() as i64;
+    let backlog = ballot.backlog.to_bits() as i64;
     let backlog_before = core::mem::replace(&mut state.marks.backlog, backlog);
     let [fourth_last, ..] = state.at.reversals;
     let flapping = now - fourth_last < FLAPPING_DEAD_TIMES * dead_time_ms;
@@ -31,10 +31,10 @@ pub(super) fn finish(plan: &Plan, state: &mut State, ready: u32, ballot: &Ballot
         return;
     }
 
-    if proposed > decision.desired && decision.desired >= ballot.max().min(ballot.cap()) {
+    if proposed > decision.desired && decision.desired >= ballot.max.min(ballot.cap) {
         alerts.raise(Alert::AtMaximum);
     }
-    if ready == 0 && ballot.is_work_waiting() {
+    if ready == 0 && ballot.waiting {
         alerts.raise(Alert::WaitingAtZero);
     }
     if let Some(waited_ms) = held_for(&mut state.at.waking, ready == 0 && decision.desired > 0, now)

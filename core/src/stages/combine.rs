@@ -47,7 +47,7 @@ fn take_largest(rules: &[Rule], faults: Faults, ballot: &Ballot, decision: &mut 
         (decision.proposed, decision.rule) = (Some(largest as u32), Some(winner.0));
     }
     let Some(count) = decision.proposed.filter(|&count| count >= current || (may_shrink && !faults.blind)) else {
-        if faults.blind || (!may_shrink && ballot.alerts().contains(Alert::SignalMissing)) {
+        if faults.blind || (!may_shrink && ballot.alerts.contains(Alert::SignalMissing)) {
             decision.reason = Reason::SignalMissing;
         }
         return tally;

@@ -16,7 +16,7 @@ pub(crate) fn decide(plan: &Plan, state: &mut State, ready: u32, ballot: &Ballot
         admit(plan, ready, ballot, decision);
     }
     decision.warm_pool = plan.warm_pool.map(|(least, prepared)| {
-        let prepared = if prepared == Plan::UP_TO_MAX { ballot.max() } else { prepared };
+        let prepared = if prepared == Plan::UP_TO_MAX { ballot.max } else { prepared };
         least.max(prepared.saturating_sub(desired))
     });
     decision.startup_ms = Some(state.last.startup_ms).filter(|&measured| measured > 0);
@@ -26,16 +26,16 @@ pub(crate) fn decide(plan: &Plan, state: &mut State, ready: u32, ballot: &Ballot
 /// While capacity is short, lets in only what the ready replicas can serve.
 fn admit(plan: &Plan, ready: u32, ballot: &Ballot, decision: &mut Decision) {
     // Work that arrives at zero is held for the replica that it wakes, unless none will come.
-    let can_wake = decision.state != Workload::Paused && ballot.max().min(ballot.cap().max(ballot.min())) > 0;
+    let can_wake = decision.state != Workload::Paused && ballot.max.min(ballot.cap.max(ballot.min())) > 0;
     if ready == 0 && can_wake && !decision.alerts.contains(Alert::WakeOverBudget) {
         return;
     }
     let ready = f64::from(ready);
-    let overloaded = ballot.load() > ready * (1.0 + NOISE);
+    let overloaded = ballot.load > ready * (1.0 + NOISE);
     if overloaded {
-        decision.admit = ready / ballot.load();
+        decision.admit = ready / ballot.load;
     }
-    let from_rules = Some(ballot.in_flight()).filter(|in_flight| overloaded && in_flight.is_finite());
+    let from_rules = Some(ballot.in_flight).filter(|in_flight| overloaded && in_flight.is_finite());
     decision.concurrency_limit = Some(plan.admit_concurrency)
         .filter(|&stated| stated > 0.0)
         .or(from_rules)

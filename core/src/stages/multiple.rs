@@ -26,7 +26,7 @@ pub(super) fn raise_floors(
         }
     }
     if largest == 0.0 {
-        if current <= wanted.max(ballot.floor()) {
+        if current <= wanted.max(ballot.floor) {
             *base = 0;
         }
         return;

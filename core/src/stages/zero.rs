@@ -47,12 +47,12 @@ pub(crate) fn idle_or_wake(
     let Some(idle) = plan.idle else { return ballot.min() };
     let (now, current, awake) = (state.at.now, decision.replicas, ballot.min().max(1));
     let asleep = current <= idle.replicas;
-    let may_miss_work = tally.faults.blind || ballot.is_partial() || (idle.watched && !ballot.is_watching());
-    if ballot.is_active() || (!asleep && may_miss_work) {
+    let may_miss_work = tally.faults.blind || ballot.partial || (idle.watched && !ballot.watching);
+    if ballot.active || (!asleep && may_miss_work) {
         state.at.active = now;
         return awake;
     }
-    let left_ms = (state.at.active + i64::from(idle.after_ms) - now).max(ballot.idle_delay_ms().into());
+    let left_ms = (state.at.active + i64::from(idle.after_ms) - now).max(ballot.idle_delay_ms.into());
     if !asleep && left_ms > 0 {
         if decision.desired < awake {
             decision.amend(awake.min(current), Reason::IdleTime, Some(left_ms));

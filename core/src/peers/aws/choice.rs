@@ -65,7 +65,7 @@ pub(crate) fn choose(
         (decision.reason, decision.until_ms) = (reason, wait_ms.map(|wait_ms| decision.t_ms.saturating_add(wait_ms)));
     }
     // Only the policy that changes the count starts a cooldown.
-    if count.max(ballot.min()).min(ballot.max()) != current {
+    if count.max(ballot.min()).min(ballot.max) != current {
         for (index, rule) in (0..=u8::MAX).zip(rules) {
             if let Some((waiting, activity)) = policy(rule, words) {
                 activity.ask(waiting, context, (index == winner && count != current).then_some(count));

@@ -96,7 +96,7 @@ impl Deadlines {
         let mut left = moment.max_wait - to_spare * within(factor * MARGIN_PER_FACTOR, LEAST_MARGIN, MOST_MARGIN);
         let mut needed = self.count_for(moment, backlog / queue.efficiency(), left);
         let mut older = at_most(queue.carried(moment), backlog);
-        for batch in queue.batches() {
+        for batch in &queue.batches {
             if older <= 0.0 {
                 break;
             }

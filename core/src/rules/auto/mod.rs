@@ -123,7 +123,7 @@ impl Moment {
         };
         let reading = within(at_least(tick.rate.unwrap_or(0.0), least_rate) / goal.capacity, 0.0, MOST_REPLICAS);
         let usual = at_least(learned.budget.mean_demand(), at_least(ready, 1.0));
-        let may_be_low = tick.partial && reading < learned.demand.forecast.smoothed();
+        let may_be_low = tick.partial && reading < learned.demand.forecast.smoothed;
         let watched = if may_be_low { 0.0 } else { at_most(time.elapsed, tick.watched_ms as f64 / 1e3) };
         Self {
             watched: if time.resumed { time.elapsed } else { watched },
@@ -182,7 +182,7 @@ pub(crate) fn step(goal: &Goal, learned: &mut Learned, tick: &Tick) -> Advice {
         budget_used: learned.budget.used(loss),
         over_budget: learned.budget.is_out_of_reach(&moment, loss, learned.queue.is_stuck()),
         load,
-        is_waiting: moment.backlog.unwrap_or(learned.queue.backlog()) > 0.0,
+        is_waiting: moment.backlog.unwrap_or(learned.queue.backlog) > 0.0,
     }
 }
 
@@ -194,7 +194,7 @@ impl Learned {
         if self.deadlines.observe(moment) {
             self.damping.note_change();
         }
-        let earlier_demand = (!time.resumed).then_some(self.demand.forecast.smoothed());
+        let earlier_demand = (!time.resumed).then_some(self.demand.forecast.smoothed);
         // The queue smooths out whatever is shorter than `max_wait`.
         let prediction = self.demand.predict(&moment.watched_time(), moment.demand, moment.max_wait, mean);
 

@@ -13,9 +13,10 @@ use crate::model::cell::Flag;
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
 pub(super) struct Queue {
-    /// Arrivals, newest first. All but the newest span at least their share of `max_wait`.
-    batches: [Batch; BATCHES_PER_WAIT + 2],
-    backlog: f64,
+    /// Arrivals before the present reading, newest first. All but the newest span at least their share of `max_wait`.
+    pub batches: [Batch; BATCHES_PER_WAIT + 2],
+    /// The backlog at the last step, as read or as modelled.
+    pub backlog: f64,
     /// The part of `backlog` that is older than `max_wait`.
     late: f64,
     /// Whether `backlog` was read, rather than modelled.
@@ -47,16 +48,6 @@ impl Queue {
     /// The ready count at the last step.
     pub fn ready(&self) -> f64 {
         at_least(self.ready, 0.0)
-    }
-
-    /// The backlog at the last step, as read or as modelled.
-    pub fn backlog(&self) -> f64 {
-        self.backlog
-    }
-
-    /// Arrivals before the present reading, until `learn` adds it.
-    pub fn batches(&self) -> &[Batch] {
-        &self.batches
     }
 
     /// What is left of the last step's backlog. Below zero, it is capacity that was free for new arrivals.

@@ -34,7 +34,7 @@ pub(crate) struct Forecaster {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(crate) struct Learned {
-    model: Model,
+    pub model: Model,
     /// Whether the model runs on calendar time. Until the host gives that, the controller's clock stands in for it.
     on_calendar: Flag,
     /// The latest second seen, on that clock.
@@ -96,7 +96,8 @@ impl Proposer for Forecaster {
 
     fn propose(&self, context: &Context, desk: &mut Desk, details: &mut Option<Self::Details>) -> Result<Ask, Blind> {
         let Some((zone, learned)) = desk.table_and_state::<Zone, Learned>() else { return Ok(Ask::Silent) };
-        let loses_its_clock = context.unix_ms.is_some() && !learned.on_calendar.get() && learned.confidence() > 0.0;
+        let loses_its_clock =
+            context.unix_ms.is_some() && !learned.on_calendar.get() && learned.model.confidence() > 0.0;
         if !learned.set_clock(context) {
             desk.finding.metric = None;
             return Ok(without(Blind::missing(None), desk));
@@ -185,10 +186,6 @@ impl Learned {
         let local = self.local(zone, start);
         let unix_ms = self.on_calendar.get().then_some(start.saturating_mul(1000));
         (unix_ms, self.model.peak(local, local.saturating_add(HOUR - 1)))
-    }
-
-    pub fn confidence(&self) -> f64 {
-        self.model.confidence()
     }
 
     /// Returns whether it is known where in the model's week this step is.

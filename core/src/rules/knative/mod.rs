@@ -145,7 +145,7 @@ impl Proposer for Knative {
         }
         let floor = if memory.launched.get() { 0 } else { self.initial_scale };
 
-        let write = sample.ok().and_then(|sample| self.heard(context, sample, memory.marks.newest(values)));
+        let write = sample.ok().and_then(|sample| self.heard(context, sample, memory.marks.extent.newest(values)));
         let averages = self.windows.observe(&mut memory.marks, values, sums, slot_at(now, 1000), write);
         // Where nothing is scraped, empty windows read as 0 (`StableAndPanicConcurrency`, in `collector.go`).
         let averages = averages.or((self.burst_capacity < 0.0 && !context.moment.first).then_some([0.0; 2]));
@@ -159,7 +159,7 @@ impl Proposer for Knative {
         // Without data, the decider's last answer stands.
         let wish = if !memory.wanted_at.is_never() || floor.max(context.plan.min) > 0 {
             Wish::Pods
-        } else if averages.is_some() || memory.marks.has_heard() {
+        } else if averages.is_some() || memory.marks.extent.last() > 0 {
             Wish::Zero
         } else {
             Wish::Unknown

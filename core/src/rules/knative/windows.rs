@@ -19,7 +19,7 @@ pub(super) struct Windows {
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 pub(super) struct Marks {
-    extent: Extent,
+    pub extent: Extent,
     /// The first write after a gap as long as the panic window.
     panic_first: Time,
     /// The latest second whose read failed or went unheard.
@@ -36,17 +36,6 @@ pub(super) struct Write {
     pub seconds: i64,
     /// It stands only for the first of them.
     pub once: bool,
-}
-
-impl Marks {
-    pub fn has_heard(&self) -> bool {
-        self.extent.last() > 0
-    }
-
-    /// The latest value that was written.
-    pub fn newest(&self, values: &[f64]) -> f64 {
-        self.extent.newest(values)
-    }
 }
 
 impl Windows {

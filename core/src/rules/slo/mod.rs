@@ -10,7 +10,6 @@ mod capacity;
 mod constants;
 mod learning;
 mod limit;
-#[cfg(feature = "stored")]
 mod migrate;
 mod plans;
 mod reading;

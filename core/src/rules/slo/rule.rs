@@ -7,7 +7,6 @@ use crate::estimate::Clock;
 use crate::keys::key;
 use crate::model::{Alert, Build, Context, EPOCH};
 use crate::number::MAX_COUNT;
-#[cfg(feature = "stored")]
 use crate::record::Fields;
 use crate::rules::interface::{Ask, Desk, Details, Proposer};
 use crate::settings::{Refused, Section};
@@ -177,7 +176,6 @@ impl Proposer for Slo {
         blind.map_or(Ok(context.ask_damped(count, reading.partial)), |blind| Err(blind.but_at_least(count)))
     }
 
-    #[cfg(feature = "stored")]
     fn restore(&self, stored: Fields, state: &mut [u64]) {
         if !super::migrate::from_0_2_0(stored, state, self.utilization.is_some()) {
             stored.fill(state);

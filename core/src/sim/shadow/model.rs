@@ -79,7 +79,7 @@ impl Model {
         if self.ticks < self.ticks_an_age {
             return 0.0;
         }
-        let (ring, arrived) = (self.ages.get_mut(..self.queue.len()).unwrap_or_default(), self.arrived);
+        let (ring, arrived) = (self.ages.get_mut(..self.queue.len).unwrap_or_default(), self.arrived);
         (self.ticks, self.arrived) = (0, 0.0);
         if ring.is_empty() || self.queue.backlog <= 0.0 { 0.0 } else { self.queue.expire(&self.fleet, arrived, ring) }
     }
