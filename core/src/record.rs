@@ -50,9 +50,7 @@ impl<'a> Writer<'a> {
 
     /// Writes a record whose value is whatever `value` writes.
     pub fn record(&mut self, tag: u16, value: &dyn Fn(&mut Writer)) {
-        let mut measure = Writer::new(&mut []);
-        value(&mut measure);
-        self.begin(tag, measure.len);
+        self.begin(tag, measure(value));
         value(self);
     }
 
@@ -74,12 +72,52 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// The records in some bytes, as tags and values.
-#[derive(Clone, Copy)]
+/// The number of bytes that `content` writes.
+pub(crate) fn measure(content: &dyn Fn(&mut Writer)) -> usize {
+    let mut writer = Writer::new(&mut []);
+    content(&mut writer);
+    writer.len
+}
+
+/// Writes `content` to the start of `buffer` if it all fits, and gives its length.
+pub(crate) fn fill(buffer: &mut [u8], content: &dyn Fn(&mut Writer)) -> Result<usize, Error> {
+    let length = measure(content);
+    if length > buffer.len() {
+        return Err(Error::new(ErrorKind::TooSmall, "the buffer's length must be at least").with(length));
+    }
+    content(&mut Writer::new(buffer));
+    Ok(length)
+}
+
+#[cfg(feature = "alloc")]
+pub(crate) fn to_vec(content: &dyn Fn(&mut Writer)) -> alloc::vec::Vec<u8> {
+    let mut bytes = alloc::vec![0; measure(content)];
+    content(&mut Writer::new(&mut bytes));
+    bytes
+}
+
+/// The records in some bytes, as tags and values. They end early at one that is malformed, which is left unread.
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Records<'a>(pub &'a [u8]);
 
 impl<'a> Records<'a> {
-    fn take(&mut self) -> Option<(u16, &'a [u8])> {
+    /// The value of each of `tags`, which is empty where there is none. Any other record must be optional.
+    pub fn values<const N: usize>(self, tags: [u16; N]) -> Result<[Fields<'a>; N], Error> {
+        let mut values = [Fields(&[]); N];
+        for (tag, value) in self {
+            match values.iter_mut().zip(tags).find(|&(_, known)| known == tag) {
+                Some((place, _)) => *place = Fields(value),
+                None => skip_unknown(tag)?,
+            }
+        }
+        Ok(values)
+    }
+}
+
+impl<'a> Iterator for Records<'a> {
+    type Item = (u16, &'a [u8]);
+
+    fn next(&mut self) -> Option<Self::Item> {
         let (tag, mut rest) = self.0.split_first_chunk()?;
         let mut length = 0usize;
         for shift in [0, 7, 14, 21] {
@@ -92,20 +130,6 @@ impl<'a> Records<'a> {
             }
         }
         None
-    }
-}
-
-impl<'a> Iterator for Records<'a> {
-    type Item = Result<(u16, &'a [u8]), Error>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        if self.0.is_empty() {
-            return None;
-        }
-        Some(self.take().ok_or_else(|| {
-            self.0 = &[];
-            MALFORMED
-        }))
     }
 }
 

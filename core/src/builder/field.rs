@@ -57,17 +57,13 @@ impl Field for Duration {
     }
 }
 
-impl<T: Field> Field for Option<T> {
+/// A list, each of whose entries begins with the key.
+impl<T: Group> Field for &[T] {
     fn write(&self, key: Key, writer: &mut Writer) {
-        if let Some(value) = self {
-            value.write(key, writer);
+        for entry in *self {
+            open(key, writer);
+            entry.write(writer);
         }
-    }
-}
-
-impl<T: Field> Field for &[T] {
-    fn write(&self, key: Key, writer: &mut Writer) {
-        self.iter().for_each(|entry| entry.write(key, writer));
     }
 }
 
@@ -96,8 +92,10 @@ macro_rules! section {
                     Self { $field: Some($field), ..self }
                 }
             )+
+        }
 
-            fn write_fields(&self, writer: &mut crate::record::Writer) {
+        impl $(<$life>)? super::field::Group for $name $(<$life>)? {
+            fn write(&self, writer: &mut crate::record::Writer) {
                 $(if let Some(value) = &self.$field {
                     section!(@write value, writer $(, $key)?);
                 })+

@@ -2,9 +2,7 @@
 
 use core::time::Duration;
 
-use super::field::{Field, Group, open, section};
-use crate::keys::{Key, key};
-use crate::record::Writer;
+use super::field::section;
 
 section! {
     /// The most that the count may change within a period.
@@ -27,13 +25,6 @@ impl Limit {
     }
 }
 
-impl Field for Limit {
-    fn write(&self, key: Key, writer: &mut Writer) {
-        open(key, writer);
-        self.write_fields(writer);
-    }
-}
-
 /// What a [`Band`] does to the count.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -46,40 +37,38 @@ pub enum Adjustment {
     Exactly(u32),
 }
 
-/// A range of a [`Step`](super::Step) rule's metric, and what a reading in it does.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Band {
-    above: Option<f64>,
-    below: Option<f64>,
-    adjustment: Adjustment,
+section! {
+    /// A range of a [`Step`](super::Step) rule's metric, and what a reading in it does.
+    Band {
+        lower = band_above: f64,
+        upper = band_below: f64,
+        replicas = band_replicas: u32,
+        percent = band_percent: f64,
+        exactly = band_exactly: u32,
+    }
 }
 
 impl Band {
     /// A band for growing, from `above` to where the next band begins.
     pub const fn above(above: f64, adjustment: Adjustment) -> Self {
-        Self { above: Some(above), below: None, adjustment }
+        Self::of(adjustment).lower(above)
     }
 
     /// A band for shrinking, from `below` down to where the next band begins.
     pub const fn below(below: f64, adjustment: Adjustment) -> Self {
-        Self { above: None, below: Some(below), adjustment }
+        Self::of(adjustment).upper(below)
     }
 
     /// A band with both ends given.
     pub const fn between(above: f64, below: f64, adjustment: Adjustment) -> Self {
-        Self { above: Some(above), below: Some(below), adjustment }
+        Self::of(adjustment).lower(above).upper(below)
     }
-}
 
-impl Field for Band {
-    fn write(&self, key: Key, writer: &mut Writer) {
-        open(key, writer);
-        self.above.write(key::band_above, writer);
-        self.below.write(key::band_below, writer);
-        match self.adjustment {
-            Adjustment::Replicas(replicas) => replicas.write(key::band_replicas, writer),
-            Adjustment::Percent(percent) => percent.write(key::band_percent, writer),
-            Adjustment::Exactly(count) => count.write(key::band_exactly, writer),
+    const fn of(adjustment: Adjustment) -> Self {
+        match adjustment {
+            Adjustment::Replicas(replicas) => Self::EMPTY.replicas(replicas),
+            Adjustment::Percent(percent) => Self::EMPTY.percent(percent),
+            Adjustment::Exactly(count) => Self::EMPTY.exactly(count),
         }
     }
 }
@@ -120,11 +109,5 @@ impl Fallback {
             FallbackMode::AtMost(replicas) => Self::EMPTY.replicas(replicas).mode("at_most"),
             FallbackMode::GiveUp => Self::EMPTY.mode("give_up"),
         }
-    }
-}
-
-impl Group for Fallback {
-    fn write(&self, writer: &mut Writer) {
-        self.write_fields(writer);
     }
 }

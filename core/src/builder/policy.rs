@@ -3,12 +3,12 @@
 use core::time::Duration;
 
 use super::choices::{History, Select};
-use super::field::section;
+use super::field::{Group, section};
 use super::parts::{Fallback, Limit};
 use super::rules::Rule;
-use crate::error::{Error, ErrorKind};
+use crate::error::Error;
 use crate::policy::Policy;
-use crate::record::Writer;
+use crate::record;
 use crate::settings::Source;
 
 section! {
@@ -61,9 +61,8 @@ impl PolicyBuilder<'_> {
     /// Checks the policy, and keeps it in `buffer`. A setting takes about 12 bytes, and a buffer that is too short is
     /// refused with the length needed.
     pub fn build_in<'b>(&self, buffer: &'b mut [u8]) -> Result<Policy<'b>, Error> {
-        let length = self.write_to(buffer);
-        let too_short = || Error::new(ErrorKind::TooSmall, "the buffer's length must be at least").with(length);
-        Policy::check(Source::Records(buffer.get(..length).ok_or_else(too_short)?))
+        let length = record::fill(buffer, &|writer| self.write(writer))?;
+        Policy::check(Source::Records(buffer.get(..length).unwrap_or_default()))
     }
 
     /// Checks the policy, and keeps it on the heap.
@@ -77,13 +76,6 @@ impl PolicyBuilder<'_> {
     /// ```
     #[cfg(feature = "alloc")]
     pub fn build(&self) -> Result<crate::OwnedPolicy, Error> {
-        self.build_in(&mut alloc::vec![0; self.write_to(&mut [])]).map(Into::into)
-    }
-
-    /// Writes as much as fits, and gives the length of the whole.
-    fn write_to(&self, buffer: &mut [u8]) -> usize {
-        let mut writer = Writer::new(buffer);
-        self.write_fields(&mut writer);
-        writer.len()
+        Policy::check(Source::Records(&record::to_vec(&|writer| self.write(writer)))).map(Into::into)
     }
 }

@@ -21,7 +21,7 @@ macro_rules! rules {
                     match kind {
                         $(Kind::$name(rule) => {
                             open(key::$key, writer);
-                            rule.write_fields(writer);
+                            rule.write(writer);
                         })+
                     }
                 }

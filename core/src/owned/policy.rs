@@ -1,12 +1,11 @@
 //! A checked policy that borrows nothing.
 
 use alloc::boxed::Box;
-use alloc::vec;
 use core::fmt;
 
 use crate::Policy;
 use crate::host::Needs;
-use crate::record::Writer;
+use crate::record;
 use crate::settings::Source;
 
 /// A checked policy that owns its settings, so it can be kept, sent to another thread and compared.
@@ -44,31 +43,14 @@ impl OwnedPolicy {
 
     /// The stored form, which C hosts, firmware and every later release can open.
     #[cfg(feature = "stored")]
-    pub fn to_bytes(&self) -> vec::Vec<u8> {
-        let policy = self.as_policy();
-        let mut bytes = vec![0; policy.stored_len()];
-        // Only a short buffer is refused.
-        let _ = policy.to_bytes(&mut bytes);
-        bytes
+    pub fn to_bytes(&self) -> alloc::vec::Vec<u8> {
+        record::to_vec(&|writer| crate::stored::policy::write(writer, self.as_policy().source))
     }
 }
 
 impl From<Policy<'_>> for OwnedPolicy {
     fn from(policy: Policy<'_>) -> Self {
-        let encode = |buffer: &mut [u8]| {
-            let mut writer = Writer::new(buffer);
-            policy.source.encode(&mut writer);
-            writer.len()
-        };
-        let mut records = vec![0; encode(&mut [])];
-        encode(&mut records);
-        Self { records: records.into(), needs: policy.needs }
-    }
-}
-
-impl From<&Policy<'_>> for OwnedPolicy {
-    fn from(policy: &Policy<'_>) -> Self {
-        Self::from(*policy)
+        Self { records: record::to_vec(&|writer| policy.source.encode(writer)).into(), needs: policy.needs }
     }
 }
 

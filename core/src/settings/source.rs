@@ -38,7 +38,7 @@ impl<'a> Iterator for Cursor<'a> {
             Source::Records(bytes) => {
                 let rest = bytes.get(self.at..)?;
                 let mut records = Records(rest);
-                let record = records.by_ref().flatten().find(|(tag, _)| tag & OPTIONAL == 0)?;
+                let record = records.find(|(tag, _)| tag & OPTIONAL == 0)?;
                 (decode(record), rest.len() - records.0.len())
             }
         };

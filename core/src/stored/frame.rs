@@ -3,7 +3,7 @@
 use crc::{CRC_32_ISO_HDLC, Crc};
 
 use crate::error::{Error, ErrorKind};
-use crate::record::{Records, Writer};
+use crate::record::{MALFORMED, Records, Writer, measure};
 
 pub(crate) const MAGIC: [u8; 4] = *b"TRIM";
 const VERSION: u8 = 1;
@@ -27,32 +27,13 @@ const fn length_check(length: u32) -> [u8; 2] {
 
 /// Writes a frame of `kind` around the records that `body` writes.
 pub(crate) fn write(writer: &mut Writer, kind: u8, body: &dyn Fn(&mut Writer)) {
-    let mut measure = Writer::new(&mut []);
-    body(&mut measure);
-    let (start, length) = (writer.len(), measure.len() as u32);
+    let (start, length) = (writer.len(), measure(body) as u32);
     writer.bytes(&MAGIC);
     writer.bytes(&[kind, VERSION]);
     writer.bytes(&length_check(length));
     writer.u32(length);
     body(writer);
     writer.u32(CRC.checksum(writer.since(start)));
-}
-
-/// The number of bytes that `content` writes.
-pub(crate) fn measure(content: &dyn Fn(&mut Writer)) -> usize {
-    let mut writer = Writer::new(&mut []);
-    content(&mut writer);
-    writer.len()
-}
-
-/// Writes `content` to the start of `buffer` if it all fits, and gives its length.
-pub(crate) fn fill(buffer: &mut [u8], content: &dyn Fn(&mut Writer)) -> Result<usize, Error> {
-    let length = measure(content);
-    if length > buffer.len() {
-        return Err(Error::new(ErrorKind::TooSmall, "the buffer's length must be at least").with(length));
-    }
-    content(&mut Writer::new(buffer));
-    Ok(length)
 }
 
 pub(crate) struct Frame<'a> {
@@ -87,9 +68,9 @@ pub(crate) fn open(bytes: &[u8]) -> Result<Frame<'_>, Error> {
         let problem = "the stored bytes are from a later release: their format version is";
         return Err(Error::new(ErrorKind::TooNew, problem).with(version.into()));
     }
-    let records = Records(body);
-    records.clone().try_for_each(|record| record.map(drop))?;
-    Ok(Frame { kind, records, rest })
+    let mut unread = Records(body);
+    unread.by_ref().for_each(drop);
+    if unread.0.is_empty() { Ok(Frame { kind, records: Records(body), rest }) } else { Err(MALFORMED) }
 }
 
 /// Opens bytes that are one frame of `kind` and nothing else. `wrong_kind` says what they should have been.

@@ -2,5 +2,5 @@
 
 pub(crate) mod frame;
 pub mod log;
-mod policy;
+pub(crate) mod policy;
 pub(crate) mod snapshot;

@@ -4,12 +4,12 @@ use super::frame;
 use crate::error::Error;
 use crate::keys::Key;
 use crate::policy::Policy;
-use crate::record::{Writer, skip_unknown};
+use crate::record::{self, Writer, skip_unknown};
 use crate::settings::Source;
 
 const KIND: u8 = b'P';
 
-pub(super) fn write(writer: &mut Writer, source: Source) {
+pub(crate) fn write(writer: &mut Writer, source: Source) {
     frame::write(writer, KIND, &|writer| source.encode(writer));
 }
 
@@ -18,18 +18,18 @@ impl<'a> Policy<'a> {
     pub fn from_bytes(bytes: &'a [u8]) -> Result<Self, Error> {
         let records = frame::open_only(bytes, KIND, "the stored bytes are not a policy")?;
         // The keys of a rule that this build lacks are not from a later release, and the check names that rule.
-        let keys = records.flatten().map(|(tag, _)| Key(tag)).take_while(|key| !key.opens_absent_rule());
+        let keys = records.map(|(tag, _)| Key(tag)).take_while(|key| !key.opens_absent_rule());
         keys.filter(|key| key.kind().is_none()).try_for_each(|key| skip_unknown(key.0))?;
         Self::check(Source::Records(records.0))
     }
 
     /// The length of the stored policy.
     pub fn stored_len(&self) -> usize {
-        frame::measure(&|writer| write(writer, self.source))
+        record::measure(&|writer| write(writer, self.source))
     }
 
     /// Stores the policy at the start of `buffer`, and gives its length.
     pub fn to_bytes(&self, buffer: &mut [u8]) -> Result<usize, Error> {
-        frame::fill(buffer, &|writer| write(writer, self.source))
+        record::fill(buffer, &|writer| write(writer, self.source))
     }
 }

@@ -1,5 +1,7 @@
 //! A snapshot: all of a controller's state, and none of its policy.
 
+use bytemuck::Pod;
+
 use super::frame::{self, CRC};
 use crate::controller::Controller;
 use crate::controller::memory::{Memory, Parts, PartsMut};
@@ -8,7 +10,7 @@ use crate::history::{Entry, History, is_full};
 use crate::keys::Kind;
 use crate::model::{Ballot, END_OF_TIME, EPOCH, Host, State, flag};
 use crate::number::MAX_COUNT;
-use crate::record::{Fields, OPTIONAL, Records, Writer, skip_unknown};
+use crate::record::{self, Fields, OPTIONAL, Records, Writer, skip_unknown};
 use crate::rules::{Outage, Rule};
 use crate::settings::Source;
 use crate::stages::{events, stabilize};
@@ -81,12 +83,12 @@ impl Resume {
 impl<M: Memory> Controller<M> {
     /// The length of a snapshot taken now.
     pub fn snapshot_len(&self) -> usize {
-        frame::measure(&|writer| write(writer, &self.memory.parts(), Purpose::Restart))
+        record::measure(&|writer| write(writer, &self.memory.parts(), Purpose::Restart))
     }
 
     /// Stores all the controller's state at the start of `buffer`, and gives its length.
     pub fn snapshot(&self, buffer: &mut [u8]) -> Result<usize, Error> {
-        frame::fill(buffer, &|writer| write(writer, &self.memory.parts(), Purpose::Restart))
+        record::fill(buffer, &|writer| write(writer, &self.memory.parts(), Purpose::Restart))
     }
 
     /// Replaces the controller's state with a snapshot's. Bytes that are refused change nothing.
@@ -148,12 +150,9 @@ pub(super) fn write(writer: &mut Writer, parts: &Parts, purpose: Purpose) {
                 writer.u32(identity);
                 writer.u32(rule.outage.failures);
                 writer.i64(rule.outage.lasted_ms);
-                parts
-                    .words
-                    .get(rule.extent.state())
-                    .unwrap_or_default()
-                    .iter()
-                    .for_each(|&cell| writer.i64(cell as i64));
+                for &cell in parts.words.get(rule.extent.state()).unwrap_or_default() {
+                    writer.i64(cell as i64);
+                }
             });
         }
         if parts.active_rules().iter().any(Rule::learns) {
@@ -219,8 +218,8 @@ impl<'a> StoredRule<'a> {
 
     /// Each of a snapshot's rules, with a bit that stands for it.
     fn all(records: Records<'a>) -> impl Iterator<Item = (u64, Self)> {
-        let mut outlines = records.flatten().find(|&(tag, _)| tag == OUTLINES).map(|(_, value)| Fields(value));
-        let values = records.flatten().filter(|&(tag, _)| tag == RULE).zip(0..u64::BITS);
+        let mut outlines = records.clone().find(|&(tag, _)| tag == OUTLINES).map(|(_, value)| Fields(value));
+        let values = records.filter(|&(tag, _)| tag == RULE).zip(0..u64::BITS);
         values.map(move |((_, value), bit)| (1 << bit, Self::read(value, outlines.as_mut().map(Fields::u32))))
     }
 
@@ -237,30 +236,32 @@ fn entries(value: &[u8]) -> impl Iterator<Item = Entry> {
     core::iter::from_fn(move || (!fields.is_empty()).then(|| Entry { at: fields.i64(), value: fields.u32() as i32 }))
 }
 
+fn fields_of<T: Pod, Field: Pod>(value: &mut T) -> &mut [Field] {
+    bytemuck::must_cast_slice_mut(core::slice::from_mut(value))
+}
+
 /// Reads the fixed state, and checks every record.
 fn read_state(records: Records) -> Result<State, Error> {
     let mut state = State::default();
     let (mut latest, mut sound) = (0, true);
     let mut see_time = |at: i64| latest = latest.max(at as u64);
-    for (tag, value) in records.flatten() {
+    for (tag, value) in records {
         let mut fields = Fields(value);
         match tag {
-            TIMES | ALERTS => {
-                let times = bytemuck::must_cast_slice_mut(core::slice::from_mut(&mut state.at));
-                for time in if tag == TIMES { times } else { state.alert_since.as_mut_slice() } {
+            // Each field of the host's is at most the time, so the same check bounds them.
+            TIMES | ALERTS | HOST => {
+                let times = match tag {
+                    TIMES => fields_of(&mut state.at),
+                    HOST => fields_of(&mut state.host),
+                    _ => &mut state.alert_since,
+                };
+                for time in times {
                     *time = fields.i64();
                     see_time(*time);
                 }
             }
-            MARKS => bytemuck::must_cast_slice_mut(core::slice::from_mut(&mut state.marks)).fill_with(|| fields.i64()),
-            COUNTS => bytemuck::must_cast_slice_mut(core::slice::from_mut(&mut state.last)).fill_with(|| fields.u32()),
-            HOST => {
-                // Each of these is at most the time, so the same check bounds them.
-                for field in bytemuck::must_cast_slice_mut(core::slice::from_mut(&mut state.host)) {
-                    *field = fields.i64();
-                    see_time(*field);
-                }
-            }
+            MARKS => fields_of(&mut state.marks).fill_with(|| fields.i64()),
+            COUNTS => fields_of(&mut state.last).fill_with(|| fields.u32()),
             DOWN_WINDOW => {}
             HIGHS..=FLEET => entries(value).for_each(|entry| {
                 see_time(entry.at);
@@ -294,7 +295,7 @@ fn restore(parts: PartsMut, snapshot: &[u8], resume: Resume) -> Result<(), Error
     plan.rings = plan.full_rings;
     // Entries that merge here raise no alert.
     let merged = &mut Ballot::new(plan);
-    for (tag, value) in records.flatten() {
+    for (tag, value) in records {
         match tag {
             // A longer window reaches back to proposals that were not kept.
             DOWN_WINDOW if Fields(value).u32() < plan.down.window_ms => state.set(flag::REWATCH, true),

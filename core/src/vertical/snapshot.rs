@@ -4,7 +4,7 @@ use super::histogram::{BUCKETS, Histogram};
 use super::pool::{FURTHEST_MS, NEVER, Pool};
 use super::{Config, MAX_AMOUNT, Recommender, Resource, Setting, Slot};
 use crate::error::{Error, ErrorKind};
-use crate::record::{Fields, Records, Writer, skip_unknown};
+use crate::record::{self, Fields, Records, Writer, skip_unknown};
 use crate::stored::frame;
 use crate::stored::snapshot::Resume;
 
@@ -21,12 +21,12 @@ const HEAVIEST: f64 = 1e100;
 impl<S: AsRef<[Slot]> + AsMut<[Slot]> + ?Sized> Recommender<S> {
     /// The length of a snapshot taken now.
     pub fn snapshot_len(&self) -> usize {
-        frame::measure(&|writer| write(writer, &self.config, &self.pool, self.slots.as_ref()))
+        record::measure(&|writer| write(writer, &self.config, &self.pool, self.slots.as_ref()))
     }
 
     /// Stores all the history at the start of `buffer`, and gives its length.
     pub fn snapshot(&self, buffer: &mut [u8]) -> Result<usize, Error> {
-        frame::fill(buffer, &|writer| write(writer, &self.config, &self.pool, self.slots.as_ref()))
+        record::fill(buffer, &|writer| write(writer, &self.config, &self.pool, self.slots.as_ref()))
     }
 
     /// Replaces the history with a snapshot's. The settings may differ. Bytes that are refused change nothing.
@@ -69,7 +69,7 @@ fn write_record(writer: &mut Writer, tag: u16, fields: &[i64], weights: &[f64]) 
 /// Checks every record, and gives the time of the latest reading.
 fn check(records: Records, room: usize) -> Result<i64, Error> {
     let (mut latest_ms, mut pods, mut sound) = (NEVER, 0, true);
-    for (tag, value) in records.flatten() {
+    for (tag, value) in records {
         let mut reader = Reader { fields: Fields(value), shift_ms: 0 };
         match tag {
             POOL => latest_ms = reader.time(),
@@ -107,7 +107,7 @@ fn restore(config: &Config, pool: &mut Pool, slots: &mut [Slot], bytes: &[u8], r
     };
     pool.clear(slots);
     let mut slots = slots.iter_mut();
-    for (tag, value) in records.flatten() {
+    for (tag, value) in records {
         let mut reader = Reader { fields: Fields(value), shift_ms };
         match tag {
             POOL => {

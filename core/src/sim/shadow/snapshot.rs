@@ -6,7 +6,7 @@ use crate::Resume;
 use crate::error::{Error, ErrorKind};
 use crate::model::{END_OF_TIME, EPOCH, State, flag};
 use crate::number::{MAX_COUNT, usable};
-use crate::record::{Fields, Writer, skip_unknown};
+use crate::record::{self, Writer};
 use crate::sim::Summary;
 use crate::stored::frame;
 
@@ -22,12 +22,12 @@ const IMPOSSIBLE: Error = Error::new(ErrorKind::Corrupt, "the snapshot holds a s
 impl Shadow {
     /// The length of a snapshot taken now.
     pub fn snapshot_len(&self) -> usize {
-        frame::measure(&|writer| self.write(writer))
+        record::measure(&|writer| self.write(writer))
     }
 
     /// Stores the modelled fleet and the totals at the start of `buffer`, and gives the length.
     pub fn snapshot(&self, buffer: &mut [u8]) -> Result<usize, Error> {
-        frame::fill(buffer, &|writer| self.write(writer))
+        record::fill(buffer, &|writer| self.write(writer))
     }
 
     fn write(&self, writer: &mut Writer) {
@@ -67,16 +67,7 @@ impl Shadow {
     /// are refused change nothing. Work that was waiting counts as having just arrived.
     pub fn restore(&mut self, snapshot: &[u8], resume: Resume) -> Result<(), Error> {
         let records = frame::open_only(snapshot, KIND, "the stored bytes are not a shadow's snapshot")?;
-        let (mut times, mut fleet, mut starting, mut totals) = (Fields(&[]), Fields(&[]), Fields(&[]), Fields(&[]));
-        for (tag, value) in records.flatten() {
-            match tag {
-                CLOCK => times = Fields(value),
-                FLEET => fleet = Fields(value),
-                STARTING => starting = Fields(value),
-                TOTALS => totals = Fields(value),
-                _ => skip_unknown(tag)?,
-            }
-        }
+        let [mut times, mut fleet, starting, mut totals] = records.values([CLOCK, FLEET, STARTING, TOTALS])?;
         let mut clock = State::default();
         (clock.at.now, clock.marks.host_ms, clock.marks.calendar_offset) = (times.i64(), times.i64(), times.i64());
         clock.set(flag::CALENDAR, times.u32() & flag::CALENDAR != 0);

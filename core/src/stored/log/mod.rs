@@ -15,7 +15,7 @@ use crate::controller::memory::Memory;
 use crate::error::Error;
 use crate::model::{Decision, Observation};
 use crate::named::named;
-use crate::record::Writer;
+use crate::record::{self, Writer};
 use crate::settings::Source;
 
 /// Goes up whenever a release may answer the same policy, state and observation differently.
@@ -51,22 +51,22 @@ fn write_segment<M: Memory>(writer: &mut Writer, controller: &Controller<M>) {
 
 /// The length that [`segment`] would write now.
 pub fn segment_len<M: Memory>(controller: &Controller<M>) -> usize {
-    frame::measure(&|writer| write_segment(writer, controller))
+    record::measure(&|writer| write_segment(writer, controller))
 }
 
 /// Writes the start of a segment, with the policy and a snapshot, and gives its length.
 pub fn segment<M: Memory>(controller: &Controller<M>, buffer: &mut [u8]) -> Result<usize, Error> {
-    frame::fill(buffer, &|writer| write_segment(writer, controller))
+    record::fill(buffer, &|writer| write_segment(writer, controller))
 }
 
 /// The length that [`step`] would write.
 pub fn step_len(observation: &Observation, decision: &Decision) -> usize {
-    frame::measure(&|writer| step_record::write(writer, observation, decision))
+    record::measure(&|writer| step_record::write(writer, observation, decision))
 }
 
 /// Writes an observation and the decision on it, and gives their length.
 pub fn step(observation: &Observation, decision: &Decision, buffer: &mut [u8]) -> Result<usize, Error> {
-    frame::fill(buffer, &|writer| step_record::write(writer, observation, decision))
+    record::fill(buffer, &|writer| step_record::write(writer, observation, decision))
 }
 
 /// The length that [`event`] writes.
@@ -76,7 +76,7 @@ pub const fn event_len() -> usize {
 
 /// Writes that `replicas` were commanded or activated at `t_ms`, and gives the length.
 pub fn event(event: Event, t_ms: i64, replicas: u32, buffer: &mut [u8]) -> Result<usize, Error> {
-    frame::fill(buffer, &|writer| {
+    record::fill(buffer, &|writer| {
         frame::write(writer, EVENT, &|writer| {
             writer.record(HAPPENED, &|writer| {
                 writer.i64(t_ms);

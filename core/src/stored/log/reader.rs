@@ -5,7 +5,7 @@ use core::ops::Range;
 
 use super::{EVENT, Event, HAPPENED, POLICY, REVISION, SEGMENT, SNAPSHOT, STEP, Step};
 use crate::error::{Error, ErrorKind};
-use crate::record::{Fields, Records, skip_unknown};
+use crate::record::{Fields, Records};
 use crate::stored::frame::{self, Frame};
 
 /// The start of a segment, from which its steps can be replayed.
@@ -167,26 +167,12 @@ fn after_zeros(bytes: &[u8], length: usize) -> Option<&[u8]> {
 }
 
 fn segment(records: Records<'_>) -> Result<Segment<'_>, Error> {
-    let mut segment = Segment { revision: 0, policy: &[], snapshot: &[] };
-    for (tag, value) in records.flatten() {
-        match tag {
-            REVISION => segment.revision = Fields(value).u32(),
-            POLICY => segment.policy = value,
-            SNAPSHOT => segment.snapshot = value,
-            _ => skip_unknown(tag)?,
-        }
-    }
-    Ok(segment)
+    let [mut revision, Fields(policy), Fields(snapshot)] = records.values([REVISION, POLICY, SNAPSHOT])?;
+    Ok(Segment { revision: revision.u32(), policy, snapshot })
 }
 
 fn event(records: Records<'_>) -> Result<Entry<'_>, Error> {
-    let mut fields = Fields(&[]);
-    for (tag, value) in records.flatten() {
-        match tag {
-            HAPPENED => fields = Fields(value),
-            _ => skip_unknown(tag)?,
-        }
-    }
+    let [mut fields] = records.values([HAPPENED])?;
     let (t_ms, event, replicas) = (fields.i64(), Event::from_code(fields.u32()), fields.u32());
     let event =
         event.ok_or(Error::new(ErrorKind::TooNew, "the log is from a later release: it has an unknown event"))?;

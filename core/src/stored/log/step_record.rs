@@ -1,7 +1,5 @@
 //! One observation and its decision, as a log holds them.
 
-use core::fmt;
-
 use super::STEP;
 use crate::error::{Error, ErrorKind};
 use crate::model::{Alerts, Conditions, Decision, ForeignReadings, Observation, Pod, Reading, Reason, Workload};
@@ -95,24 +93,15 @@ fn decision_words(decision: &Decision) -> [[u8; 4]; 14] {
 }
 
 /// An observation and the decision on it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Step<'a> {
     records: Records<'a>,
     decision: Decision,
 }
 
-impl fmt::Debug for Step<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Step").field("decision", &self.decision).finish_non_exhaustive()
-    }
-}
-
 impl<'a> Step<'a> {
     pub(super) fn read(records: Records<'a>) -> Result<Self, Error> {
-        records
-            .flatten()
-            .filter(|(tag, _)| !(FLEET..=DECISION).contains(tag))
-            .try_for_each(|(tag, _)| skip_unknown(tag))?;
+        records.filter(|(tag, _)| !(FLEET..=DECISION).contains(tag)).try_for_each(|(tag, _)| skip_unknown(tag))?;
         let (mut fleet, mut fields) =
             (find(records, FLEET).ok_or(MALFORMED)?, find(records, DECISION).ok_or(MALFORMED)?);
         let unknown =
@@ -184,13 +173,13 @@ fn is_possible(decision: &Decision) -> bool {
     counts.into_iter().flatten().all(|count| count <= MAX_COUNT) && (0.0..=1.0).contains(&decision.admit)
 }
 
-fn find(records: Records<'_>, wanted: u16) -> Option<Fields<'_>> {
-    records.flatten().find(|&(tag, _)| tag == wanted).map(|(_, value)| Fields(value))
+fn find(mut records: Records<'_>, wanted: u16) -> Option<Fields<'_>> {
+    records.find(|&(tag, _)| tag == wanted).map(|(_, value)| Fields(value))
 }
 
 /// Each reading's fixed fields and the bytes of its numbers.
 fn readings(records: Records<'_>) -> impl Iterator<Item = (Fields<'_>, &[u8])> {
-    let values = records.flatten().filter(|&(tag, _)| tag == READING);
+    let values = records.filter(|&(tag, _)| tag == READING);
     values.map(|(_, value)| (Fields(value), value.get(16..).unwrap_or_default()))
 }
 
