@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use trimtab::builder::*;
-use trimtab::host::{KEY_DOCS, KEYS, Kind};
+use trimtab::host::{KEYS, Kind};
 use trimtab::{ErrorKind, OwnedPolicy, Policy};
 
 const fn secs(seconds: u64) -> Duration {
@@ -184,12 +184,12 @@ fn it_has_every_native_key_in_every_rule_that_takes_it() {
     let is_imported = |identifier: &str| {
         ["aws", "cron", "hpa", "keda", "knative", "kubernetes"].iter().any(|peer| identifier.starts_with(peer))
     };
-    let native = || KEYS.iter().zip(KEY_DOCS).filter(|(_, (identifier, _))| !is_imported(identifier));
-    let opened = native().filter_map(|(key, _)| match key.kind {
+    let native = || KEYS.iter().filter(|key| !is_imported(key.identifier));
+    let opened = native().filter_map(|key| match key.kind {
         Kind::Rule(scope) | Kind::Item(scope) => Some(scope),
         _ => None,
     });
-    let within = |scope| native().filter(move |(key, _)| key.scope & scope != 0).map(move |(key, _)| (scope, key.name));
+    let within = |scope| native().filter(move |key| key.scope & scope != 0).map(move |key| (scope, key.name));
     let mut missing: BTreeSet<_> = opened.chain([TOP]).flat_map(within).collect();
     assert!(missing.len() > 100);
 
@@ -212,7 +212,7 @@ fn the_order_of_calls_makes_no_difference_and_the_last_call_wins() {
     let rule = Concurrency::from_rate("r", secs(1), 2.0);
     let one = Policy::builder(9, &[rule.latency("l").backlog("b").into()]).min(5).startup(secs(1)).min(2).build();
     assert_eq!(one, Policy::builder(9, &[rule.backlog("b").latency("l").into()]).min(2).startup(secs(1)).build());
-    assert_eq!(one.unwrap().as_policy().metric_index("l"), Some(2));
+    assert_eq!(one.unwrap().as_policy().metrics().position(|name| name == "l"), Some(2));
 }
 
 #[test]

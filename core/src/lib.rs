@@ -80,10 +80,9 @@ pub use stored::{log, snapshot::Resume};
 /// What trimtab's own bindings are built on. It is not part of the API, and may change in any release.
 #[doc(hidden)]
 pub mod host {
-    pub use crate::controller::Settings;
     pub use crate::controller::memory::{Core, Parts, PartsMut};
     pub use crate::history::{Entry, RING_SIZES, Ring};
-    pub use crate::keys::{KEY_DOCS, KEYS, KeyInfo, Kind};
+    pub use crate::keys::{KEYS, KeyInfo, Kind};
     pub use crate::model::ForeignReadings;
     pub use crate::policy::Needs;
     pub use crate::rules::Rule;

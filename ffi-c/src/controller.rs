@@ -179,8 +179,9 @@ pub unsafe extern "C" fn trimtab_policy_outline(
     // SAFETY: the caller's pointers are null or valid.
     quietly(|| unsafe {
         let (controller, size) = (Arena::open(controller)?.controller(), pointer::stated_size(outline)?);
-        let trimtab::host::Settings { min, max, interval_ms, startup_ms, .. } = controller.settings();
-        let (rules, metrics) = (controller.proposals().count() as u32, controller.metrics().count() as u32);
+        let plan = controller.settings();
+        let (min, max, interval_ms, startup_ms) = (plan.min, plan.max, plan.interval_ms, plan.startup_ms);
+        let (rules, metrics) = (plan.rules.into(), plan.metrics.into());
         outline.write(trimtab_outline { size, min, max, interval_ms, startup_ms, rules, metrics, reserved: 0 });
         Ok(())
     })

@@ -150,7 +150,7 @@ impl<'a> Checked<'a> {
     }
 
     pub fn observation(&'a self) -> Observation<'a> {
-        let mut observation = Observation::foreign(self.raw.t_ms, self.raw.replicas, self);
+        let mut observation = Observation::new(self.raw.t_ms, self.raw.replicas, &[]).with_foreign(self);
         let (raw, has) = (self.raw, |flag| self.raw.flags & flag != 0);
         observation.ready = if raw.ready == TRIMTAB_ALL_READY { raw.replicas } else { raw.ready };
         observation.status_replicas = has(TRIMTAB_HAS_STATUS_REPLICAS).then_some(raw.status_replicas);

@@ -70,7 +70,8 @@ impl Controller {
     ) -> PyResult<Decision> {
         self.readings.fill(metrics)?;
         let pods = pods.map(observation::pods).transpose()?;
-        let mut seen = Observation::foreign(millis("t_ms", t_ms)?, count("replicas", replicas)?, &self.readings);
+        let mut seen =
+            Observation::new(millis("t_ms", t_ms)?, count("replicas", replicas)?, &[]).with_foreign(&self.readings);
         seen.ready = ready.map_or(Ok(seen.replicas), |ready| count("ready", ready))?;
         seen.unix_ms = unix_ms.map(|unix_ms| millis("unix_ms", unix_ms)).transpose()?;
         seen.status_replicas = status_replicas.map(|status| count("status_replicas", status)).transpose()?;

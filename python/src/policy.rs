@@ -106,8 +106,8 @@ pub fn policy_outline(stored: &[u8]) -> PyResult<(Vec<String>, HashMap<&'static 
         ("max", settings.max.into()),
         ("interval_ms", settings.interval_ms.into()),
         ("startup_ms", settings.startup_ms.into()),
-        ("down_window_ms", settings.down_window_ms.into()),
-        ("up_tolerance", settings.up_tolerance),
+        ("down_window_ms", settings.down.window_ms.into()),
+        ("up_tolerance", settings.up.tolerance),
     ];
     Ok((controller.metrics().map(str::to_owned).collect(), outline.into()))
 }

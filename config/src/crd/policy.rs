@@ -1,7 +1,7 @@
 //! The schema of a native policy. It takes all that the reader takes, so the reader has the last word.
 
 use serde_json::{Map, Value, json};
-use trimtab::host::{KEY_DOCS, KEYS, KeyInfo, Kind};
+use trimtab::host::{KEYS, Kind};
 
 use super::{KEEPS_UNKNOWN, one_of};
 use crate::translate::TOP;
@@ -11,8 +11,8 @@ const NUMBER: &str = r"^\s*[-+]?\.?[0-9][0-9_.eE+-]*\s*[%xX×]?\s*$";
 const DURATION: &str = r"^\s*[-+]?\.?[0-9]";
 
 pub fn schema() -> Value {
-    let rules = rows().filter_map(|(key, doc)| match key.kind {
-        Kind::Rule(scope) => Some((key.name.to_owned(), described(section(scope, ""), doc))),
+    let rules = KEYS.iter().filter_map(|key| match key.kind {
+        Kind::Rule(scope) => Some((key.name.to_owned(), described(section(scope, ""), key.doc))),
         _ => None,
     });
     let mut policy = described(section(TOP, ""), "A native policy.");
@@ -21,18 +21,14 @@ pub fn schema() -> Value {
     policy
 }
 
-fn rows() -> impl Iterator<Item = (&'static KeyInfo, &'static str)> {
-    KEYS.iter().zip(KEY_DOCS).map(|(key, &(_, doc))| (key, doc))
-}
-
 /// The keys of `scope` whose paths begin with `group`.
 fn section(scope: u32, group: &str) -> Value {
     let mut properties = Map::new();
-    for (key, doc) in rows().filter(|(key, _)| key.scope & scope != 0 && !matches!(key.kind, Kind::Rule(_))) {
+    for key in KEYS.iter().filter(|key| key.scope & scope != 0 && !matches!(key.kind, Kind::Rule(_))) {
         let Some(name) = key.name.strip_prefix(group) else { continue };
         match name.split_once('.') {
             Some((inner, _)) => properties.entry(inner).or_insert_with(|| section(scope, &format!("{group}{inner}."))),
-            None => properties.entry(name).or_insert(described(value(key.kind), doc)),
+            None => properties.entry(name).or_insert(described(value(key.kind), key.doc)),
         };
     }
     json!({"type": "object", "properties": properties, KEEPS_UNKNOWN: true})

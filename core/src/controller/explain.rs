@@ -9,7 +9,7 @@ use crate::text::{Text, display};
 /// An account of a decision, to print: one line for the decision, then one for each rule and each alert.
 ///
 /// [`Controller::explanation`](crate::Controller::explanation) makes it. The wording may change between releases.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct Explanation<'a> {
     pub(super) parts: Parts<'a>,
     pub(super) decision: &'a Decision,
@@ -18,12 +18,6 @@ pub struct Explanation<'a> {
 impl core::fmt::Display for Explanation<'_> {
     fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         display(formatter, |write| self.describe(write))
-    }
-}
-
-impl core::fmt::Debug for Explanation<'_> {
-    fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        formatter.debug_struct("Explanation").field("decision", self.decision).finish_non_exhaustive()
     }
 }
 

@@ -60,7 +60,7 @@ pub trait Memory {
 /// - `HISTORY` is the entries in each window. If one fills, entries merge towards keeping capacity, and the
 ///   decision carries [`Alert::HistoryMerged`](crate::Alert::HistoryMerged).
 /// - `RULES` must be at least the policy's rules.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Inline<const WORDS: usize = 448, const HISTORY: usize = 48, const RULES: usize = 8> {
     core: Core,
     rules: [Rule; RULES],
@@ -73,12 +73,6 @@ impl<const WORDS: usize, const HISTORY: usize, const RULES: usize> Default for I
         const { assert!(HISTORY >= 2, "merging history takes two entries") };
         let rings = [const { Deque::new() }; 4];
         Self { core: Core::default(), rules: [Rule::UNUSED; RULES], words: [0; WORDS], rings }
-    }
-}
-
-impl<const WORDS: usize, const HISTORY: usize, const RULES: usize> core::fmt::Debug for Inline<WORDS, HISTORY, RULES> {
-    fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        write!(formatter, "Inline<{WORDS}, {HISTORY}, {RULES}>")
     }
 }
 

@@ -126,7 +126,7 @@ impl<M: Memory> Controller<M> {
 
     /// How often the policy expects a step.
     pub fn interval_ms(&self) -> u32 {
-        self.memory.parts().core.policy.plan.interval_ms
+        self.settings().interval_ms
     }
 
     /// The count that the latest step asked for, even if that was before a snapshot.
@@ -163,10 +163,10 @@ impl<M: Memory> Controller<M> {
         self.memory.parts().active_rules().iter().map(|rule| rule.kind.timing())
     }
 
-    /// The policy's main settings, with defaults filled in.
+    /// The settings of the whole pipeline, with defaults filled in.
     #[doc(hidden)]
-    pub fn settings(&self) -> Settings {
-        Settings::of(&self.memory.parts().core.policy.plan)
+    pub fn settings(&self) -> &Plan {
+        &self.memory.parts().core.policy.plan
     }
 }
 
@@ -174,36 +174,7 @@ impl<M: Memory> core::fmt::Debug for Controller<M> {
     fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
         let parts = self.memory.parts();
         let mut fields = formatter.debug_struct("Controller");
-        fields.field("settings", &self.settings()).field("last", &parts.core.state.last).finish_non_exhaustive()
-    }
-}
-
-/// A policy's main settings, with defaults filled in.
-#[derive(Clone, Copy, Debug)]
-#[allow(missing_docs)]
-pub struct Settings {
-    pub min: u32,
-    pub max: u32,
-    pub interval_ms: u32,
-    pub startup_ms: u32,
-    pub up_window_ms: u32,
-    pub down_window_ms: u32,
-    pub up_tolerance: f64,
-    pub down_tolerance: f64,
-}
-
-impl Settings {
-    pub(crate) const fn of(plan: &Plan) -> Self {
-        Self {
-            min: plan.min,
-            max: plan.max,
-            interval_ms: plan.interval_ms,
-            startup_ms: plan.startup_ms,
-            up_window_ms: plan.up.window_ms,
-            down_window_ms: plan.down.window_ms,
-            up_tolerance: plan.up.tolerance,
-            down_tolerance: plan.down.tolerance,
-        }
+        fields.field("settings", self.settings()).field("last", &parts.core.state.last).finish_non_exhaustive()
     }
 }
 

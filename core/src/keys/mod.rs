@@ -3,7 +3,7 @@
 mod packed;
 mod table;
 
-pub use table::{KEY_DOCS, KEYS, set};
+pub use table::{KEYS, set};
 pub(crate) use table::{TOP, key, key_doc};
 
 use crate::number::{MAX_COUNT, usable};
@@ -160,6 +160,10 @@ pub(crate) fn choice_index(choices: &str, word: &[u8]) -> Option<usize> {
 pub struct KeyInfo {
     /// Its number in C and in stored policies.
     pub tag: u16,
+    /// Its function in [`set`].
+    pub identifier: &'static str,
+    /// Its documentation, for generating bindings.
+    pub doc: &'static str,
     /// Its path in a policy file, from the top, the rule or the entry.
     pub name: &'static str,
     /// What it takes.
@@ -186,11 +190,14 @@ macro_rules! settings {
         }
 
         /// Every key, whatever the build.
-        pub static KEYS: &[KeyInfo] =
-            &[$(KeyInfo { tag: $tag, name: $name, kind: Kind::$kind $(($with))?, scope: $scope },)+];
-
-        /// Every key's identifier and documentation, in the order of [`KEYS`], for generating bindings.
-        pub static KEY_DOCS: &[(&str, &str)] = &[$((stringify!($id), concat!($($doc),+)),)+];
+        pub static KEYS: &[KeyInfo] = &[$(KeyInfo {
+            tag: $tag,
+            identifier: stringify!($id),
+            doc: concat!($($doc),+),
+            name: $name,
+            kind: Kind::$kind $(($with))?,
+            scope: $scope,
+        },)+];
 
         /// A key's documentation, for the builder's setters.
         macro_rules! key_doc {

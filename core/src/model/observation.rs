@@ -210,11 +210,6 @@ impl<'a> Observation<'a> {
     }
 
     #[doc(hidden)]
-    pub fn foreign(t_ms: i64, replicas: u32, readings: &'a impl ForeignReadings) -> Self {
-        Self::new(t_ms, replicas, &[]).with_foreign(readings)
-    }
-
-    #[doc(hidden)]
     #[must_use]
     pub fn with_foreign(self, readings: &'a impl ForeignReadings) -> Self {
         let (count, may_have_lists) = (readings.count(), readings.may_have_lists());

@@ -4,7 +4,7 @@ use super::quirks::Quirks;
 
 /// Which of a direction's rate limits applies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Select {
+pub enum Select {
     #[default]
     Strictest,
     Loosest,
@@ -13,7 +13,7 @@ pub(crate) enum Select {
 
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C, packed(4))]
-pub(crate) struct Limit {
+pub struct Limit {
     /// Replicas if positive, percent if negative.
     pub allowance: f64,
     pub per_ms: u32,
@@ -21,7 +21,7 @@ pub(crate) struct Limit {
 
 /// The settings of growing, or of shrinking.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Direction {
+pub struct Direction {
     pub tolerance: f64,
     pub window_ms: u32,
     pub cooldown_ms: u32,
@@ -40,7 +40,7 @@ impl Direction {
 
 /// The level below the active minimum that a workload without work goes to.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Idle {
+pub struct Idle {
     pub replicas: u32,
     pub after_ms: u32,
     /// Whether the policy states `idle.after`. A rule then keeps the workload awake only while it sees work.
@@ -52,7 +52,7 @@ pub(crate) struct Idle {
 /// How many entries each ring holds.
 #[derive(Clone, Copy, Debug, Default, bytemuck::Pod, bytemuck::Zeroable)]
 #[repr(C)]
-pub(crate) struct RingSizes {
+pub struct RingSizes {
     pub highs: u16,
     pub lows: u16,
     pub events: u16,
@@ -66,7 +66,7 @@ impl RingSizes {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Plan {
+pub struct Plan {
     pub min: u32,
     pub max: u32,
     pub interval_ms: u32,

@@ -1,7 +1,7 @@
 //! Where a peer departs from the native pipeline. Each is off in a native policy, and `peers` says who turns it on.
 
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Quirks {
+pub struct Quirks {
     // Reading.
     /// Replicas that are first seen ready became so one start-up after the previous step, if that was earlier.
     pub ready_after_startup: bool,

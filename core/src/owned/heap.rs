@@ -2,7 +2,6 @@
 
 use alloc::boxed::Box;
 use alloc::vec;
-use core::fmt;
 
 use heapless::Deque;
 
@@ -10,7 +9,7 @@ use crate::host::{Core, Entry, Parts, PartsMut, Ring, Rule};
 use crate::{Controller, Error, Memory, Policy, with_ring_size};
 
 /// Memory on the heap that holds what one policy needs and no more. [`Controller::on_heap`] makes it.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub struct Heap {
     core: Core,
     rules: Box<[Rule]>,
@@ -18,6 +17,7 @@ pub struct Heap {
     rings: [BoxedRing; 4],
 }
 
+#[derive(Debug)]
 struct BoxedRing(Box<Ring>);
 
 impl BoxedRing {
@@ -71,16 +71,5 @@ impl Memory for Heap {
     fn parts_mut(&mut self) -> PartsMut<'_> {
         let rings = self.rings.each_mut().map(|ring| &mut *ring.0);
         PartsMut { core: &mut self.core, rules: &mut self.rules, words: &mut self.words, rings }
-    }
-}
-
-impl fmt::Debug for Heap {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter
-            .debug_struct("Heap")
-            .field("rules", &self.rules.len())
-            .field("words", &self.words.len())
-            .field("history", &self.rings.each_ref().map(|ring| ring.0.storage_capacity()))
-            .finish()
     }
 }

@@ -59,12 +59,6 @@ impl<'a> Policy<'a> {
         self.source.metric_names()
     }
 
-    /// The place of the metric `name` among an observation's readings. A host that looks it up keeps working when
-    /// the policy's keys or rules are reordered. Where an HPA has several metrics of one name, this is the first.
-    pub fn metric_index(&self, name: &str) -> Option<usize> {
-        self.metrics().position(|metric| metric == name)
-    }
-
     /// The `WORDS` that an [`Inline`](crate::Inline) memory needs for this policy.
     pub const fn words(&self) -> usize {
         self.needs.words

@@ -1,6 +1,6 @@
 //! Prints `docs/reference/keys.md` from the core's table of keys.
 
-use trimtab::host::{KEY_DOCS, KEYS, KeyInfo, Kind};
+use trimtab::host::{KEYS, KeyInfo, Kind};
 
 const INTRODUCTION: &str = "\
 <!-- Generated from core/src/keys/table.rs by `make keys`: do not edit. -->
@@ -26,81 +26,68 @@ const TOP: u32 = 1;
 /// What the identifiers of the peers' rules and keys begin with.
 const PEERS: [&str; 6] = ["aws", "cron", "hpa", "keda", "knative", "kubernetes"];
 
-#[derive(Clone, Copy)]
-struct Key {
-    info: &'static KeyInfo,
-    identifier: &'static str,
-    doc: &'static str,
+type Key = &'static KeyInfo;
+
+fn within(scope: u32) -> impl Iterator<Item = Key> {
+    KEYS.iter().filter(move |key| key.scope & scope != 0 && !matches!(key.kind, Kind::Rule(_)))
 }
 
-impl Key {
-    fn all() -> impl Iterator<Item = Self> {
-        KEYS.iter().zip(KEY_DOCS).map(|(info, &(identifier, doc))| Self { info, identifier, doc: doc.trim() })
-    }
+fn is_imported(key: &Key) -> bool {
+    PEERS.iter().any(|peer| key.identifier.starts_with(peer))
+}
 
-    fn within(scope: u32) -> impl Iterator<Item = Self> {
-        Self::all().filter(move |key| key.info.scope & scope != 0 && !matches!(key.info.kind, Kind::Rule(_)))
-    }
+/// Whether it may stand both at the top and in a rule.
+fn is_signal(key: &Key) -> bool {
+    key.scope & TOP != 0 && key.scope != TOP
+}
 
-    fn is_imported(&self) -> bool {
-        PEERS.iter().any(|peer| self.identifier.starts_with(peer))
-    }
+/// Whether several rules take it, so that it is described once for them all.
+fn is_common(key: &Key) -> bool {
+    let takes = |rule: &Key| matches!(rule.kind, Kind::Rule(scope) if scope & key.scope != 0);
+    !is_signal(key) && KEYS.iter().filter(takes).count() > 1
+}
 
-    /// Whether it may stand both at the top and in a rule.
-    fn is_signal(&self) -> bool {
-        self.info.scope & TOP != 0 && self.info.scope != TOP
-    }
+fn takes(kind: Kind) -> String {
+    let words = match kind {
+        Kind::Choice(choices) => return format!("`{}`", choices.replace('|', "`, `")),
+        Kind::Rule(_) | Kind::Item(_) => "list",
+        Kind::Count => "count",
+        Kind::Millis => "duration",
+        Kind::Signed => "number",
+        Kind::Amount => "number, 0 or more",
+        Kind::Positive => "number above 0",
+        Kind::Share => "share",
+        Kind::Flag => "`true`, `false`",
+        Kind::Text => "text",
+        Kind::Metric => "metric's name",
+    };
+    words.to_owned()
+}
 
-    /// Whether several rules take it, so that it is described once for them all.
-    fn is_common(&self) -> bool {
-        let takes = |rule: &Self| matches!(rule.info.kind, Kind::Rule(scope) if scope & self.info.scope != 0);
-        !self.is_signal() && Self::all().filter(takes).count() > 1
-    }
-
-    fn takes(&self) -> String {
-        let words = match self.info.kind {
-            Kind::Choice(choices) => return format!("`{}`", choices.replace('|', "`, `")),
-            Kind::Rule(_) | Kind::Item(_) => "list",
-            Kind::Count => "count",
-            Kind::Millis => "duration",
-            Kind::Signed => "number",
-            Kind::Amount => "number, 0 or more",
-            Kind::Positive => "number above 0",
-            Kind::Share => "share",
-            Kind::Flag => "`true`, `false`",
-            Kind::Text => "text",
-            Kind::Metric => "metric's name",
-        };
-        words.to_owned()
-    }
-
-    fn print(&self, prefix: &str) {
-        let Self { info, identifier, doc } = self;
-        let row =
-            |more: &str| println!("| `{prefix}{}` | {} | {doc}{more} | `{identifier}` |", info.name, self.takes());
-        let Kind::Item(scope) = info.kind else { return row("") };
-        match Self::all().find(|key| matches!(key.info.kind, Kind::Item(same) if same == scope)) {
-            Some(first) if first.identifier != *identifier => row(&format!(" As in `{}`.", first.info.name)),
-            _ => {
-                row("");
-                Self::within(scope).for_each(|key| key.print(&format!("{}[].", info.name)));
-            }
+fn print(&KeyInfo { identifier, doc, name, kind, .. }: Key, prefix: &str) {
+    let row = |more: &str| println!("| `{prefix}{name}` | {} | {}{more} | `{identifier}` |", takes(kind), doc.trim());
+    let Kind::Item(scope) = kind else { return row("") };
+    match KEYS.iter().find(|key| key.kind == kind) {
+        Some(first) if first.identifier != identifier => row(&format!(" As in `{}`.", first.name)),
+        _ => {
+            row("");
+            within(scope).for_each(|key| print(key, &format!("{name}[].")));
         }
     }
 }
 
 fn table(keys: impl Iterator<Item = Key>) {
     println!("\n| Key | Takes | Meaning | Setting |\n|---|---|---|---|");
-    keys.for_each(|key| key.print(""));
+    keys.for_each(|key| print(key, ""));
 }
 
 fn rules(imported: bool) {
-    for rule in Key::all().filter(|key| key.is_imported() == imported) {
-        let Kind::Rule(scope) = rule.info.kind else { continue };
-        let keys = Key::within(scope).filter(|key| imported || !key.is_imported());
-        let (shared, own): (Vec<_>, Vec<_>) = keys.partition(|key| key.is_signal() || key.is_common());
-        let shared: Vec<_> = shared.iter().map(|key| key.info.name).collect();
-        println!("\n### `{}`\n\n{}", rule.info.name, rule.doc.replacen("Begins a", "A", 1));
+    for rule in KEYS.iter().filter(|key| is_imported(key) == imported) {
+        let Kind::Rule(scope) = rule.kind else { continue };
+        let keys = within(scope).filter(|key| imported || !is_imported(key));
+        let (shared, own): (Vec<Key>, Vec<Key>) = keys.partition(|key| is_signal(key) || is_common(key));
+        let shared: Vec<_> = shared.iter().map(|key| key.name).collect();
+        println!("\n### `{}`\n\n{}", rule.name, rule.doc.trim().replacen("Begins a", "A", 1));
         if !shared.is_empty() {
             println!("Of the shared keys, it takes `{}`.", shared.join("`, `"));
         }
@@ -112,20 +99,20 @@ fn rules(imported: bool) {
 
 fn main() {
     println!("{INTRODUCTION}\n## The whole policy");
-    table(Key::within(TOP).filter(|key| !key.is_imported() && !key.is_signal()));
+    table(within(TOP).filter(|key| !is_imported(key) && !is_signal(key)));
     println!("\n## Shared keys\n\nThose for signals stand in a rule, or at the top of the policy for all its rules.");
-    table(Key::within(TOP).filter(Key::is_signal));
+    table(within(TOP).filter(is_signal));
     println!("\nThese stand in each rule that takes them.");
-    table(Key::within(!TOP).filter(|key| key.is_common() && !key.is_imported()));
+    table(within(!TOP).filter(|key| is_common(key) && !is_imported(key)));
     println!("\n## Rules\n\nEach entry of the list `rules` is the name of one rule, with its keys under it.");
     rules(false);
     print!("{IMPORTED}");
-    table(Key::within(TOP).filter(Key::is_imported));
-    for rule in Key::all().filter(|key| !key.is_imported()) {
-        let Kind::Rule(scope) = rule.info.kind else { continue };
-        Key::within(scope).filter(Key::is_imported).for_each(|key| key.print(&format!("rules[].{}.", rule.info.name)));
+    table(within(TOP).filter(is_imported));
+    for rule in KEYS.iter().filter(|key| !is_imported(key)) {
+        let Kind::Rule(scope) = rule.kind else { continue };
+        within(scope).filter(is_imported).for_each(|key| print(key, &format!("rules[].{}.", rule.name)));
     }
     println!("\nSeveral of the importers' rules share these.");
-    table(Key::within(!TOP).filter(|key| key.is_common() && key.is_imported()));
+    table(within(!TOP).filter(|key| is_common(key) && is_imported(key)));
     rules(true);
 }

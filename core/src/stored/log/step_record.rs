@@ -158,7 +158,8 @@ impl<'a> Step<'a> {
 
         let readings = Unpacked { records: self.records, numbers };
         let mut fleet = find(self.records, FLEET).ok_or(MALFORMED)?;
-        let mut observation = Observation::foreign(fleet.i64(), fleet.u32(), &readings).ready(fleet.u32());
+        let mut observation =
+            Observation::new(fleet.i64(), fleet.u32(), &[]).with_foreign(&readings).ready(fleet.u32());
         observation.status_replicas = find(self.records, STATUS_REPLICAS).map(|mut fields| fields.u32());
         observation.unix_ms = find(self.records, UNIX_MS).map(|mut fields| fields.i64());
         observation.admitted = find(self.records, ADMITTED).map_or(1.0, |mut fields| fields.f64());
