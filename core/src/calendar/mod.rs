@@ -16,13 +16,29 @@ pub(crate) use cron::Cron;
 pub(crate) use cron_text::Dialect;
 pub(crate) use zone::Zone;
 
-use crate::keys::Key;
+use crate::keys::key;
 use crate::settings::{Refused, Section};
 
 impl Zone {
-    /// The zone that `key` gives, or UTC.
-    pub(crate) fn of(section: &Section, key: Key) -> Result<Self, Refused> {
-        Self::parse(section.text(key).unwrap_or_default()).map_err(|problem| section.error(key, problem))
+    /// The zone that a section gives, or UTC.
+    pub(crate) fn of(section: &Section) -> Result<Self, Refused> {
+        Self::parse(section.text(key::zone).unwrap_or_default()).map_err(|problem| section.error(key::zone, problem))
+    }
+}
+
+/// The time between the firings of two expressions.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C)]
+pub(crate) struct Window {
+    pub from: Cron,
+    pub until: Cron,
+    pub zone: Zone,
+}
+
+impl Window {
+    pub fn of(rule: &Section, dialect: Dialect) -> Result<Self, Refused> {
+        let cron = |key| Cron::parse(rule.required(key, Section::text)?, dialect).map_err(|why| rule.error(key, why));
+        Ok(Self { from: cron(key::from)?, until: cron(key::until)?, zone: Zone::of(rule)? })
     }
 }
 

@@ -15,29 +15,8 @@ const UP_TOLERANCE: f64 = 0.05;
 /// A guess at a container's start, for policies that do not say.
 const STARTUP_MS: u32 = 60_000;
 
-struct DirectionKeys {
-    tolerance: Key,
-    window: Key,
-    cooldown: Key,
-    limit: Key,
-    select: Key,
-}
-
-const UP: DirectionKeys = DirectionKeys {
-    tolerance: key::up_tolerance,
-    window: key::up_window,
-    cooldown: key::up_cooldown,
-    limit: key::up_limit,
-    select: key::up_select,
-};
-
-const DOWN: DirectionKeys = DirectionKeys {
-    tolerance: key::down_tolerance,
-    window: key::down_window,
-    cooldown: key::down_cooldown,
-    limit: key::down_limit,
-    select: key::down_select,
-};
+const UP: [Key; 5] = [key::up_tolerance, key::up_window, key::up_cooldown, key::up_limit, key::up_select];
+const DOWN: [Key; 5] = [key::down_tolerance, key::down_window, key::down_cooldown, key::down_limit, key::down_select];
 
 /// The plan is filled in place, since it is large for a microcontroller's stack.
 impl Plan {
@@ -133,16 +112,16 @@ impl Plan {
 
 impl Direction {
     /// Replaces the defaults with what the policy says.
-    fn read(&mut self, top: &Section, keys: &DirectionKeys, interval_ms: u32) -> Result<(), Refused> {
-        let (tolerance, window_ms) = (top.number(keys.tolerance), top.whole(keys.window));
+    fn read(&mut self, top: &Section, keys: &[Key; 5], interval_ms: u32) -> Result<(), Refused> {
+        let &[tolerance, window, cooldown, limits, select] = keys;
+        let (tolerance, window_ms) = (top.number(tolerance), top.whole(window));
         (self.explicit_tolerance, self.tolerance) = (tolerance.is_some(), tolerance.unwrap_or(self.tolerance));
         (self.explicit_window, self.window_ms) = (window_ms.is_some(), window_ms.unwrap_or(self.window_ms));
-        self.cooldown_ms = top.whole(keys.cooldown).unwrap_or(0);
-        self.select =
-            top.choice(keys.select, &[Select::Strictest, Select::Loosest, Select::Disabled]).unwrap_or_default();
-        for item in top.items(keys.limit) {
+        self.cooldown_ms = top.whole(cooldown).unwrap_or(0);
+        self.select = top.choice(select, &[Select::Strictest, Select::Loosest, Select::Disabled]).unwrap_or_default();
+        for item in top.items(limits) {
             let Some(slot) = self.limits.get_mut(usize::from(self.limit_count)) else {
-                return Err(top.too_many(keys.limit, Self::MOST_LIMITS));
+                return Err(top.too_many(limits, Self::MOST_LIMITS));
             };
             *slot = limit(&item, interval_ms)?;
             (self.limit_count, self.longest_limit_ms) = (self.limit_count + 1, self.longest_limit_ms.max(slot.per_ms));

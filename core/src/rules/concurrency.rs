@@ -6,7 +6,7 @@ use crate::keys::key;
 use crate::model::cell::{Count, Time};
 use crate::model::{Basis, Build, Context};
 use crate::number::{NOISE, ceil_count, finite};
-use crate::rules::interface::{Ask, Desk, Details, Proposer, Timing};
+use crate::rules::interface::{Ask, Desk, Details, Figures, Proposer, Timing};
 use crate::settings::{Refused, Section};
 use crate::signal::slots::{Extent, Slots, slot_at};
 use crate::signal::{Across, Blind, Signal};
@@ -107,8 +107,8 @@ pub(crate) struct Averages {
 }
 
 impl Details for Averages {
-    fn figure(&self, index: usize) -> Option<(&'static str, f64)> {
-        [("stable", self.stable), ("panic", self.panic), ("waiting", self.waiting)].get(index).copied()
+    fn figures(&self) -> Figures {
+        [("stable", self.stable), ("panic", self.panic), ("waiting", self.waiting)].into()
     }
 
     fn explain(&self, text: &mut Text) {

@@ -1,12 +1,10 @@
 //! `cron`: KEDA's cron trigger. It is a metric of the HPA, so unlike `schedule` it is subject to tolerance and limits.
 
-use bytemuck::{Pod, Zeroable};
-
 use super::hpa::Hpa;
-use crate::calendar::{Cron, Dialect, Zone};
+use crate::calendar::{Dialect, Window};
 use crate::keys::key;
 use crate::model::{Basis, Build, Context};
-use crate::rules::interface::{Ask, Desk, Details, Proposer};
+use crate::rules::interface::{Ask, Desk, Details, Figures, Proposer};
 use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 use crate::text::Text;
@@ -14,14 +12,6 @@ use crate::text::Text;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct CronTrigger {
     replicas: u32,
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Window {
-    from: Cron,
-    until: Cron,
-    zone: Zone,
 }
 
 /// The trigger's metric, and its next start and end. A time is 0 if it never comes.
@@ -33,14 +23,13 @@ pub(crate) struct Firings {
 }
 
 impl Details for Firings {
-    fn figure(&self, index: usize) -> Option<(&'static str, f64)> {
+    fn figures(&self) -> Figures {
         [
             ("replicas", self.replicas.into()),
             ("seconds_to_start", self.seconds_to_start as f64),
             ("seconds_to_end", self.seconds_to_end as f64),
         ]
-        .get(index)
-        .copied()
+        .into()
     }
 
     fn explain(&self, text: &mut Text) {
@@ -59,10 +48,7 @@ impl Proposer for CronTrigger {
         if !rule.top_of_policy().has(key::keda_polling) {
             return Err(rule.invalid("needs keda.polling; a native policy has schedule"));
         }
-        let cron = |key| {
-            Cron::parse(rule.required(key, Section::text)?, Dialect::Keda).map_err(|problem| rule.error(key, problem))
-        };
-        build.store(&Window { from: cron(key::from)?, until: cron(key::until)?, zone: Zone::of(rule, key::zone)? });
+        build.store(&Window::of(rule, Dialect::Keda)?);
         rule.ensure(rule.text(key::from) != rule.text(key::until), key::until, "must differ from the start")?;
         let replicas = rule.required(key::cron_replicas, Section::whole)?;
         rule.ensure(replicas > 0, key::cron_replicas, "must be at least 1")?;

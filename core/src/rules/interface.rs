@@ -162,10 +162,13 @@ pub struct Timing {
     pub warmup_ms: u32,
 }
 
+/// As many named numbers as C's `trimtab_proposal` has room for.
+pub(crate) type Figures = heapless::Vec<(&'static str, f64), 4>;
+
 /// The figures behind a proposal that are particular to its kind of rule.
 pub(crate) trait Details: Copy {
-    /// The figure at `index` and its name. Both are part of the API, so a new one goes at the end.
-    fn figure(&self, index: usize) -> Option<(&'static str, f64)>;
+    /// Their names and order are part of the API, so a new one goes at the end.
+    fn figures(&self) -> Figures;
 
     /// Continues the rule's line in an explanation.
     fn explain(&self, text: &mut Text);
@@ -178,8 +181,8 @@ pub(crate) trait Details: Copy {
 
 /// For a rule whose reading says it all.
 impl Details for core::convert::Infallible {
-    fn figure(&self, _: usize) -> Option<(&'static str, f64)> {
-        None
+    fn figures(&self) -> Figures {
+        Figures::new()
     }
 
     fn explain(&self, _: &mut Text) {}

@@ -1,6 +1,6 @@
 //! The list of the kinds of rule in this build.
 
-use super::interface::{Ask, Desk, Details, Proposer, Timing};
+use super::interface::{Ask, Desk, Details, Figures, Proposer, Timing};
 use crate::keys::{ABSENT_RULE, Key, key};
 use crate::model::{Build, Context};
 use crate::record::Fields;
@@ -87,9 +87,9 @@ macro_rules! kinds {
         }
 
         impl Details for AnyDetails {
-            fn figure(&self, index: usize) -> Option<(&'static str, f64)> {
+            fn figures(&self) -> Figures {
                 match self {
-                    $($(#[$feature])* Self::$variant(details) => details.figure(index),)+
+                    $($(#[$feature])* Self::$variant(details) => details.figures(),)+
                 }
             }
 

@@ -38,8 +38,8 @@ impl Proposal {
 
     /// Named figures that are particular to the kind of rule, such as `auto`'s `headroom`.
     pub fn details(&self) -> impl Iterator<Item = (&'static str, f64)> + use<> {
-        let details = self.details;
-        (0..=u8::MAX).map_while(move |index| details?.figure(index.into())).map(|(name, value)| (name, finite(value)))
+        let figures = self.details.map(|details| details.figures()).unwrap_or_default();
+        figures.into_iter().map(|(name, value)| (name, finite(value)))
     }
 
     /// The readings at which the rule would release one of `replicas`, and above which it would add one.

@@ -6,7 +6,7 @@ use crate::estimate::Overload;
 use crate::keys::key;
 use crate::model::{Alert, Basis, Build, Context};
 use crate::number::finite;
-use crate::rules::interface::{Ask, Desk, Details, Proposer};
+use crate::rules::interface::{Ask, Desk, Details, Figures, Proposer};
 use crate::settings::{Refused, Section};
 use crate::signal::{Blind, Sample};
 use crate::text::Text;
@@ -30,8 +30,8 @@ pub(crate) struct Need {
 }
 
 impl Details for Need {
-    fn figure(&self, index: usize) -> Option<(&'static str, f64)> {
-        [("rate", self.rate), ("backlog", self.backlog), ("need", self.need)].get(index).copied()
+    fn figures(&self) -> Figures {
+        [("rate", self.rate), ("backlog", self.backlog), ("need", self.need)].into()
     }
 
     fn explain(&self, text: &mut Text) {

@@ -2,11 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::calendar::{self, Cron, Dialect, Zone};
+use crate::calendar::{self, Dialect, Window};
 use crate::keys::key;
 use crate::model::cell::{Flag, Whole};
 use crate::model::{Basis, Build, Context};
-use crate::rules::interface::{Ask, Desk, Details, Proposer};
+use crate::rules::interface::{Ask, Desk, Details, Figures, Proposer};
 use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 use crate::text::Text;
@@ -20,14 +20,6 @@ pub(crate) struct Schedule {
     /// No other rule can ask for fewer replicas, so this one brings the count back to the minimum.
     alone: bool,
     fingerprint: u32,
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Window {
-    from: Cron,
-    until: Cron,
-    zone: Zone,
 }
 
 /// The Unix seconds `since..until` over which the window stays as it is, so that most steps search no calendar.
@@ -54,10 +46,8 @@ pub(crate) struct Bounds {
 }
 
 impl Details for Bounds {
-    fn figure(&self, index: usize) -> Option<(&'static str, f64)> {
-        [("min", self.floor.into()), ("max", self.cap.into()), ("seconds_left", self.seconds_left as f64)]
-            .get(index)
-            .copied()
+    fn figures(&self) -> Figures {
+        [("min", self.floor.into()), ("max", self.cap.into()), ("seconds_left", self.seconds_left as f64)].into()
     }
 
     fn explain(&self, text: &mut Text) {
@@ -72,10 +62,7 @@ impl Proposer for Schedule {
     type Details = Bounds;
 
     fn compile(rule: &Section, build: &mut Build) -> Result<Self, Refused> {
-        let cron = |key| {
-            Cron::parse(rule.required(key, Section::text)?, Dialect::Unix).map_err(|problem| rule.error(key, problem))
-        };
-        let window = Window { from: cron(key::from)?, until: cron(key::until)?, zone: Zone::of(rule, key::zone)? };
+        let window = Window::of(rule, Dialect::Unix)?;
         rule.ensure(window.from != window.until, key::until, "must differ from `from`")?;
         if let Some(end) = window.until.only_firing(&window.zone) {
             let closes = window.from.latest_by(&window.zone, i64::MAX) < Some(end);

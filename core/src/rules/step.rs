@@ -6,7 +6,7 @@ use crate::keys::{Key, key};
 use crate::model::cell::{Count, Time};
 use crate::model::{Basis, Build, Context};
 use crate::number::{MAX_COUNT, ceil_count};
-use crate::rules::interface::{Ask, Desk, Details, Proposer};
+use crate::rules::interface::{Ask, Desk, Details, Figures, Proposer};
 use crate::settings::{Refused, Section};
 use crate::signal::{Across, Blind, Signal, fleet};
 use crate::text::Text;
@@ -65,8 +65,8 @@ pub(crate) struct Breaches {
 }
 
 impl Details for Breaches {
-    fn figure(&self, index: usize) -> Option<(&'static str, f64)> {
-        [("breaches", self.seen.into())].get(index).copied()
+    fn figures(&self) -> Figures {
+        [("breaches", self.seen.into())].into()
     }
 
     fn explain(&self, text: &mut Text) {

@@ -28,7 +28,7 @@ impl Extent {
 
     /// What the last slot holds.
     pub fn newest(&self, values: &[f64]) -> f64 {
-        Circle { values, last: self.last() }.get(self.last())
+        get(values, self.last())
     }
 }
 
@@ -54,6 +54,16 @@ impl RunningSum {
         self.count += times;
         self.whole += times * whole;
         self.fraction += times * ((value - whole as f64) * Self::SCALE) as i64;
+    }
+
+    /// Moves the old end, so that the sum covers `count` slots up to `last`.
+    fn resize(&mut self, values: &[f64], last: i64, count: i64) {
+        while self.count > count {
+            self.add(get(values, last + 1 - self.count), -1);
+        }
+        while self.count < count {
+            self.add(get(values, last - self.count), 1);
+        }
     }
 
     fn mean(&self) -> f64 {
@@ -93,9 +103,9 @@ impl Slots<'_> {
             }
             let begin = (last + 1).max(to + 1 - self.len());
             let (added, filled) = (to + 1 - begin, to + 1 - begin.max(from));
-            let (ring, kept) = (Circle { values: self.values, last }, self.len() - added);
+            let kept = self.len() - added;
             for sum in &mut *self.sums {
-                ring.resize(sum, sum.count.min(kept));
+                sum.resize(self.values, last, sum.count.min(kept));
                 sum.add(0.0, added - filled);
                 sum.add(value, filled);
             }
@@ -105,7 +115,7 @@ impl Slots<'_> {
             (self.extent.last, self.extent.shared) = (Time::new(to), Count::new(1));
         } else if to == last {
             self.extent.shared = Count::new(self.extent.shared.get().max(1).saturating_add(1));
-            let mean = self.get(to);
+            let mean = get(self.values, to);
             self.replace(to, finite(mean + (value - mean) / f64::from(self.extent.shared.get())));
         } else if to >= self.first().max(last + 1 - self.len()) {
             self.replace(to, value);
@@ -119,7 +129,7 @@ impl Slots<'_> {
 
     /// The readings from slot `from` on, newest first.
     pub fn since(&self, from: i64) -> impl Iterator<Item = f64> {
-        let (newer, older) = self.values.split_at_checked(self.circle().index(self.last()) + 1).unwrap_or_default();
+        let (newer, older) = self.values.split_at_checked(index(self.values, self.last()) + 1).unwrap_or_default();
         newer.iter().rev().chain(older.iter().rev()).take(self.count_since(from) as usize).copied()
     }
 
@@ -130,24 +140,16 @@ impl Slots<'_> {
 
     /// The same from one of the running sums, at a cost that depends only on how far `from` has moved.
     pub fn running_mean_since(&mut self, sum: usize, from: i64) -> f64 {
-        let (ring, count) = (Circle { values: self.values, last: self.extent.last.get() }, self.count_since(from));
+        let (last, count) = (self.last(), self.count_since(from));
         self.sums.get_mut(sum).map_or(0.0, |sum| {
-            ring.resize(sum, count);
+            sum.resize(self.values, last, count);
             sum.mean()
         })
     }
 
-    fn circle(&self) -> Circle<'_> {
-        Circle { values: self.values, last: self.last() }
-    }
-
-    fn get(&self, slot: i64) -> f64 {
-        self.circle().get(slot)
-    }
-
     /// Changes a slot that already holds a reading.
     fn replace(&mut self, slot: i64, value: f64) {
-        let (age, old) = (self.last() - slot, self.get(slot));
+        let (age, old) = (self.last() - slot, get(self.values, slot));
         for sum in self.sums.iter_mut().filter(|sum| age < sum.count) {
             sum.add(old, -1);
             sum.add(value, 1);
@@ -156,35 +158,17 @@ impl Slots<'_> {
     }
 
     fn set(&mut self, slot: i64, value: f64) {
-        let index = self.circle().index(slot);
-        if let Some(cell) = self.values.get_mut(index) {
+        if let Some(cell) = self.values.get_mut(index(self.values, slot)) {
             *cell = value;
         }
     }
 }
 
-/// The values as a circular buffer whose newest slot is `last`.
-struct Circle<'a> {
-    values: &'a [f64],
-    last: i64,
+/// Where `slot` is among the values, which are a circular buffer.
+fn index(values: &[f64], slot: i64) -> usize {
+    slot.checked_rem_euclid(values.len() as i64).unwrap_or(0) as usize
 }
 
-impl Circle<'_> {
-    fn index(&self, slot: i64) -> usize {
-        slot.checked_rem_euclid(self.values.len() as i64).unwrap_or(0) as usize
-    }
-
-    fn get(&self, slot: i64) -> f64 {
-        self.values.get(self.index(slot)).copied().unwrap_or(0.0)
-    }
-
-    /// Moves the old end of `sum`, so that it covers `count` slots.
-    fn resize(&self, sum: &mut RunningSum, count: i64) {
-        while sum.count > count {
-            sum.add(self.get(self.last + 1 - sum.count), -1);
-        }
-        while sum.count < count {
-            sum.add(self.get(self.last - sum.count), 1);
-        }
-    }
+fn get(values: &[f64], slot: i64) -> f64 {
+    values.get(index(values, slot)).copied().unwrap_or(0.0)
 }

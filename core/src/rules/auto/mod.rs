@@ -25,6 +25,7 @@ use deadlines::Deadlines;
 use queue::Queue;
 
 /// What the user asks for.
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Goal {
     /// Work per second per replica.
     pub capacity: f64,
@@ -59,15 +60,20 @@ pub(crate) struct Tick {
     pub could_flap: bool,
 }
 
-pub(crate) struct Advice {
-    /// `None` when blind: hold.
-    pub count: Option<u32>,
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Outlook {
     /// Demand per second, one start-up from now.
     pub expected: f64,
     /// Capacity wanted beyond `expected`, as a share of it (of one replica, where less is expected).
     pub headroom: f64,
     /// Loss over about the last week, as a share of the budget.
     pub budget_used: f64,
+}
+
+pub(crate) struct Advice {
+    /// `None` when blind: hold.
+    pub count: Option<u32>,
+    pub outlook: Outlook,
     pub over_budget: bool,
     /// The demand that cannot wait, in replicas.
     pub load: f64,
@@ -177,9 +183,11 @@ pub(crate) fn step(goal: &Goal, learned: &mut Learned, tick: &Tick) -> Advice {
     scrub(learned);
     Advice {
         count: count.map(|count| count as u32),
-        expected: within(expected * goal.capacity, 0.0, f64::MAX),
-        headroom: within((wanted - expected) / at_least(expected, 1.0), 0.0, MOST_REPLICAS),
-        budget_used: learned.budget.used(loss),
+        outlook: Outlook {
+            expected: within(expected * goal.capacity, 0.0, f64::MAX),
+            headroom: within((wanted - expected) / at_least(expected, 1.0), 0.0, MOST_REPLICAS),
+            budget_used: learned.budget.used(loss),
+        },
         over_budget: learned.budget.is_out_of_reach(&moment, loss, learned.queue.is_stuck()),
         load,
         is_waiting: moment.backlog.unwrap_or(learned.queue.backlog) > 0.0,

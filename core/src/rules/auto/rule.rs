@@ -1,11 +1,11 @@
 //! Joins `auto` to the pipeline.
 
-use super::{Goal, Learned, Tick};
+use super::{Goal, Learned, Outlook, Tick};
 use crate::keys::key;
 use crate::model::{Alert, Build, Context, EPOCH};
 use crate::number::MAX_COUNT;
 use crate::rules::flow::FlowSignals;
-use crate::rules::interface::{Ask, Desk, Details, Proposer};
+use crate::rules::interface::{Ask, Desk, Details, Figures, Proposer};
 use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 use crate::text::Text;
@@ -13,24 +13,12 @@ use crate::text::Text;
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Auto {
     signals: FlowSignals,
-    capacity: f64,
-    loss: f64,
-    max_wait_ms: u32,
-}
-
-/// See [`Advice`](super::Advice).
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Outlook {
-    expected: f64,
-    headroom: f64,
-    budget_used: f64,
+    goal: Goal,
 }
 
 impl Details for Outlook {
-    fn figure(&self, index: usize) -> Option<(&'static str, f64)> {
-        [("expected", self.expected), ("headroom", self.headroom), ("budget_used", self.budget_used)]
-            .get(index)
-            .copied()
+    fn figures(&self) -> Figures {
+        [("expected", self.expected), ("headroom", self.headroom), ("budget_used", self.budget_used)].into()
     }
 
     fn explain(&self, text: &mut Text) {
@@ -48,19 +36,18 @@ impl Proposer for Auto {
         let has_arrivals = signals.rate.is_some() || signals.can_infer();
         rule.ensure(has_arrivals, key::rate, "is required unless there are both backlog and served")?;
         rule.ensure(signals.served.is_none() || signals.can_infer(), key::backlog, "is required with served")?;
-        let auto = Self {
-            signals,
+        let goal = Goal {
             capacity: rule.required(key::capacity, Section::number)?,
             loss: rule.required(key::loss, Section::number)?,
             max_wait_ms: rule.required(key::max_wait, Section::whole)?,
         };
-        rule.ensure(auto.loss > 0.0 && auto.loss < 1.0, key::loss, "must be above 0 and below 1")?;
+        rule.ensure(goal.loss > 0.0 && goal.loss < 1.0, key::loss, "must be above 0 and below 1")?;
         build.demands.wakes = true;
         if rule.top_of_policy().has(key::idle_after) {
             // A job leaves the backlog as it starts.
-            build.demands.let_work_finish(1.0 / auto.capacity);
+            build.demands.let_work_finish(1.0 / goal.capacity);
         }
-        Ok(auto)
+        Ok(Self { signals, goal })
     }
 
     fn propose(&self, context: &Context, desk: &mut Desk, details: &mut Option<Self::Details>) -> Result<Ask, Blind> {
@@ -84,8 +71,7 @@ impl Proposer for Auto {
             admitted: context.observation.admitted,
             could_flap: context.could_flap(),
         };
-        let goal = Goal { capacity: self.capacity, max_wait_ms: self.max_wait_ms, loss: self.loss };
-        let advice = super::step(&goal, learned, &tick);
+        let advice = super::step(&self.goal, learned, &tick);
         let count = advice.count.unwrap_or(0).min(MAX_COUNT);
 
         if context.is_idle_time_stated() {
@@ -103,22 +89,21 @@ impl Proposer for Auto {
             if let Some(reading) = self.signals.main_reading(&flow) {
                 desk.show(reading, 0.0);
             }
-            *details =
-                Some(Outlook { expected: advice.expected, headroom: advice.headroom, budget_used: advice.budget_used });
+            *details = Some(advice.outlook);
             desk.ballot.report_work(rate.max(tick.backlog.unwrap_or(0.0)), f64::INFINITY);
             desk.ballot.report_load(advice.load);
-            desk.ballot.limit_in_flight(self.capacity * f64::from(self.max_wait_ms) / 1000.0);
+            desk.ballot.limit_in_flight(self.goal.capacity * f64::from(self.goal.max_wait_ms) / 1000.0);
         }
         if let Some(blind) = flow.blind {
             return Err(blind.but_at_least(count));
         }
 
-        let full = || self.signals.fill_the_ready(context, tick.rate.unwrap_or(0.0) / self.capacity);
+        let full = || self.signals.fill_the_ready(context, tick.rate.unwrap_or(0.0) / self.goal.capacity);
         Ok(context.hold_if_full(context.ask_damped(count, partial), full))
     }
 
     fn fingerprint(&self) -> u64 {
         // What was learned is in replicas' worth of work.
-        self.capacity.to_bits()
+        self.goal.capacity.to_bits()
     }
 }

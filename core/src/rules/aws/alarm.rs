@@ -1,8 +1,7 @@
 //! A CloudWatch alarm: M of N datapoints beyond a threshold, and what gaps count as.
 
 use super::series::Datapoints;
-use crate::model::cell::Count;
-use crate::rules::interface::Details;
+use crate::rules::interface::{Details, Figures};
 use crate::text::Text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,21 +9,6 @@ pub(super) enum State {
     InsufficientData,
     Ok,
     Alarm,
-}
-
-/// An alarm's state, in a rule's.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(transparent)]
-pub(super) struct KeptState(Count);
-
-impl KeptState {
-    pub const fn new(state: State) -> Self {
-        Self(Count::new(state as u32))
-    }
-
-    pub const fn is(self, state: State) -> bool {
-        self.0.get() == state as u32
-    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,10 +38,9 @@ pub(crate) struct Evaluation {
 }
 
 impl Details for Evaluation {
-    fn figure(&self, index: usize) -> Option<(&'static str, f64)> {
+    fn figures(&self) -> Figures {
         [("threshold", self.alarm.threshold), ("breaches", self.breaches.into()), ("needed", self.alarm.needed.into())]
-            .get(index)
-            .copied()
+            .into()
     }
 
     fn explain(&self, text: &mut Text) {

@@ -8,7 +8,7 @@ use crate::keys::{Key, key};
 use crate::model::cell::{Count, Flag, Whole};
 use crate::model::{Basis, Build, Context};
 use crate::number::MAX_COUNT;
-use crate::rules::interface::{Ask, Desk, Details, Proposer};
+use crate::rules::interface::{Ask, Desk, Details, Figures, Proposer};
 use crate::settings::{Refused, Section};
 use crate::signal::Blind;
 use crate::text::Text;
@@ -61,10 +61,8 @@ pub(crate) struct Bounds {
 }
 
 impl Details for Bounds {
-    fn figure(&self, index: usize) -> Option<(&'static str, f64)> {
-        [("min", self.min.into()), ("max", self.max.into()), ("seconds_left", self.seconds_left as f64)]
-            .get(index)
-            .copied()
+    fn figures(&self) -> Figures {
+        [("min", self.min.into()), ("max", self.max.into()), ("seconds_left", self.seconds_left as f64)].into()
     }
 
     fn explain(&self, text: &mut Text) {
@@ -182,7 +180,7 @@ impl Action {
         item.ensure(is_within, key::aws_desired, "must be within the action's bounds")?;
         Ok(Self {
             cron: recurrence.unwrap_or(Cron::zeroed()),
-            zone: Zone::of(item, key::zone)?,
+            zone: Zone::of(item)?,
             start: start.unwrap_or(NO_START),
             end,
             every_seconds: every_ms.unwrap_or(0) / 1000,

@@ -2,7 +2,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::alarm::{Alarm, Evaluation, Gaps, KeptState, State};
+use super::alarm::{Alarm, Evaluation, Gaps, State};
 use super::series::{Head, MAX_PERIODS, Series, Statistic};
 use super::{Activity, Waiting, answer, service};
 use crate::keys::key;
@@ -48,7 +48,8 @@ struct Step {
 struct Kept {
     activity: Activity,
     head: Head,
-    state: KeptState,
+    /// The number of the alarm's [`State`].
+    state: Count,
     /// The newest datapoint and the breaches at the latest evaluation.
     datapoint: f64,
     breaches: Count,
@@ -101,10 +102,10 @@ impl Proposer for AlarmStep {
         let mut metric = None;
         if datapoints.due {
             let (state, breaches) = self.alarm.evaluate(&datapoints);
-            kept.state = state.map_or(kept.state, KeptState::new);
+            kept.state = state.map_or(kept.state, |state| Count::new(state as u32));
             kept.breaches = Count::new(breaches.into());
             kept.datapoint = datapoints.newest(periods).flatten().next().unwrap_or(0.0);
-            if kept.state.is(self.when) {
+            if kept.state.get() == self.when as u32 {
                 metric = self.aggregation.map_or(Some(0.0), |statistic| datapoints.summary(periods, statistic));
             }
         }

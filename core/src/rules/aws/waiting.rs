@@ -12,6 +12,8 @@ use crate::signal::fleet;
 
 /// The default of both services.
 const DEFAULT_COOLDOWN_MS: u32 = 300_000;
+/// The end of a cooldown is not known while its change is in progress.
+const IN_PROGRESS: i64 = -1;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Style {
@@ -43,24 +45,8 @@ pub(crate) struct Activity {
     /// The latest change that it did carry out, and the capacity that it was worked out from.
     change: Whole,
     from: Count,
-    until: CooldownEnd,
-}
-
-/// When a cooldown ends, which is not known while the change is in progress.
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(transparent)]
-struct CooldownEnd(Whole);
-
-impl CooldownEnd {
-    const IN_PROGRESS: Self = Self(Whole::new(-1));
-
-    const fn at(time: i64) -> Self {
-        Self(Whole::new(time))
-    }
-
-    fn get(self) -> Option<i64> {
-        Some(self.0.get()).filter(|&time| time >= 0)
-    }
+    /// When its cooldown ends, or [`IN_PROGRESS`].
+    until: Whole,
 }
 
 impl Activity {
@@ -112,26 +98,28 @@ impl Waiting {
         let before = core::mem::replace(&mut activity.count, Count::new(context.current));
         let moved = i64::from(context.current) - i64::from(before.get());
         if moved > 0 && activity.shrank() && self.style == Style::Cooldown {
-            activity.until = CooldownEnd::at(0);
+            activity.until = Whole::new(0);
         }
         if moved != 0 && core::mem::replace(&mut activity.asked, Whole::new(0)).get().signum() == moved.signum() {
             (activity.change, activity.from) = (Whole::new(moved), activity.asked_from);
-            activity.until = CooldownEnd::IN_PROGRESS;
+            activity.until = Whole::new(IN_PROGRESS);
         }
-        if activity.until.get().is_none() {
+        if activity.until.get() <= IN_PROGRESS {
             if activity.shrank() {
-                activity.until = CooldownEnd::at(context.moment.previous() + i64::from(self.in_ms));
+                activity.until = Whole::new(context.moment.previous() + i64::from(self.in_ms));
             } else if context.observation.ready >= context.current {
                 activity.until =
-                    CooldownEnd::at(fleet::completed_at(context.plan, &context.moment) + i64::from(self.out_ms));
+                    Whole::new(fleet::completed_at(context.plan, &context.moment) + i64::from(self.out_ms));
             }
         }
     }
 
     /// The least time for which the policy's own cooldown will still run.
     fn left_ms(&self, context: &Context, activity: &Activity) -> i64 {
-        let left_ms = |until: i64| (until - context.moment.now).max(0).min(self.out_ms.max(self.in_ms).into());
-        activity.until.get().map_or(self.out_ms.max(1).into(), left_ms)
+        match activity.until.get() {
+            ..=IN_PROGRESS => self.out_ms.max(1).into(),
+            until => (until - context.moment.now).max(0).min(self.out_ms.max(self.in_ms).into()),
+        }
     }
 
     /// The capacity that growth is worked out from. The rest of the current count goes towards it.

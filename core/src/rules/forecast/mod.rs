@@ -9,7 +9,7 @@ use crate::keys::key;
 use crate::model::cell::{Flag, Whole};
 use crate::model::{Alert, Build, Context, EPOCH};
 use crate::number::{ceil_count, finite};
-use crate::rules::interface::{Ask, Desk, Details, Proposer};
+use crate::rules::interface::{Ask, Desk, Details, Figures, Proposer};
 use crate::settings::{Refused, Section};
 use crate::signal::{Blind, Signal};
 use crate::text::Text;
@@ -54,8 +54,8 @@ pub(crate) struct Outlook {
 }
 
 impl Details for Outlook {
-    fn figure(&self, index: usize) -> Option<(&'static str, f64)> {
-        [("expected", self.expected), ("need", self.need), ("confidence", self.confidence)].get(index).copied()
+    fn figures(&self) -> Figures {
+        [("expected", self.expected), ("need", self.need), ("confidence", self.confidence)].into()
     }
 
     fn explain(&self, text: &mut Text) {
@@ -78,7 +78,7 @@ impl Proposer for Forecaster {
             key::aws_max_buffer,
             "needs aws.service",
         )?;
-        let zone = Zone::of(rule, key::zone)?;
+        let zone = Zone::of(rule)?;
         build.store(&zone);
         build.keep::<Learned>(1);
         build.demands.moves_max |= max_buffer.is_some();

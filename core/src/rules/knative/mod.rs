@@ -15,7 +15,7 @@ use crate::keys::key;
 use crate::model::cell::{Count, Flag, Time};
 use crate::model::{Basis, Build, Context};
 use crate::number::{ceil_exact, finite};
-use crate::rules::interface::{Ask, Desk, Details, Proposer, Timing};
+use crate::rules::interface::{Ask, Desk, Details, Figures, Proposer, Timing};
 use crate::settings::{Refused, Section};
 use crate::signal::slots::slot_at;
 use crate::signal::{Blind, Sample, Signal};
@@ -65,10 +65,8 @@ pub(crate) struct Averages {
 }
 
 impl Details for Averages {
-    fn figure(&self, index: usize) -> Option<(&'static str, f64)> {
-        [("stable", self.stable), ("panic", self.panic), ("excess_burst_capacity", self.excess_burst_capacity)]
-            .get(index)
-            .copied()
+    fn figures(&self) -> Figures {
+        [("stable", self.stable), ("panic", self.panic), ("excess_burst_capacity", self.excess_burst_capacity)].into()
     }
 
     fn explain(&self, text: &mut Text) {

@@ -8,7 +8,7 @@ use crate::keys::key;
 use crate::model::{Alert, Build, Context, EPOCH};
 use crate::number::MAX_COUNT;
 use crate::record::Fields;
-use crate::rules::interface::{Ask, Desk, Details, Proposer};
+use crate::rules::interface::{Ask, Desk, Details, Figures, Proposer};
 use crate::settings::{Refused, Section};
 use crate::signal::{Across, Blind, Sample, Signal};
 use crate::text::Text;
@@ -35,10 +35,8 @@ pub(crate) struct Findings {
 }
 
 impl Details for Findings {
-    fn figure(&self, index: usize) -> Option<(&'static str, f64)> {
-        [("capacity", self.capacity), ("headroom", self.headroom), ("budget_used", self.budget_used)]
-            .get(index)
-            .copied()
+    fn figures(&self) -> Figures {
+        [("capacity", self.capacity), ("headroom", self.headroom), ("budget_used", self.budget_used)].into()
     }
 
     fn explain(&self, text: &mut Text) {

@@ -25,7 +25,7 @@ fn keeps_each_budget_and_spends_less_on_a_looser_one() {
 fn is_generous_until_it_has_evidence() {
     let mut fleet = Fleet::service();
     let first = fleet.advise(30, 30.0, 0.0);
-    assert!(first.count >= Some(45) && first.headroom >= 0.5 && first.expected == 30.0 * CAPACITY);
+    assert!(first.count >= Some(45) && first.outlook.headroom >= 0.5 && first.outlook.expected == 30.0 * CAPACITY);
     assert!(fleet.run(HOUR, steady(30.0)).cost() > 1.15);
     fleet.run(DAY, steady(30.0));
     assert_eq!(fleet.count(), 30);
@@ -204,7 +204,7 @@ fn alerts_while_stuck_at_max_and_does_not_wind_up() {
     let mut fleet = settled(Fleet::service(), 1.0);
     fleet.max = 12;
     assert!(fleet.run(DAY, wave).alerts > 1_400);
-    assert!(fleet.advise(12, 30.0, 300.0).budget_used > 100.0);
+    assert!(fleet.advise(12, 30.0, 300.0).outlook.budget_used > 100.0);
     fleet.max = 1_000;
     fleet.run(HOUR, wave);
     let after = fleet.run(DAY, wave);
@@ -221,6 +221,6 @@ fn alerts_when_replicas_never_become_ready() {
 fn reports_the_share_of_the_budget_used() {
     let mut fleet = Fleet::service();
     let outcome = fleet.run(DAY, wave);
-    let reported = fleet.advise(30, 30.0, 0.0).budget_used;
+    let reported = fleet.advise(30, 30.0, 0.0).outlook.budget_used;
     assert!((reported / (outcome.loss() / fleet.loss) - 1.0).abs() < 0.1, "{reported} {outcome:?}");
 }

@@ -92,7 +92,7 @@ fn any_finite_state_and_reading_leave_only_finite_numbers() {
             };
             let advice = step(&goal, &mut learned, &tick);
             assert!(
-                [advice.expected, advice.headroom, advice.budget_used, advice.load]
+                [advice.outlook.expected, advice.outlook.headroom, advice.outlook.budget_used, advice.load]
                     .iter()
                     .all(|n| n.is_finite() && *n >= 0.0)
             );
