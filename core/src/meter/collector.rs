@@ -2,6 +2,8 @@
 
 use core::sync::atomic::Ordering::Relaxed;
 
+use bytemuck::Zeroable;
+
 use super::Slot;
 use super::histogram::{self, BUCKETS};
 use super::slot::STEP_US;
@@ -53,7 +55,7 @@ impl Traffic {
 }
 
 /// Remembers the slots' totals from one tick to the next. It only reads the slots, and never waits for their owners.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Zeroable)]
 #[repr(C)]
 pub struct Collector {
     ticked_us: u64,
@@ -68,7 +70,7 @@ pub struct Collector {
 }
 
 /// The last time that every slot's time in flight could be read.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Zeroable)]
 #[repr(C)]
 struct Busy {
     read_us: u64,
@@ -79,17 +81,7 @@ struct Busy {
 impl Collector {
     /// A collector that has not ticked: all zeros.
     pub const fn new() -> Self {
-        Self {
-            ticked_us: 0,
-            busy: Busy { read_us: 0, steps: 0, in_flight: 0 },
-            has_ticked: false,
-            failed: 0,
-            started: 0,
-            rejected: 0,
-            duration_us: 0,
-            durations: [0; BUCKETS],
-            latest_durations: [0; BUCKETS],
-        }
+        bytemuck::zeroed()
     }
 
     /// The traffic since the tick before. Pass the same slots each time; new ones may be added.

@@ -9,7 +9,7 @@ use super::Slot;
 const WHOLE: u32 = 1 << 31;
 
 /// What all workers read to admit or refuse a request: 64 bytes, aligned to 64. A new gate admits everything.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 #[repr(C, align(64))]
 pub struct Gate {
     shed_share: AtomicU32,
@@ -81,11 +81,5 @@ impl Gate {
             slot.reject();
         }
         admitted
-    }
-}
-
-impl Default for Gate {
-    fn default() -> Self {
-        Self::new()
     }
 }

@@ -132,7 +132,7 @@ impl<M: Memory, S: AsMut<[f64]>> Simulation<M, S> {
             self.replicas.advance(fleet, self.elapsed_ms);
             let mut tick = self.queue.serve(fleet, &self.replicas, rate * tick_s, self.admit, arrived);
             if let Some(latency) = &mut self.latency {
-                tick.add(&latency.follow(tick));
+                tick = latency.follow(tick);
                 self.sensors.record_latency(&tick);
                 self.summary.slow += tick.slow;
             }

@@ -3,6 +3,7 @@
 use super::replicas::Replicas;
 use super::{Fleet, Tick};
 
+#[derive(Default)]
 pub(super) struct Queue {
     pub backlog: f64,
     /// The part of the backlog that only one replica can serve.
@@ -34,15 +35,11 @@ impl Queue {
     pub fn new(fleet: &Fleet) -> Self {
         let part_ms = fleet.max_wait_ms.and_then(|wait_ms| wait_ms.checked_rem(fleet.tick_ms)).unwrap_or(0);
         Self {
-            backlog: 0.0,
-            hot_backlog: 0.0,
             each: fleet.capacity * fleet.tick_s() * fleet.ceiling,
             most: fleet.max_throughput * fleet.tick_s(),
             len: Self::scratch_len(fleet),
-            newest: 0,
             fraction: f64::from(part_ms) / f64::from(fleet.tick_ms),
-            admitted: 0.0,
-            queued_ticks: 0,
+            ..Self::default()
         }
     }
 

@@ -56,14 +56,6 @@ impl Queueing {
     }
 }
 
-/// What the model adds to a tick.
-pub(super) struct Outcome {
-    pub slow: f64,
-    pub in_flight: f64,
-    /// The served work, weighted by how long it held a slot against a full fleet's time.
-    pub busy: f64,
-}
-
 pub(super) struct Latency {
     settings: Queueing,
     /// The service time in a full fleet.
@@ -107,11 +99,12 @@ impl Latency {
         }
     }
 
-    /// A request counts as slow when that becomes known: as it is served or lost.
+    /// Adds the slow requests and those in flight. A request counts as slow when that becomes known: as it is served or
+    /// lost.
     #[inline(never)]
-    pub fn follow(&mut self, tick: Tick) -> Outcome {
-        let (admitted, queued) = (tick.offered - tick.shed, (self.backlog + tick.backlog) / 2.0);
-        let mut outcome = Outcome { slow: tick.lost, in_flight: queued, busy: 0.0 };
+    pub fn follow(&mut self, mut tick: Tick) -> Tick {
+        let admitted = tick.offered - tick.shed;
+        (tick.slow, tick.in_flight) = (tick.lost, (self.backlog + tick.backlog) / 2.0);
         if tick.served > 0.0 {
             let Queueing { slots, crowding, routing, .. } = self.settings;
             let (load, rate) = (tick.served / tick.capacity, tick.capacity / self.tick_s);
@@ -122,9 +115,10 @@ impl Latency {
             let (delayed, random_s) = self.random_wait(servers, overload, fluid_s);
             let stretch = shortening * (1.0 + crowding);
             let share = self.slow_share(&tick, delayed, random_s, stretch);
-            outcome.slow += tick.served * share;
-            outcome.in_flight += tick.served / self.tick_s * (self.service_s * shortening + delayed * random_s);
-            outcome.busy = tick.served * shortening;
+            tick.slow += tick.served * share;
+            tick.in_flight += tick.served / self.tick_s * (self.service_s * shortening + delayed * random_s);
+            // A request holds its slot for less time than in a full fleet.
+            tick.busy += tick.served * shortening - tick.served;
         } else {
             self.wait_s = 0.0;
         }
@@ -133,7 +127,7 @@ impl Latency {
         let is_cold = tick.ready == 0 && self.backlog == 0.0;
         self.first = if is_cold { tick.backlog } else { least(self.first - oldest.max(0.0), tick.backlog).max(0.0) };
         self.backlog = tick.backlog;
-        outcome
+        tick
     }
 
     /// The chance of a random wait, and its mean length.

@@ -27,7 +27,7 @@ impl Fleet {
             (replicas.ready, replicas.strength, replicas.balanced) = (ready, ready.into(), 1.0);
             let mut tick = queue.serve(self, &replicas, rate * self.tick_s(), 1.0, ring);
             if let Some(latency) = &mut latency {
-                tick.add(&latency.follow(tick));
+                tick = latency.follow(tick);
             }
             watch(&tick);
         }

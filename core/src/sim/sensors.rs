@@ -114,6 +114,7 @@ impl Sums {
 
 /// The scratch memory holds rows of one number for each feed and the admitted share: first what the controller sees,
 /// then a ring with a row for each recent interval. After those come the lists for each replica.
+#[derive(Default)]
 pub(super) struct Sensors {
     feeds: Vec<Feed, MOST_FEEDS>,
     pub outage: bool,
@@ -151,19 +152,7 @@ impl Sensors {
             return Err(Error::new(ErrorKind::Policy, "feeds: slow and in-flight requests need the queueing model"));
         }
         let windows = feeds.iter().map(|feed| feed.window(fleet, interval_ms)).collect();
-        let sums = Sums::default();
-        Ok(Self {
-            feeds,
-            outage: false,
-            sums,
-            interval_ms,
-            interval_s,
-            lag,
-            window,
-            windows,
-            intervals: 0,
-            stalled_s: 0.0,
-        })
+        Ok(Self { feeds, interval_ms, interval_s, lag, window, windows, ..Self::default() })
     }
 
     pub fn record(&mut self, tick: &Tick) {

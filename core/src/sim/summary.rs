@@ -1,7 +1,5 @@
 //! What happened in one tick, and in all of them.
 
-use super::queueing::Outcome;
-
 /// One tick. Work is an amount, not a rate.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
@@ -35,11 +33,6 @@ pub struct Tick {
 }
 
 impl Tick {
-    pub(super) fn add(&mut self, outcome: &Outcome) {
-        (self.slow, self.in_flight) = (outcome.slow, outcome.in_flight);
-        self.busy += outcome.busy - self.served;
-    }
-
     /// How busy the ready replicas were, as a share of the most that they can be.
     pub fn saturation(&self) -> Option<f64> {
         (self.ready > 0).then(|| if self.full > 0.0 { (self.busy / self.full).min(1.0) } else { 1.0 })

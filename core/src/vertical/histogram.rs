@@ -9,7 +9,7 @@ const EMPTY_BELOW: f64 = 1e-4;
 /// How many half-lives new weights may grow before all are scaled back.
 const MOST_DOUBLINGS: f64 = 100.0;
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Histogram {
     pub weights: [f64; BUCKETS],
     pub total: f64,

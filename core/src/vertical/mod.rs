@@ -32,7 +32,6 @@ pub use recommend::{Current, Recommendation, Sizing};
 pub use simple::Simple;
 pub use update::{Action, Cause, Pod, Resize, Update};
 
-use crate::error::Error;
 use crate::named::named;
 use pool::Pool;
 
@@ -80,18 +79,12 @@ impl Amounts {
 /// Learns one container's usage and recommends its requests.
 ///
 /// Each pod takes a [`Slot`] until it has been silent for an hour. `S` is any array or slice of them.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 #[repr(C)] // the C ABI puts a run-time number of slots at the end
 pub struct Recommender<S: ?Sized = [Slot; 16]> {
     config: Config,
     pool: Pool,
     slots: S,
-}
-
-impl<S: ?Sized> core::fmt::Debug for Recommender<S> {
-    fn fmt(&self, formatter: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-        formatter.debug_struct("Recommender").field("config", &self.config).finish_non_exhaustive()
-    }
 }
 
 impl Recommender {
@@ -109,27 +102,7 @@ impl<S: AsMut<[Slot]>> Recommender<S> {
     }
 }
 
-impl<S: AsRef<[Slot]> + AsMut<[Slot]> + ?Sized> Recommender<S> {
-    /// Takes one pod's usage, about once a minute. `pod` is any number that tells the pods apart.
-    ///
-    /// Returns whether all of it was used: a reading older than that pod's last is dropped, and so is a second CPU
-    /// reading for the same time. Fails if no slot is free.
-    pub fn observe(&mut self, t_ms: i64, pod: u64, usage: Amounts) -> Result<bool, Error> {
-        self.pool.observe(&self.config, self.slots.as_mut(), t_ms, pod, usage)
-    }
-
-    /// Takes an out-of-memory kill of a container that requested `request` bytes.
-    ///
-    /// Returns whether it was used: a kill more than a day before that pod's last memory reading is dropped.
-    pub fn out_of_memory(&mut self, t_ms: i64, pod: u64, request: u64) -> Result<bool, Error> {
-        self.pool.out_of_memory(&self.config, self.slots.as_mut(), t_ms, pod, request)
-    }
-
-    /// What a container that now has `current` should be given.
-    pub fn recommend(&self, current: &Current) -> Sizing {
-        recommend::recommend(&self.config, &self.pool, current)
-    }
-
+impl<S: ?Sized> Recommender<S> {
     /// The settings in use.
     pub const fn config(&self) -> &Config {
         &self.config

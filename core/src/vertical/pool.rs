@@ -1,7 +1,7 @@
 //! Turns the readings of many pods into two histograms.
 
 use super::histogram::Histogram;
-use super::{Amounts, Config, MAX_AMOUNT, Resource, Setting, scale};
+use super::{Amounts, Config, MAX_AMOUNT, Recommender, Resource, Setting, scale};
 use crate::error::{Error, ErrorKind};
 
 const CPU_WEIGHT: f64 = 0.1;
@@ -37,7 +37,7 @@ impl Slot {
     }
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Pool {
     pub cpu: Histogram,
     pub memory: Histogram,
@@ -49,6 +49,50 @@ pub(super) struct Pool {
     pub latest_ms: i64,
 }
 
+impl<S: AsMut<[Slot]> + ?Sized> Recommender<S> {
+    /// Takes one pod's usage, about once a minute. `pod` is any number that tells the pods apart.
+    ///
+    /// Returns whether all of it was used: a reading older than that pod's last is dropped, and so is a second CPU
+    /// reading for the same time. Fails if no slot is free.
+    pub fn observe(&mut self, t_ms: i64, pod: u64, usage: Amounts) -> Result<bool, Error> {
+        if usage == Amounts::default() {
+            return Ok(true);
+        }
+        let Self { config, pool, slots } = self;
+        let slot = pool.slot_for(config, slots.as_mut(), t_ms, pod)?;
+        let cpu = usage.cpu.filter(|_| t_ms > slot.cpu_ms);
+        if let Some(millicores) = cpu {
+            slot.cpu_ms = t_ms;
+            pool.first_ms = if pool.count == 0 { t_ms } else { pool.first_ms.min(t_ms) };
+            pool.last_ms = pool.last_ms.max(t_ms);
+            pool.count = pool.count.saturating_add(1);
+            pool.cpu.add(Resource::Cpu, millicores, CPU_WEIGHT, t_ms, config.get(Setting::CpuHalfLife));
+        }
+        let memory = usage.memory.filter(|_| t_ms >= slot.memory_ms);
+        if let Some(bytes) = memory
+            && pool.add_memory(config, slot, t_ms, bytes.min(MAX_AMOUNT))
+        {
+            slot.real_peak = slot.peak;
+        }
+        Ok(Amounts { cpu, memory } == usage)
+    }
+
+    /// Takes an out-of-memory kill of a container that requested `request` bytes.
+    ///
+    /// Returns whether it was used: a kill more than a day before that pod's last memory reading is dropped.
+    pub fn out_of_memory(&mut self, t_ms: i64, pod: u64, request: u64) -> Result<bool, Error> {
+        let Self { config, pool, slots } = self;
+        let slot = pool.slot_for(config, slots.as_mut(), t_ms, pod)?;
+        if t_ms.saturating_add_unsigned(config.whole(Setting::MemoryWindow)) < slot.memory_ms {
+            return Ok(false);
+        }
+        let used = request.max(slot.real_peak).min(MAX_AMOUNT);
+        let needed = scale(used, config.get(Setting::OomBumpRatio)).max(used + config.whole(Setting::OomMinBump));
+        pool.add_memory(config, slot, t_ms, needed.min(MAX_AMOUNT));
+        Ok(true)
+    }
+}
+
 impl Pool {
     pub const EMPTY: Self = Self {
         cpu: Histogram::EMPTY,
@@ -58,53 +102,6 @@ impl Pool {
         count: 0,
         latest_ms: NEVER,
     };
-
-    pub fn observe(
-        &mut self,
-        config: &Config,
-        slots: &mut [Slot],
-        t_ms: i64,
-        pod: u64,
-        usage: Amounts,
-    ) -> Result<bool, Error> {
-        if usage == Amounts::default() {
-            return Ok(true);
-        }
-        let slot = self.slot_for(config, slots, t_ms, pod)?;
-        let cpu = usage.cpu.filter(|_| t_ms > slot.cpu_ms);
-        if let Some(millicores) = cpu {
-            slot.cpu_ms = t_ms;
-            self.first_ms = if self.count == 0 { t_ms } else { self.first_ms.min(t_ms) };
-            self.last_ms = self.last_ms.max(t_ms);
-            self.count = self.count.saturating_add(1);
-            self.cpu.add(Resource::Cpu, millicores, CPU_WEIGHT, t_ms, config.get(Setting::CpuHalfLife));
-        }
-        let memory = usage.memory.filter(|_| t_ms >= slot.memory_ms);
-        if let Some(bytes) = memory
-            && self.add_memory(config, slot, t_ms, bytes.min(MAX_AMOUNT))
-        {
-            slot.real_peak = slot.peak;
-        }
-        Ok(Amounts { cpu, memory } == usage)
-    }
-
-    pub fn out_of_memory(
-        &mut self,
-        config: &Config,
-        slots: &mut [Slot],
-        t_ms: i64,
-        pod: u64,
-        request: u64,
-    ) -> Result<bool, Error> {
-        let slot = self.slot_for(config, slots, t_ms, pod)?;
-        if t_ms.saturating_add_unsigned(config.whole(Setting::MemoryWindow)) < slot.memory_ms {
-            return Ok(false);
-        }
-        let used = request.max(slot.real_peak).min(MAX_AMOUNT);
-        let needed = scale(used, config.get(Setting::OomBumpRatio)).max(used + config.whole(Setting::OomMinBump));
-        self.add_memory(config, slot, t_ms, needed.min(MAX_AMOUNT));
-        Ok(true)
-    }
 
     /// Days of history by default: the span of the readings, or their number at one a minute if that is less.
     pub fn confidence(&self, interval_ms: f64) -> f64 {

@@ -1,7 +1,7 @@
 //! From the histograms to a target, its bounds and a limit.
 
 use super::pool::Pool;
-use super::{Amounts, Config, MAX_AMOUNT, Resource, Setting, scale};
+use super::{Amounts, Config, MAX_AMOUNT, Recommender, Resource, Setting, scale};
 
 /// What a container has now.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -53,17 +53,16 @@ pub struct Sizing {
     pub(super) current: Current,
 }
 
-#[inline(never)]
-pub(super) fn recommend(config: &Config, pool: &Pool, current: &Current) -> Sizing {
-    Sizing {
-        cpu: recommend_one(config, pool, current, Resource::Cpu),
-        memory: recommend_one(config, pool, current, Resource::Memory),
-        current: *current,
+impl<S: ?Sized> Recommender<S> {
+    /// What a container that now has `current` should be given.
+    pub fn recommend(&self, current: &Current) -> Sizing {
+        let size = |resource| recommend(&self.config, &self.pool, current, resource);
+        Sizing { cpu: size(Resource::Cpu), memory: size(Resource::Memory), current: *current }
     }
 }
 
 #[inline(never)]
-fn recommend_one(config: &Config, pool: &Pool, current: &Current, resource: Resource) -> Option<Recommendation> {
+fn recommend(config: &Config, pool: &Pool, current: &Current, resource: Resource) -> Option<Recommendation> {
     if !config.controls(resource) {
         return None;
     }

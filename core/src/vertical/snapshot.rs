@@ -49,12 +49,8 @@ fn write(writer: &mut Writer, config: &Config, pool: &Pool, slots: &[Slot]) {
         }
         for slot in slots.iter().filter(|slot| slot.heard_ms() != NEVER) {
             let Slot { pod, cpu_ms, memory_ms, window_end_ms, real_peak, peak } = *slot;
-            write_record(
-                writer,
-                SLOT,
-                &[pod as i64, cpu_ms, memory_ms, window_end_ms, real_peak as i64, peak as i64],
-                &[],
-            );
+            let fields = [pod as i64, cpu_ms, memory_ms, window_end_ms, real_peak as i64, peak as i64];
+            write_record(writer, SLOT, &fields, &[]);
         }
     });
 }
