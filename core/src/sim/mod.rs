@@ -28,6 +28,7 @@ use replicas::Replicas;
 use sensors::Sensors;
 
 use crate::error::{Error, ErrorKind};
+use crate::model::Plan;
 use crate::number::{MAX_COUNT, ceil_count};
 use crate::{Controller, Decision, Memory, Observation};
 
@@ -62,7 +63,6 @@ pub struct Simulation<M, S> {
     summary: Summary,
     /// Since the summary began: the work that kept replicas busy, and what would have kept them all busy.
     usage: (f64, f64),
-    bounds: (u32, u32),
     elapsed_ms: i64,
     decides_at_ms: i64,
     admit: f64,
@@ -91,14 +91,12 @@ impl<M: Memory, S: AsMut<[f64]>> Simulation<M, S> {
         let needed = fleet.scratch_len(&controller, feeds);
         let too_small = Error::new(ErrorKind::TooSmall, "scratch: the length must be at least");
         scratch.as_mut().get_mut(..needed).ok_or_else(|| too_small.with(needed))?.fill(0.0);
-        let settings = controller.settings();
         Ok(Self {
             replicas: Replicas::default(),
             queue: Queue::new(&fleet),
             latency: fleet.queueing.map(|settings| Latency::new(&fleet, settings)),
             summary: Summary::default(),
             usage: (0.0, 0.0),
-            bounds: (settings.min, settings.max),
             elapsed_ms: 0,
             decides_at_ms: interval_ms.into(),
             admit: 1.0,
@@ -119,14 +117,15 @@ impl<M: Memory, S: AsMut<[f64]>> Simulation<M, S> {
         mut watch: impl FnMut(&Tick, Option<&Decision>),
     ) -> Result<(), Error> {
         let (arrived, sensed) = self.scratch.as_mut().split_at_mut_checked(self.queue.len).unwrap_or_default();
-        let (fleet, interval_ms) = (&self.fleet, i64::from(self.controller.interval_ms()));
+        let &Plan { min, max, interval_ms, .. } = self.controller.settings();
+        let (fleet, interval_ms) = (&self.fleet, i64::from(interval_ms));
         let (tick_ms, tick_s) = (i64::from(fleet.tick_ms), fleet.tick_s());
         for rate in rates {
             if !(0.0..=MOST_RATE).contains(&rate) {
                 return Err(Error::new(ErrorKind::Observation, "rate: must be from 0 to 1e100"));
             }
             if self.elapsed_ms == 0 {
-                let needed = ceil_count(rate / fleet.capacity).max(self.bounds.0).min(self.bounds.1);
+                let needed = ceil_count(rate / fleet.capacity).max(min).min(max);
                 self.replicas.begin(fleet, fleet.initial.unwrap_or(needed).min(MAX_COUNT));
             }
             self.replicas.advance(fleet, self.elapsed_ms);
@@ -138,7 +137,7 @@ impl<M: Memory, S: AsMut<[f64]>> Simulation<M, S> {
             }
             self.usage = (self.usage.0 + tick.busy, self.usage.1 + tick.full);
             self.sensors.record(&tick);
-            self.summary.add(&tick, tick_s, self.bounds.1);
+            self.summary.add(&tick, tick_s, max);
             self.elapsed_ms = self.elapsed_ms.saturating_add(tick_ms);
             if self.elapsed_ms < self.decides_at_ms {
                 watch(&tick, None);

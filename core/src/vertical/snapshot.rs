@@ -1,8 +1,8 @@
 //! A recommender's history as stored bytes. Unlike a Kubernetes checkpoint, it loses nothing.
 
 use super::histogram::{BUCKETS, Histogram};
-use super::pool::{FURTHEST_MS, NEVER, Pool};
-use super::{Config, MAX_AMOUNT, Recommender, Resource, Setting, Slot};
+use super::pool::{FURTHEST_MS, NEVER};
+use super::{MAX_AMOUNT, Recommender, Resource, Setting, Slot};
 use crate::error::{Error, ErrorKind};
 use crate::record::{self, Fields, Records, Writer, skip_unknown};
 use crate::stored::frame;
@@ -21,38 +21,74 @@ const HEAVIEST: f64 = 1e100;
 impl<S: AsRef<[Slot]> + AsMut<[Slot]> + ?Sized> Recommender<S> {
     /// The length of a snapshot taken now.
     pub fn snapshot_len(&self) -> usize {
-        record::measure(&|writer| write(writer, &self.config, &self.pool, self.slots.as_ref()))
+        record::measure(&|writer| self.write(writer))
     }
 
     /// Stores all the history at the start of `buffer`, and gives its length.
     pub fn snapshot(&self, buffer: &mut [u8]) -> Result<usize, Error> {
-        record::fill(buffer, &|writer| write(writer, &self.config, &self.pool, self.slots.as_ref()))
+        record::fill(buffer, &|writer| self.write(writer))
+    }
+
+    #[inline(never)]
+    fn write(&self, writer: &mut Writer) {
+        let Self { config, pool, slots } = self;
+        frame::write(writer, KIND, &|writer| {
+            write_record(writer, POOL, &[pool.latest_ms, pool.first_ms, pool.last_ms, pool.count as i64], &[]);
+            for (tag, resource, histogram) in
+                [(CPU, Resource::Cpu, &pool.cpu), (MEMORY, Resource::Memory, &pool.memory)]
+            {
+                let half_life_ms = config.whole_of(resource, Setting::CpuHalfLife) as i64;
+                let head = [histogram.reference_ms.unwrap_or(NEVER), half_life_ms, histogram.total.to_bits() as i64];
+                let used = histogram.weights.iter().rposition(|&weight| weight != 0.0).map_or(0, |last| last + 1);
+                write_record(writer, tag, &head, histogram.weights.get(..used).unwrap_or_default());
+            }
+            for slot in slots.as_ref().iter().filter(|slot| slot.heard_ms() != NEVER) {
+                let Slot { pod, cpu_ms, memory_ms, window_end_ms, real_peak, peak } = *slot;
+                let fields = [pod as i64, cpu_ms, memory_ms, window_end_ms, real_peak as i64, peak as i64];
+                write_record(writer, SLOT, &fields, &[]);
+            }
+        });
     }
 
     /// Replaces the history with a snapshot's. The settings may differ. Bytes that are refused change nothing.
     ///
     /// Downtime counts from the snapshot's latest reading.
     pub fn restore(&mut self, snapshot: &[u8], resume: Resume) -> Result<(), Error> {
-        restore(&self.config, &mut self.pool, self.slots.as_mut(), snapshot, resume)
+        let (config, pool, slots) = (&self.config, &mut self.pool, self.slots.as_mut());
+        let records = frame::open_only(snapshot, KIND, "the stored bytes are not a recommender's snapshot")?;
+        let latest_ms = check(records, slots.len())?;
+        let shift_ms = match resume {
+            Resume::SameClock => 0,
+            // A recommender's snapshot has no calendar time, so the downtime is unknown.
+            Resume::Calendar { now_ms, .. } => now_ms.saturating_sub(latest_ms),
+            Resume::NewClock { now_ms, downtime_ms } => {
+                now_ms.saturating_sub_unsigned(downtime_ms.unwrap_or(0)).saturating_sub(latest_ms)
+            }
+        };
+        pool.clear(slots);
+        let mut slots = slots.iter_mut();
+        for (tag, value) in records {
+            let mut reader = Reader { fields: Fields(value), shift_ms };
+            match tag {
+                POOL => {
+                    (pool.latest_ms, pool.first_ms, pool.last_ms) = (reader.time(), reader.time(), reader.time());
+                    pool.count = reader.whole() as u64;
+                }
+                CPU => reader.histogram(&mut pool.cpu, config.get(Setting::CpuHalfLife), pool.latest_ms),
+                MEMORY => reader.histogram(&mut pool.memory, config.get(Setting::MemoryHalfLife), pool.latest_ms),
+                SLOT => {
+                    if let Some(slot) = slots.next() {
+                        slot.pod = reader.whole() as u64;
+                        (slot.cpu_ms, slot.memory_ms, slot.window_end_ms) =
+                            (reader.time(), reader.time(), reader.time());
+                        (slot.real_peak, slot.peak) = (reader.amount(), reader.amount());
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(())
     }
-}
-
-#[inline(never)]
-fn write(writer: &mut Writer, config: &Config, pool: &Pool, slots: &[Slot]) {
-    frame::write(writer, KIND, &|writer| {
-        write_record(writer, POOL, &[pool.latest_ms, pool.first_ms, pool.last_ms, pool.count as i64], &[]);
-        for (tag, resource, histogram) in [(CPU, Resource::Cpu, &pool.cpu), (MEMORY, Resource::Memory, &pool.memory)] {
-            let half_life_ms = config.whole_of(resource, Setting::CpuHalfLife) as i64;
-            let head = [histogram.reference_ms.unwrap_or(NEVER), half_life_ms, histogram.total.to_bits() as i64];
-            let used = histogram.weights.iter().rposition(|&weight| weight != 0.0).map_or(0, |last| last + 1);
-            write_record(writer, tag, &head, histogram.weights.get(..used).unwrap_or_default());
-        }
-        for slot in slots.iter().filter(|slot| slot.heard_ms() != NEVER) {
-            let Slot { pod, cpu_ms, memory_ms, window_end_ms, real_peak, peak } = *slot;
-            let fields = [pod as i64, cpu_ms, memory_ms, window_end_ms, real_peak as i64, peak as i64];
-            write_record(writer, SLOT, &fields, &[]);
-        }
-    });
 }
 
 #[inline(never)]
@@ -87,42 +123,6 @@ fn check(records: Records, room: usize) -> Result<i64, Error> {
         return Err(Error::new(ErrorKind::TooSmall, "pods: must be at least").with(pods));
     }
     Ok(latest_ms)
-}
-
-#[inline(never)]
-fn restore(config: &Config, pool: &mut Pool, slots: &mut [Slot], bytes: &[u8], resume: Resume) -> Result<(), Error> {
-    let records = frame::open_only(bytes, KIND, "the stored bytes are not a recommender's snapshot")?;
-    let latest_ms = check(records, slots.len())?;
-    let shift_ms = match resume {
-        Resume::SameClock => 0,
-        // A recommender's snapshot has no calendar time, so the downtime is unknown.
-        Resume::Calendar { now_ms, .. } => now_ms.saturating_sub(latest_ms),
-        Resume::NewClock { now_ms, downtime_ms } => {
-            now_ms.saturating_sub_unsigned(downtime_ms.unwrap_or(0)).saturating_sub(latest_ms)
-        }
-    };
-    pool.clear(slots);
-    let mut slots = slots.iter_mut();
-    for (tag, value) in records {
-        let mut reader = Reader { fields: Fields(value), shift_ms };
-        match tag {
-            POOL => {
-                (pool.latest_ms, pool.first_ms, pool.last_ms) = (reader.time(), reader.time(), reader.time());
-                pool.count = reader.whole() as u64;
-            }
-            CPU => reader.histogram(&mut pool.cpu, config.get(Setting::CpuHalfLife), pool.latest_ms),
-            MEMORY => reader.histogram(&mut pool.memory, config.get(Setting::MemoryHalfLife), pool.latest_ms),
-            SLOT => {
-                if let Some(slot) = slots.next() {
-                    slot.pod = reader.whole() as u64;
-                    (slot.cpu_ms, slot.memory_ms, slot.window_end_ms) = (reader.time(), reader.time(), reader.time());
-                    (slot.real_peak, slot.peak) = (reader.amount(), reader.amount());
-                }
-            }
-            _ => {}
-        }
-    }
-    Ok(())
 }
 
 /// Reads fields onto the new clock, and into the ranges that the arithmetic relies on.

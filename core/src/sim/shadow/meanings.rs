@@ -50,23 +50,15 @@ pub(super) struct Objective {
     pub utilization: Shared,
 }
 
-/// A set of metrics by index. A policy has at most four for each rule.
-#[derive(Clone, Copy, Default)]
-pub(super) struct Metrics(u128);
+/// A set of metrics, with a bit for each index. A policy has at most four for each rule.
+type Metrics = u128;
 
-impl Metrics {
-    fn of(signals: &[Option<Signal>]) -> Self {
-        Self(
-            signals
-                .iter()
-                .flatten()
-                .fold(0, |bits, signal| bits | 1u128.checked_shl(signal.metric.into()).unwrap_or(0)),
-        )
-    }
+fn metrics(signals: &[Option<Signal>]) -> Metrics {
+    signals.iter().flatten().fold(0, |bits, signal| bits | 1u128.checked_shl(signal.metric.into()).unwrap_or(0))
+}
 
-    pub fn iter(self) -> impl Iterator<Item = usize> {
-        (0..u128::BITS as usize).filter(move |index| self.0 >> index & 1 == 1)
-    }
+pub(super) fn indices(metrics: Metrics) -> impl Iterator<Item = usize> {
+    (0..Metrics::BITS as usize).filter(move |index| metrics >> index & 1 == 1)
 }
 
 /// Any other metric is demand, which does not depend on the fleet.
@@ -90,9 +82,9 @@ impl Meanings {
         let build = Build::new(plan, &mut [], 0);
         let _ =
             Section::read(source, |top| top.all_rules().try_for_each(|(kind, rule)| meanings.add(kind, &rule, &build)));
-        let modelled = meanings.work.map_or(0, |work| Metrics::of(&[work.backlog, work.served, work.in_flight]).0);
-        meanings.unmodelled.0 &= !(modelled | Metrics::of(&[meanings.objective.map(|objective| objective.slow)]).0);
-        meanings.unmodelled_in_flight.0 &= !modelled;
+        let modelled = meanings.work.map_or(0, |work| metrics(&[work.backlog, work.served, work.in_flight]));
+        meanings.unmodelled &= !(modelled | metrics(&[meanings.objective.map(|objective| objective.slow)]));
+        meanings.unmodelled_in_flight &= !modelled;
         meanings
     }
 
@@ -110,14 +102,14 @@ impl Meanings {
         let (rate, backlog, served) = (signal(key::rate)?, signal(key::backlog)?, signal(key::served)?);
         // Without a queue, `slo`'s requests in flight are the same in any fleet, so they stay as they were read.
         let slow = signal(key::slow)?;
-        self.unmodelled.0 |= Metrics::of(&[slow]).0;
+        self.unmodelled |= metrics(&[slow]);
         if let (Some(rate), Some(slow), Some(signal)) = (rate, slow, signal(key::slo_utilization)?) {
             let utilization = Shared { signal, across: Across::Mean, of_request: true, full: 1.0 };
             let _ = self.shared.push(utilization);
             self.objective.get_or_insert(Objective { rate, slow, utilization });
         }
-        self.unmodelled.0 |= Metrics::of(&[backlog, served, in_flight]).0;
-        self.unmodelled_in_flight.0 |= Metrics::of(&[in_flight]).0;
+        self.unmodelled |= metrics(&[backlog, served, in_flight]);
+        self.unmodelled_in_flight |= metrics(&[in_flight]);
 
         let latency = signal(key::concurrency_latency)?;
         let duration_s = rule.number(key::concurrency_duration).map(|ms| ms / 1000.0);

@@ -11,7 +11,7 @@ use core::ops::Add;
 use heapless::Deque;
 
 use demand::Demand;
-use meanings::{Meanings, Objective, Shared};
+use meanings::{Meanings, Objective, Shared, indices};
 use model::Model;
 
 use super::Summary;
@@ -161,7 +161,7 @@ impl Shadow {
     /// The indices of the metrics that depend on the fleet in a way that the policy does not give, such as a backlog
     /// without its arrivals. The controller sees the real fleet's readings of those, so its answers may mislead.
     pub fn unmodelled(&self) -> impl Iterator<Item = usize> + use<> {
-        self.meanings.unmodelled.iter()
+        indices(self.meanings.unmodelled)
     }
 
     fn advance(&mut self, real: &Observation, moment: Moment) {
@@ -199,7 +199,7 @@ impl Shadow {
                 *reading = Reading { value, each: None, requests: &[], ..*reading };
             }
         };
-        for index in self.meanings.unmodelled_in_flight.iter() {
+        for index in indices(self.meanings.unmodelled_in_flight) {
             // The model sheds nothing, so what the real fleet shed would have been in flight.
             let Reading { value, each, .. } = real.reading(index);
             let total =
@@ -244,9 +244,7 @@ impl Shadow {
             let mut alone = Observation::new(like.t_ms, like.replicas, &readings).ready(like.ready);
             alone.pods = like.pods;
             let context = Context::new(&self.plan, &self.clock, &alone, real.moment, counts);
-            let mut signal = shared.signal;
-            signal.metric = 0;
-            signal.per_replica(&context, shared.across).ok()
+            shared.signal.of(0).per_replica(&context, shared.across).ok()
         };
         let requests = if shared.of_request { reading.requests } else { &[] };
         let measured = read(reading.requests(requests), *real.observation, real_counts)?;
