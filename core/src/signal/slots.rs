@@ -130,7 +130,10 @@ impl Slots<'_> {
     /// The readings from slot `from` on, newest first.
     pub fn since(&self, from: i64) -> impl Iterator<Item = f64> {
         let (newer, older) = self.values.split_at_checked(index(self.values, self.last()) + 1).unwrap_or_default();
-        newer.iter().rev().chain(older.iter().rev()).take(self.count_since(from) as usize).copied()
+        // Trimming the slices is cheaper than counting the readings off.
+        let left_out = (self.len() - self.count_since(from)) as usize;
+        let newer = newer.get(left_out.saturating_sub(older.len())..).unwrap_or_default();
+        older.get(left_out..).unwrap_or_default().iter().chain(newer).rev().copied()
     }
 
     /// The mean of the readings from slot `from` on, or 0 if there are none.

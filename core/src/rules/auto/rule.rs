@@ -71,7 +71,8 @@ impl Proposer for Auto {
             admitted: context.observation.admitted,
             could_flap: context.could_flap(),
         };
-        let advice = super::step(&self.goal, learned, &tick);
+        let goal = self.goal;
+        let advice = super::step(&goal, learned, &tick);
         let count = advice.count.unwrap_or(0).min(MAX_COUNT);
 
         if context.is_idle_time_stated() {
@@ -92,13 +93,13 @@ impl Proposer for Auto {
             *details = Some(advice.outlook);
             desk.ballot.report_work(rate.max(tick.backlog.unwrap_or(0.0)), f64::INFINITY);
             desk.ballot.report_load(advice.load);
-            desk.ballot.limit_in_flight(self.goal.capacity * f64::from(self.goal.max_wait_ms) / 1000.0);
+            desk.ballot.limit_in_flight(goal.capacity * f64::from(goal.max_wait_ms) / 1000.0);
         }
         if let Some(blind) = flow.blind {
             return Err(blind.but_at_least(count));
         }
 
-        let full = || self.signals.fill_the_ready(context, tick.rate.unwrap_or(0.0) / self.goal.capacity);
+        let full = || self.signals.fill_the_ready(context, tick.rate.unwrap_or(0.0) / goal.capacity);
         Ok(context.hold_if_full(context.ask_damped(count, partial), full))
     }
 
