@@ -8,6 +8,7 @@ use serde::de::{self, DeserializeSeed, Deserializer, Expected, MapAccess, SeqAcc
 use crate::error::{Error, Under};
 use crate::node::{Entry, Node, Value};
 use crate::suggest::suggest;
+use crate::yaml;
 
 /// A node as the input of `Deserialize`.
 #[derive(Clone, Copy)]
@@ -32,16 +33,17 @@ impl<'a> Input<'a> {
         Entries { input: self, entries, key: "" }
     }
 
-    fn number<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
-        match self.node.as_text().filter(|_| self.is_lenient).and_then(|text| text.trim().parse().ok()) {
-            Some(number) => visit_number(number, visitor),
-            None => self.deserialize_any(visitor),
-        }
+    /// A number or a flag, which may be in quotes.
+    fn scalar<V: Visitor<'a>>(self, visitor: V, wanted: &str) -> Result<V::Value, Error> {
+        let unquoted = self.node.as_text().filter(|_| self.is_lenient).map(yaml::plain);
+        let outcome = match *unquoted.as_ref().unwrap_or(&self.node.value) {
+            Value::Bool(flag) => visitor.visit_bool(flag),
+            Value::Number(number, _) if number as i64 as f64 == number => visitor.visit_i64(number as i64),
+            Value::Number(number, _) => visitor.visit_f64(number),
+            _ => Err(Error::new("")),
+        };
+        outcome.map_err(|_| Error::new(format!("expected {wanted}")))
     }
-}
-
-fn visit_number<'a, V: Visitor<'a>>(number: f64, visitor: V) -> Result<V::Value, Error> {
-    if number as i64 as f64 == number { visitor.visit_i64(number as i64) } else { visitor.visit_f64(number) }
 }
 
 impl<'a> Deserializer<'a> for Input<'a> {
@@ -50,12 +52,13 @@ impl<'a> Deserializer<'a> for Input<'a> {
     fn deserialize_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
         match &self.node.value {
             Value::Null => visitor.visit_unit(),
-            Value::Bool(flag) => visitor.visit_bool(*flag),
-            Value::Number(number, _) => visit_number(*number, visitor),
+            Value::Bool(_) | Value::Number(..) | Value::Other(_) => {
+                let wanted = (&visitor as &dyn Expected).to_string();
+                self.scalar(visitor, &wanted)
+            }
             Value::Text(text) => visitor.visit_borrowed_str(text),
             Value::List(items) => visitor.visit_seq(Items { input: self, items: items.iter().enumerate() }),
             Value::Map(entries) => visitor.visit_map(self.entries(entries.iter())),
-            Value::Other(_) => Err(self.node.expected(&format!("{}", &visitor as &dyn Expected))),
         }
     }
 
@@ -69,18 +72,15 @@ impl<'a> Deserializer<'a> for Input<'a> {
     }
 
     fn deserialize_bool<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
-        match self.node.as_text().filter(|_| self.is_lenient).and_then(|text| text.parse().ok()) {
-            Some(flag) => visitor.visit_bool(flag),
-            None => self.deserialize_any(visitor).map_err(|_| Error::new("expected true or false")),
-        }
+        self.scalar(visitor, "true or false")
     }
 
     fn deserialize_u16<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
-        self.number(visitor).map_err(|_| Error::new("expected a whole number up to 65535"))
+        self.scalar(visitor, "a whole number up to 65535")
     }
 
     fn deserialize_f64<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {
-        self.number(visitor).map_err(|_| Error::new("expected a number"))
+        self.scalar(visitor, "a number")
     }
 
     fn deserialize_option<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value, Error> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::SystemTime;
 
-use trimtab::host::{KEYS, KeyInfo, Kind};
+use trimtab::host::{KeyInfo, Kind};
 use trimtab::{OwnedPolicy, Policy, Setting};
 
 use crate::duration::HumanDuration;
@@ -12,9 +12,6 @@ use crate::node::{Entry, Node, Value};
 use crate::scalars;
 use crate::suggest::suggest;
 use crate::zone::Zone;
-
-/// The scope of the keys at the top of a policy.
-pub(crate) const TOP: u32 = 1;
 
 /// A checked policy, and what its reader should be told about it.
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +46,7 @@ impl From<OwnedPolicy> for Translation {
 /// Translates a native document, and has the core check it.
 pub fn translate(document: &Node) -> Result<Translation, Error> {
     let mut translator = Translator::default();
-    translator.section(document, Place { scope: TOP, holder: "", group: "" })?;
+    translator.section(document, Place { scope: KeyInfo::TOP, holder: "", group: "" })?;
     if let Some(rules) = document.get("rules") {
         translator.rules(rules)?;
     }
@@ -70,21 +67,17 @@ struct Place<'a> {
 }
 
 impl Place<'_> {
-    fn keys(self) -> impl Iterator<Item = &'static KeyInfo> {
-        KEYS.iter().filter(move |key| key.scope & self.scope != 0 && !matches!(key.kind, Kind::Rule(_)))
-    }
-
     fn key(self, name: &str) -> Option<&'static KeyInfo> {
-        self.keys().find(|key| key.name.strip_prefix(self.group) == Some(name))
+        KeyInfo::within(self.scope).find(|key| key.name.strip_prefix(self.group) == Some(name))
     }
 
     fn is_top(self) -> bool {
-        self.scope == TOP && self.group.is_empty()
+        self.scope == KeyInfo::TOP && self.group.is_empty()
     }
 
     /// The names that the mapping may hold.
     fn names(self) -> Vec<&'static str> {
-        let names = self.keys().filter_map(|key| key.name.strip_prefix(self.group)?.split('.').next());
+        let names = KeyInfo::within(self.scope).filter_map(|key| key.name.strip_prefix(self.group)?.split('.').next());
         names.collect::<BTreeSet<_>>().into_iter().chain(self.is_top().then_some("rules")).collect()
     }
 
@@ -107,12 +100,6 @@ struct Translator {
 
 impl Translator {
     fn rules(&mut self, rules: &Entry) -> Result<(), Error> {
-        let kinds = || {
-            KEYS.iter().filter_map(|key| match key.kind {
-                Kind::Rule(scope) => Some((key, scope)),
-                _ => None,
-            })
-        };
         for (index, rule) in list(&rules.node, "rules")?.iter().enumerate() {
             let entry = match &rule.value {
                 Value::Map(entries) if entries.len() == 1 => &entries[0],
@@ -122,8 +109,8 @@ impl Translator {
                 }
             };
             let field = format!("rules[{index}].{}", brief(&entry.key));
-            let Some((key, scope)) = kinds().find(|(key, _)| key.name == entry.key) else {
-                let hint = suggest(&entry.key, &kinds().map(|(key, _)| key.name).collect::<Vec<_>>());
+            let Some((key, scope)) = KeyInfo::rules().find(|(key, _)| key.name == entry.key) else {
+                let hint = suggest(&entry.key, &KeyInfo::rules().map(|(key, _)| key.name).collect::<Vec<_>>());
                 return Err(Error::new(format!("unknown kind of rule; {hint}")).under(&field).at(entry.line));
             };
             self.open(key, scope, &entry.node, &field)?;
@@ -150,7 +137,7 @@ impl Translator {
     fn entry(&mut self, entry: &Entry, place: Place) -> Result<(), Error> {
         let field = format!("{}{}{}", place.holder, place.group, brief(&entry.key));
         let (key, group) = (place.key(&entry.key), format!("{}{}.", place.group, entry.key));
-        if key.is_none() && !place.keys().any(|key| key.name.starts_with(&group)) {
+        if key.is_none() && !KeyInfo::within(place.scope).any(|key| key.name.starts_with(&group)) {
             let problem = format!("unknown key; {}", suggest(&entry.key, &place.names()));
             return Err(Error::new(problem).under(&field).at(entry.line));
         }

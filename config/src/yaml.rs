@@ -124,15 +124,18 @@ fn copy(node: &Node, depth: usize, allowance: &mut Allowance) -> Result<Node, Er
     charge(node, depth, allowance).map(|()| node.clone())
 }
 
-/// Follows the core schema of YAML 1.2, in which `no` and a date are text.
 fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Value {
     let is_text = match tag {
         None => style != ScalarStyle::Plain,
         Some(tag) if tag.is_yaml_core_schema() => tag.is_yaml_core_schema_tag("str"),
         Some(tag) => return Value::Other(format!("the tag {}", brief(&tag.original()))),
     };
+    if is_text { Value::Text(text.to_owned()) } else { plain(text) }
+}
+
+/// What a value without quotes stands for in the core schema of YAML 1.2, in which `no` and a date are text.
+pub(crate) fn plain(text: &str) -> Value {
     match text {
-        _ if is_text => Value::Text(text.to_owned()),
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
         "true" | "True" | "TRUE" => Value::Bool(true),
         "false" | "False" | "FALSE" => Value::Bool(false),

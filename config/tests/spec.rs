@@ -40,7 +40,7 @@ fn file(from: &str, to: &str) -> Result<(String, Workload), String> {
     let documents = spec::documents(FILE.replace(from, to).as_bytes()).unwrap();
     File::workloads(&documents[0], &|_| unreachable!())
         .map(|(_, mut all)| all.remove(0))
-        .map_err(|error| error.to_string())
+        .map_err(|error| documents[0].locate(error).to_string())
 }
 
 #[test]
@@ -110,8 +110,7 @@ fn a_label_selector_becomes_the_apis_text() {
         "[{key: b, operator: NotIn, values: [z, y]}, {key: c, operator: Exists}, {key: d, operator: DoesNotExist}]";
     let workload =
         autoscaler("depth}", &format!("depth, selector: {{matchLabels: {{a: x}}, matchExpressions: {others}}}}}"));
-    let Source::External(external) = &workload.unwrap().metrics[0].1 else { panic!() };
-    assert_eq!(external.selector, "a=x,b notin (y,z),c,!d");
+    assert_eq!(workload.unwrap().metrics[0].1, Source::External("depth".into(), "a=x,b notin (y,z),c,!d".into()));
 }
 
 #[test]
@@ -127,6 +126,17 @@ fn a_file_has_no_source_or_setting_of_a_cluster() {
 fn a_file_that_is_cut_off_after_a_key_neither_acts_nor_stops_its_workloads() {
     assert_eq!(file("shadow", "").unwrap_err(), "line 3: workloads.007.mode: expected exactly one of act, shadow");
     assert_eq!(file(FILE, "workloads:").unwrap_err(), "line 1: workloads: is required");
+}
+
+#[test]
+fn sizes_are_read_as_people_write_them() {
+    let bytes = |size| {
+        let documents = spec::documents(format!("log_size: {size}").as_bytes()).unwrap();
+        File::operator(&documents[0]).map(|(settings, _)| settings.limits.log_bytes).ok()
+    };
+    let sizes = ["409600", "16MiB", "1.5 GB", "64Ki", "2mb", "1e6"].map(bytes);
+    assert_eq!(sizes, [409_600, 16 << 20, 1_500_000_000, 64 << 10, 2_000_000, 1_000_000].map(Some));
+    assert_eq!(["''", "MiB", "-1", "1,5MB", "3 pages"].map(bytes), [None; 5]);
 }
 
 #[test]

@@ -1,21 +1,17 @@
 //! The schema of a native policy. It takes all that the reader takes, so the reader has the last word.
 
 use serde_json::{Map, Value, json};
-use trimtab::host::{KEYS, Kind};
+use trimtab::host::{KeyInfo, Kind};
 
 use super::{KEEPS_UNKNOWN, one_of};
-use crate::translate::TOP;
 
 /// A number in quotes, with any unit or sign after it, such as `60%` or `2x`.
 const NUMBER: &str = r"^\s*[-+]?\.?[0-9][0-9_.eE+-]*\s*[%xX×]?\s*$";
 const DURATION: &str = r"^\s*[-+]?\.?[0-9]";
 
 pub fn schema() -> Value {
-    let rules = KEYS.iter().filter_map(|key| match key.kind {
-        Kind::Rule(scope) => Some((key.name.to_owned(), described(section(scope, ""), key.doc))),
-        _ => None,
-    });
-    let mut policy = described(section(TOP, ""), "A native policy.");
+    let rules = KeyInfo::rules().map(|(key, scope)| (key.name.to_owned(), described(section(scope, ""), key.doc)));
+    let mut policy = described(section(KeyInfo::TOP, ""), "A native policy.");
     policy["properties"]["rules"] = json!({"type": "array", "items": one_of(rules.collect())});
     policy["required"] = json!(["max"]);
     policy
@@ -24,7 +20,7 @@ pub fn schema() -> Value {
 /// The keys of `scope` whose paths begin with `group`.
 fn section(scope: u32, group: &str) -> Value {
     let mut properties = Map::new();
-    for key in KEYS.iter().filter(|key| key.scope & scope != 0 && !matches!(key.kind, Kind::Rule(_))) {
+    for key in KeyInfo::within(scope) {
         let Some(name) = key.name.strip_prefix(group) else { continue };
         match name.split_once('.') {
             Some((inner, _)) => properties.entry(inner).or_insert_with(|| section(scope, &format!("{group}{inner}."))),

@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::source::{Exporters, External, Port, Series, Server, Source, Usage};
+use super::source::{Exporters, Port, Series, Server, Source, Usage};
 use super::status::Status;
 use super::target::{Reference, Target, is_name};
 use super::workload::{Mode, Workload};
@@ -29,8 +29,6 @@ const MIN_INTERVAL: Duration = Duration::from_millis(100);
 #[derive(Clone, Debug)]
 pub struct Autoscaler {
     pub name: String,
-    /// Its namespace, unless that is left to `kubectl`.
-    pub namespace: Option<String>,
     pub workload: Workload,
 }
 
@@ -44,13 +42,13 @@ impl Autoscaler {
     /// Reads a manifest, and refuses it if the API server or the daemon would.
     pub fn read(document: &Node) -> Result<Self, Error> {
         let read = || {
-            let Manifest { api_version, kind, metadata, .. } = Manifest::deserialize(Input::strict(document))?;
+            let Manifest { api_version, kind, metadata: Metadata { name }, .. } =
+                Manifest::deserialize(Input::strict(document))?;
             require(api_version == API_VERSION, "apiVersion", format_args!("must be {API_VERSION}"))?;
             require(kind == "Autoscaler", "kind", "must be Autoscaler")?;
-            let Metadata { name, namespace } = metadata;
             let is_valid = is_name(&name) && name == name.to_lowercase() && !name.ends_with(['-', '.']);
             require(is_valid, "metadata.name", "must be a name of small letters, digits, hyphens and dots")?;
-            Ok(Self { name, namespace, workload: Self::workload(document.child("spec"))? })
+            Ok(Self { name, workload: Self::workload(document.child("spec"))? })
         };
         read().map_err(|error| document.locate(error))
     }
@@ -125,7 +123,6 @@ pub(crate) struct Manifest {
 #[derive(Deserialize)]
 struct Metadata {
     name: String,
-    namespace: Option<String>,
 }
 
 /// What to scale, and by what. The condition Accepted says whether trimtabd has taken it.
@@ -198,7 +195,7 @@ impl Metric {
                 // The rule of client-go's IsValidPathSegmentName. Any other name could lead out of the namespace.
                 let is_segment = !matches!(&*name, "" | "." | "..") && !name.contains(['/', '%']);
                 require(is_segment, "external.name", "must be a metric's name, without / or %")?;
-                Ok(Source::External(External { name, selector: selector.into_text() }))
+                Ok(Source::External(name, selector.into_text()))
             }
             Self::Prometheus(Prometheus { server, query }) => {
                 Source::prometheus(Server::Named(server), query, false).under("prometheus")

@@ -7,10 +7,10 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::autoscaler::API_VERSION;
-use super::settings::{Limits, Operator, Scope, Settings};
+use super::settings::{DEFAULT_LISTEN, Limits, Operator, Scope, Settings};
 use super::source::{Credentials, Exporters, Http, Secret, Series, Server, Source};
 use super::target::{Commands, Processes, Target};
-use super::values::{Period, Size, Words};
+use super::values::{Period, Words};
 use super::workload::{Mode, Workload};
 use crate::deserialize::Input;
 use crate::error::{Error, Under, require};
@@ -31,7 +31,7 @@ pub type ReadPolicy<'a> = &'a dyn Fn(&str) -> Result<Translation, Error>;
 pub struct File {
     listen: Option<String>,
     state: Option<PathBuf>,
-    log_size: Option<Size>,
+    log_size: Option<String>,
     #[serde(default = "Period::seconds::<300>")]
     snapshot_every: Period,
     workloads: Option<BTreeMap<String, WrittenWorkload>>,
@@ -56,52 +56,47 @@ impl File {
         }
     }
 
-    /// Reads a file that has `workloads`. Any fault refuses it whole.
+    /// Reads a file that has `workloads`. Any fault refuses it whole, and [`Node::locate`] gives the line.
     pub fn workloads(document: &Node, read_policy: ReadPolicy) -> Result<(Settings, Vec<(String, Workload)>), Error> {
-        let read = || {
-            let (mut file, mut settings) = Self::read(document)?;
-            for key in ["scope", "lease", "lease_duration", "prometheus"] {
-                require(document.child(key).value == Value::Null, key, "is only for `run --kubernetes`")?;
-            }
-            require(file.workloads.is_some(), "workloads", "is required")?;
-            settings.listen.get_or_insert(Settings::DEFAULT_LISTEN.into());
-            settings.state.get_or_insert("state".into());
-            let entries = document.child("workloads").entries().iter();
-            let nodes: BTreeMap<_, _> = entries.map(|entry| (&entry.key, &entry.node)).collect();
-            let workloads = file.workloads.take().into_iter().flatten().map(|(name, written)| {
-                let workload = written.check(nodes[&name].child("policy"), read_policy);
-                workload.under(&format!("workloads.{name}")).map(|workload| (name, workload))
-            });
-            Ok((settings, workloads.collect::<Result<_, _>>()?))
-        };
-        read().map_err(|error| document.locate(error))
+        let (mut file, mut settings) = Self::read(document)?;
+        for key in ["scope", "lease", "lease_duration", "prometheus"] {
+            require(document.child(key).value == Value::Null, key, "is only for `run --kubernetes`")?;
+        }
+        require(file.workloads.is_some(), "workloads", "is required")?;
+        settings.listen.get_or_insert(DEFAULT_LISTEN.into());
+        settings.state.get_or_insert("state".into());
+        let entries = document.child("workloads").entries().iter();
+        let nodes: BTreeMap<_, _> = entries.map(|entry| (&entry.key, &entry.node)).collect();
+        let workloads = file.workloads.take().into_iter().flatten().map(|(name, written)| {
+            let workload = written.check(nodes[&name].child("policy"), read_policy);
+            workload.under(&format!("workloads.{name}")).map(|workload| (name, workload))
+        });
+        Ok((settings, workloads.collect::<Result<_, _>>()?))
     }
 
     /// Reads the file of `run --kubernetes`.
     pub fn operator(document: &Node) -> Result<(Settings, Operator), Error> {
-        let read = || {
-            let (file, settings) = Self::read(document)?;
-            require(file.workloads.is_none(), "workloads", "on Kubernetes, each workload is an Autoscaler")?;
-            let lease = file.lease.unwrap_or_else(|| "trimtabd".into());
-            let is_name = !lease.is_empty() && lease.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '-' | '.'));
-            require(is_name, "lease", "must be a name of small letters, digits and hyphens")?;
-            // The default is client-go's.
-            let Period(lease_duration) = file.lease_duration.unwrap_or(Period::seconds::<15>());
-            let is_whole = lease_duration.subsec_nanos() == 0 && lease_duration.as_secs() <= 3600;
-            require(is_whole, "lease_duration", "must be whole seconds, up to an hour")?;
-            let servers = file.prometheus.into_iter().flatten().map(|(name, server)| {
-                let http = server.http(&server.url).under(&format!("prometheus.{name}"))?;
-                Ok((name, (http, server.namespaces)))
-            });
-            let prometheus = servers.collect::<Result<_, Error>>()?;
-            Ok((settings, Operator { scope: file.scope.unwrap_or_default(), lease, lease_duration, prometheus }))
-        };
-        read().map_err(|error| document.locate(error))
+        let (file, settings) = Self::read(document)?;
+        require(file.workloads.is_none(), "workloads", "on Kubernetes, each workload is an Autoscaler")?;
+        let lease = file.lease.unwrap_or_else(|| "trimtabd".into());
+        let is_name = !lease.is_empty() && lease.chars().all(|it| matches!(it, 'a'..='z' | '0'..='9' | '-' | '.'));
+        require(is_name, "lease", "must be a name of small letters, digits and hyphens")?;
+        // The default is client-go's.
+        let Period(lease_duration) = file.lease_duration.unwrap_or(Period::seconds::<15>());
+        let is_whole = lease_duration.subsec_nanos() == 0 && lease_duration.as_secs() <= 3600;
+        require(is_whole, "lease_duration", "must be whole seconds, up to an hour")?;
+        let servers = file.prometheus.into_iter().flatten().map(|(name, server)| {
+            let http = server.http(&server.url).under(&format!("prometheus.{name}"))?;
+            Ok((name, (http, server.namespaces)))
+        });
+        let prometheus = servers.collect::<Result<_, Error>>()?;
+        Ok((settings, Operator { scope: file.scope.unwrap_or_default(), lease, lease_duration, prometheus }))
     }
 
     fn read(document: &Node) -> Result<(Self, Settings), Error> {
         let mut file = Self::deserialize(Input::lenient(document))?;
-        let log_bytes = file.log_size.take().map_or(DEFAULT_LOG_BYTES, |size| size.0);
+        let log_bytes = file.log_size.as_ref().map_or(Ok(DEFAULT_LOG_BYTES), parse_size::parse_size);
+        let log_bytes = log_bytes.map_err(|_| Error::new("expected a size such as 16MiB").under("log_size"))?;
         require(log_bytes >= MIN_LOG_BYTES, "log_size", format_args!("must be at least {}KiB", MIN_LOG_BYTES >> 10))?;
         let (listen, state, Period(snapshot_every)) = (file.listen.take(), file.state.take(), file.snapshot_every);
         Ok((file, Settings { listen, state, limits: Limits { log_bytes, snapshot_every } }))

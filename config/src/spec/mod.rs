@@ -34,10 +34,8 @@ pub use autoscaler::{API_VERSION, Autoscaler};
 pub use cursor::Cursor;
 pub use file::{File, ReadPolicy};
 pub use selector::Selector;
-pub use settings::{Limits, Operator, Scope, Settings};
-pub use source::{
-    Credentials, Exporters, External, Http, Measure, Port, Resource, Secret, Series, Server, Source, Usage,
-};
+pub use settings::{DEFAULT_LISTEN, Limits, Operator, Scope, Settings};
+pub use source::{Credentials, Exporters, Http, Measure, Port, Resource, Secret, Series, Server, Source, Usage};
 pub use target::{Commands, Probe, Processes, Reference, Signal, Target};
 pub use values::{Period, Words};
 pub use workload::{Mode, Workload};

@@ -25,10 +25,8 @@ pub struct Limits {
     pub snapshot_every: Duration,
 }
 
-impl Settings {
-    /// Where a daemon with a file of workloads listens by default.
-    pub const DEFAULT_LISTEN: &str = "127.0.0.1:9464";
-}
+/// Where a daemon with a file of workloads listens by default.
+pub const DEFAULT_LISTEN: &str = "127.0.0.1:9464";
 
 /// What the daemon needs to run Autoscalers.
 #[derive(Clone, Debug)]

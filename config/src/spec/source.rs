@@ -28,7 +28,8 @@ pub enum Source {
     /// The number that a program prints.
     Command(Words),
     Resource(Usage),
-    External(External),
+    /// The name and the label selector of a metric of `external.metrics.k8s.io`.
+    External(String, String),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -121,14 +122,6 @@ impl Resource {
     pub const fn name(self) -> &'static str {
         ["cpu", "memory"][self as usize]
     }
-}
-
-/// The series of an external metric, which are added up as an HPA does.
-#[derive(Clone, Debug, PartialEq)]
-pub struct External {
-    pub name: String,
-    /// A label selector, as the API takes it.
-    pub selector: String,
 }
 
 impl Source {

@@ -168,8 +168,23 @@ pub struct KeyInfo {
     pub name: &'static str,
     /// What it takes.
     pub kind: Kind,
-    /// The scopes in which it may stand, as bits. Bit 0 is the top of the policy.
+    /// The scopes in which it may stand, as bits.
     pub scope: u32,
+}
+
+impl KeyInfo {
+    /// The scope of the keys at the top of a policy.
+    pub const TOP: u32 = TOP;
+
+    /// The keys that may stand in `scope`, other than those that begin a rule.
+    pub fn within(scope: u32) -> impl Iterator<Item = &'static Self> {
+        KEYS.iter().filter(move |key| key.scope & scope != 0 && !matches!(key.kind, Kind::Rule(_)))
+    }
+
+    /// Each kind of rule, and the scope of its keys.
+    pub fn rules() -> impl Iterator<Item = (&'static Self, u32)> {
+        KEYS.iter().filter_map(|key| if let Kind::Rule(scope) = key.kind { Some((key, scope)) } else { None })
+    }
 }
 
 /// Declares the table of keys: `tag identifier "path" Kind in scopes;`.

@@ -1,11 +1,12 @@
 //! `trimtabd check`: one turn of every workload, which changes nothing and may run beside the daemon.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use futures_util::StreamExt;
-use trimtab_config::spec::Autoscaler;
+use trimtab_config::spec::{Autoscaler, Commands, Processes, Target};
 
 use super::{UNMODELLED, print};
 use crate::fault::Fault;
@@ -35,6 +36,7 @@ pub async fn run(options: Options) -> Result<ExitCode, String> {
     if options.offline && document.mappings.iter().any(Autoscaler::is_meant_by) {
         return check_autoscalers(&document).and_then(|()| valid());
     }
+    let folder = document.folder.clone();
     let (settings, File { workloads, .. }) = File::load(document)?;
     let mut warnings = workloads.iter().flat_map(|(_, definition)| definition.warnings());
     warnings.try_for_each(|warning| print(printable(&warning) + "\n"))?;
@@ -42,8 +44,8 @@ pub async fn run(options: Options) -> Result<ExitCode, String> {
     if options.offline {
         return valid();
     }
-    let folder = Folder::look_at(&settings.state.unwrap_or_default(), settings.limits);
-    let checks = workloads.into_iter().map(|(stem, definition)| check(definition, folder.store(&stem)));
+    let state = Folder::look_at(&settings.state.unwrap_or_default(), settings.limits);
+    let checks = workloads.into_iter().map(|(stem, definition)| check(definition, state.store(&stem), &folder));
     let mut reports = futures_util::stream::iter(checks).buffered(AT_ONCE);
     let mut status = ExitCode::SUCCESS;
     while let Some(report) = reports.next().await {
@@ -85,7 +87,11 @@ impl Report {
     }
 }
 
-async fn check(mut definition: Definition, store: Box<dyn Store>) -> Result<Report, trimtab::Error> {
+async fn check(
+    mut definition: Definition,
+    store: Box<dyn Store>,
+    folder: &Arc<Path>,
+) -> Result<Report, trimtab::Error> {
     let run = workload::dry_run(&mut definition, store).await?;
     let mut report =
         Report { text: format!("{} ({})\n", printable(&definition.name), definition.spec.mode.name()), failed: false };
@@ -106,7 +112,12 @@ async fn check(mut definition: Definition, store: Box<dyn Store>) -> Result<Repo
         report.line(&format!("target: {} requested, {} ready", fleet.requested, fleet.ready));
     }
     report.fault("target", run.fleet.err().as_ref());
-    report.fault("target", definition.programs.iter().try_for_each(Program::find).err().as_ref());
+    // Only scaling runs these, so they are looked for instead.
+    if let Target::Command(Commands { set: Some(words), .. }) | Target::Processes(Processes { command: words, .. }) =
+        &definition.spec.target
+    {
+        report.fault("target", Program::new(words, folder).find().err().as_ref());
+    }
     for name in run.status.shadow.iter().flat_map(|shadow| &shadow.unmodelled) {
         report.line(&format!("shadow: warning: {name} {UNMODELLED}"));
     }

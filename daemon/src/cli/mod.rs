@@ -9,7 +9,6 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 use crate::io::journal;
 
@@ -34,7 +33,8 @@ enum Command {
 
 pub fn main() -> ExitCode {
     let command = Command::parse();
-    raise_descriptor_limit();
+    // While a server hangs, every workload that reads it holds a socket, and the usual 1,024 would starve the others.
+    let _ = rlimit::increase_nofile_limit(65_536);
     // One thread is plenty. It is also what workers end with: the kernel signals them when their parent thread ends.
     let outcome = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(|error| error.to_string());
     let outcome = outcome.and_then(|runtime| {
@@ -54,14 +54,6 @@ pub fn main() -> ExitCode {
         eprintln!("trimtabd: {}", journal::printable(&problem));
         ExitCode::from(2)
     })
-}
-
-/// While a server hangs, every workload that reads it holds a socket, and the usual 1,024 would starve the others.
-fn raise_descriptor_limit() {
-    const WANTED: u64 = 65_536;
-    let limit = getrlimit(Resource::Nofile);
-    let current = limit.current.map(|current| current.max(limit.maximum.unwrap_or(WANTED).min(WANTED)));
-    let _ = setrlimit(Resource::Nofile, Rlimit { current, ..limit });
 }
 
 /// A reader that has left, such as `head`, is no error.

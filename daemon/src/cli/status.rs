@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 use trimtab_config::HumanDuration;
-use trimtab_config::spec::{Http, Settings};
+use trimtab_config::spec::{DEFAULT_LISTEN, Http};
 
 use super::{UNMODELLED, print};
 use crate::io::Pools;
@@ -19,7 +19,7 @@ const COLUMNS: [&str; 8] = ["WORKLOAD", "MODE", "REQUESTED", "READY", "DESIRED",
 #[derive(clap::Args)]
 pub struct Options {
     /// Where the daemon listens
-    #[arg(default_value = Settings::DEFAULT_LISTEN)]
+    #[arg(default_value = DEFAULT_LISTEN)]
     address: String,
     /// Also print each workload's explanation
     #[arg(long)]

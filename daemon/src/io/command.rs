@@ -11,13 +11,13 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt};
 use tokio::process::{Child, Command};
 use trimtab_config::HumanDuration;
+use trimtab_config::spec::Words;
 
 use crate::fault::Fault;
 
 /// The most that a command may print, which is also what a pipe holds on Linux.
 const MAX_OUTPUT: usize = 64 << 10;
 
-#[derive(Clone)]
 pub struct Program {
     pub name: String,
     pub arguments: Vec<String>,
@@ -28,6 +28,10 @@ pub struct Program {
 }
 
 impl Program {
+    pub fn new(Words(name, arguments): &Words, folder: &Arc<Path>) -> Self {
+        Self { name: name.clone(), arguments: arguments.clone(), environment: BTreeMap::new(), folder: folder.clone() }
+    }
+
     /// Starts it as the leader of a process group, so that a signal reaches whatever it starts.
     pub fn start(&self, prepare: impl FnOnce(&mut Command)) -> Result<(Child, Group), Fault> {
         let mut command = Command::new(self.path());
@@ -50,10 +54,8 @@ impl Program {
 
     /// Says whether there is such a program, without running it.
     pub fn find(&self) -> Result<(), Fault> {
-        let search = std::env::var_os("PATH").unwrap_or_default();
-        let mut places = std::env::split_paths(&search).map(|folder| folder.join(self.path()));
-        let found = places.any(|path| path.is_file() && rustix::fs::access(&path, rustix::fs::Access::EXEC_OK).is_ok());
-        if found { Ok(()) } else { Err(Fault::new(format!("{} is not a program that can be run", self.name))) }
+        let found = which::which(self.path());
+        found.map(drop).map_err(|_| Fault::new(format!("{} is not a program that can be run", self.name)))
     }
 
     /// A fault that quotes the program, which may have repeated a password among its arguments.

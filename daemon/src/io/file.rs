@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 pub fn read(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -15,15 +15,9 @@ pub fn read(path: &Path, max_bytes: usize) -> io::Result<Vec<u8>> {
 
 /// Replaces the file, so that after a crash or a power cut it holds either what it did or `bytes`.
 pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let draft = with_suffix(path, ".new");
+    let draft = path.with_added_extension("new");
     let written = File::create(&draft).and_then(|mut file| file.write_all(bytes).and_then(|()| file.sync_data()));
     written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
-}
-
-pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
 }
 
 /// Takes a file that is not there for `None`.

@@ -9,13 +9,8 @@ use super::api::{self, Api, MANAGER, Queue};
 /// What the API takes in an Event's note.
 const MAX_BYTES: usize = 1024;
 
-#[derive(Clone, Copy, serde::Serialize)]
-pub enum Severity {
-    Normal,
-    Warning,
-}
-
-pub fn publish(api: &Api, [namespace, name, uid]: [&str; 3], severity: Severity, reason: &str, message: &str) {
+/// `severity` is `Normal` or `Warning`.
+pub fn publish(api: &Api, [namespace, name, uid]: [&str; 3], severity: &str, reason: &str, message: &str) {
     let now = format!("{:.0}", jiff::Timestamp::now());
     let event: Value = json!({
         // The name must be a DNS name, of which the Autoscaler's own may take up all.

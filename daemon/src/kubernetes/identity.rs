@@ -1,5 +1,6 @@
 //! What a `scaleTargetRef` names, ours or another autoscaler's.
 
+use k8s_openapi::api::autoscaling::v2::CrossVersionObjectReference;
 use serde::Deserialize;
 
 /// Which object in a namespace is meant, whatever the version of its API.
@@ -25,21 +26,13 @@ impl Identity {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct RivalSpec {
-    scale_target_ref: Option<RivalReference>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct RivalReference {
-    api_version: String,
-    kind: String,
-    name: String,
+    scale_target_ref: Option<CrossVersionObjectReference>,
 }
 
 impl RivalSpec {
     pub fn target(self) -> Option<Identity> {
-        let RivalReference { api_version, kind, name } = self.scale_target_ref?;
+        let CrossVersionObjectReference { api_version, kind, name } = self.scale_target_ref?;
         // The default is KEDA's.
-        Some(Identity::new(&api_version, if kind.is_empty() { "Deployment" } else { &kind }, &name))
+        Some(Identity::new(&api_version.unwrap_or_default(), if kind.is_empty() { "Deployment" } else { &kind }, &name))
     }
 }

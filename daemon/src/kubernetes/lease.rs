@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
-use serde::Deserialize;
+use k8s_openapi::api::coordination::v1::Lease;
+use kube::ResourceExt;
 use serde_json::json;
 use tokio::time::sleep;
 
-use super::api::{self, Api, Failure, Queue, Version, Versioned};
+use super::api::{self, Api, Failure, Queue, Versioned};
 use crate::fault::Fault;
 use crate::io::{clock, journal};
 
@@ -29,21 +30,6 @@ impl Term {
     fn last_until(&self, t_ms: i64) {
         self.0.store(t_ms, Ordering::Relaxed);
     }
-}
-
-#[derive(Deserialize)]
-struct Lease {
-    metadata: Version,
-    #[serde(default)]
-    spec: Spec,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Spec {
-    holder_identity: String,
-    lease_duration_seconds: i64,
-    lease_transitions: i64,
 }
 
 pub struct Election {
@@ -104,7 +90,7 @@ impl Election {
     pub async fn resign(&mut self, term: &Term) {
         term.last_until(0);
         if let Ok(Some(lease)) = self.read().await
-            && lease.spec.holder_identity == self.identity
+            && holder(&lease) == self.identity
         {
             let _ = self.write(&lease, json!({"holderIdentity": null})).await;
         }
@@ -123,7 +109,7 @@ impl Election {
 
     async fn write(&self, lease: &Lease, spec: serde_json::Value) -> Result<Versioned, Failure> {
         let permit = self.api.permit(Queue::Lease).await;
-        permit.patch(&self.path, &lease.metadata.resource_version, json!({"spec": spec})).await
+        permit.patch(&self.path, &lease.resource_version().unwrap_or_default(), json!({"spec": spec})).await
     }
 
     /// Gives whether the Lease is now this daemon's.
@@ -134,15 +120,16 @@ impl Election {
         let seconds = self.duration.as_secs();
         let mut spec = json!({"holderIdentity": self.identity, "leaseDurationSeconds": seconds, "renewTime": now});
         match lease {
-            Some(lease) if lease.spec.holder_identity == self.identity => self.write(&lease, spec).await?,
+            Some(lease) if holder(&lease) == self.identity => self.write(&lease, spec).await?,
             _ if !may_take => return Ok(false),
             Some(lease) if self.is_live(&lease) => {
-                self.say(format!("waiting, as {} is the leader", lease.spec.holder_identity));
+                self.say(format!("waiting, as {} is the leader", holder(&lease)));
                 return Ok(false);
             }
             Some(lease) => {
                 spec["acquireTime"] = now.into();
-                spec["leaseTransitions"] = (lease.spec.lease_transitions + 1).into();
+                spec["leaseTransitions"] =
+                    (lease.spec.as_ref().and_then(|spec| spec.lease_transitions).unwrap_or(0) + 1).into();
                 self.write(&lease, spec).await?
             }
             None => {
@@ -157,11 +144,12 @@ impl Election {
     }
 
     fn is_live(&mut self, lease: &Lease) -> bool {
-        let now_ms = clock::steady_ms();
-        if self.seen.0 != lease.metadata.resource_version {
-            self.seen = (lease.metadata.resource_version.clone(), now_ms);
+        let (now_ms, version) = (clock::steady_ms(), lease.resource_version().unwrap_or_default());
+        if self.seen.0 != version {
+            self.seen = (version, now_ms);
         }
-        !lease.spec.holder_identity.is_empty() && now_ms - self.seen.1 < lease.spec.lease_duration_seconds * 1000
+        let seconds = lease.spec.as_ref().and_then(|spec| spec.lease_duration_seconds).unwrap_or(0);
+        !holder(lease).is_empty() && now_ms - self.seen.1 < i64::from(seconds) * 1000
     }
 
     fn say_failed(&mut self, failure: &Failure) {
@@ -174,4 +162,8 @@ impl Election {
             self.said = message;
         }
     }
+}
+
+fn holder(lease: &Lease) -> &str {
+    lease.spec.as_ref().and_then(|spec| spec.holder_identity.as_deref()).unwrap_or_default()
 }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
 use std::sync::Arc;
 
+use k8s_openapi::api::core::v1::{ContainerPort, PodCondition};
 use kube::core::{Selector, SelectorExt};
 use serde::Deserialize;
 use trimtab::Phase;
@@ -50,13 +51,6 @@ struct Resources {
     requests: Amounts,
 }
 
-#[derive(Clone, Debug, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ContainerPort {
-    name: Option<String>,
-    container_port: u16,
-}
-
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Status {
@@ -64,15 +58,7 @@ pub struct Status {
     start_time: Option<String>,
     #[serde(rename = "podIP")]
     pod_ip: String,
-    conditions: Vec<Condition>,
-}
-
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Condition {
-    r#type: String,
-    status: String,
-    last_transition_time: Option<String>,
+    conditions: Vec<PodCondition>,
 }
 
 /// Its times are on the calendar.
@@ -95,8 +81,8 @@ impl Pod {
         let sidecars = std::mem::take(&mut spec.init_containers).into_iter();
         spec.containers.extend(sidecars.filter(|container| container.restart_policy.as_deref() == Some("Always")));
         spec.containers.shrink_to_fit();
-        let ready = status.conditions.iter().find(|condition| condition.r#type == "Ready");
-        let since = |condition: &Condition| quantity::unix_ms(condition.last_transition_time.as_deref()).unwrap_or(0);
+        let ready = status.conditions.iter().find(|condition| condition.type_ == "Ready");
+        let since = |it: &PodCondition| it.last_transition_time.as_ref().map_or(0, |at| at.0.as_millisecond().max(0));
         Some(Arc::new(Self {
             name: metadata.name?,
             uid: metadata.uid?,
@@ -148,11 +134,11 @@ impl Pod {
         }
         let mut ports = self.spec.containers.iter().flat_map(|container| &container.ports);
         let port = ports.find(|port| match wanted {
-            Port::Number(number) => port.container_port == *number,
+            Port::Number(number) => port.container_port == i32::from(*number),
             Port::Name(name) => port.name.as_ref() == Some(name),
         });
         let port = port.ok_or_else(|| Fault::new("the port is not among the pod's containerPorts"))?;
-        Ok((self.address.ok_or_else(|| Fault::new("the pod has no address"))?, port.container_port).into())
+        Ok((self.address.ok_or_else(|| Fault::new("the pod has no address"))?, port.container_port as u16).into())
     }
 }
 

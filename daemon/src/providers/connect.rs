@@ -1,11 +1,11 @@
 //! Turns a workload's plain spec into the sources and the target that do its I/O. It reads CA files, and no more.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use trimtab_config::spec::{self, Exporters, Http, Server, Words};
+use trimtab_config::spec::{self, Exporters, Http, Server};
 use trimtab_config::{Error, Under};
 
 use crate::io::Pools;
@@ -14,7 +14,7 @@ use crate::io::http::Endpoint;
 #[cfg(feature = "kubernetes")]
 use crate::kubernetes::Place;
 use crate::sources::{self, Source};
-use crate::targets;
+use crate::targets::{self, Target};
 use crate::workers::Template;
 use crate::workload::{Definition, TargetKind};
 
@@ -58,17 +58,12 @@ impl Connector {
             Ok((names, source))
         });
         let sources = sources.collect::<Result<_, Error>>()?;
-        let (target, programs) = self.target(&spec, place).under("target")?;
-        Ok(Definition { name, spec, sources, target, programs })
+        let target = self.target(&spec, place).under("target")?;
+        Ok(Definition { name, spec, sources, target })
     }
 
     pub fn endpoint(&mut self, http: &Http, timeout: Duration) -> Result<Endpoint, Error> {
         Endpoint::new(http, &self.folder, timeout, &mut self.pools)
-    }
-
-    fn program(&self, Words(name, arguments): &Words) -> Program {
-        let (name, arguments) = (name.clone(), arguments.clone());
-        Program { name, arguments, environment: BTreeMap::new(), folder: self.folder.clone() }
     }
 
     /// The one source that reads all of `group`.
@@ -105,7 +100,9 @@ impl Connector {
                 endpoint: self.endpoint(http, timeout).under("json")?,
                 pointer: pointer.clone(),
             }),
-            (spec::Source::Command(words), _) => Box::new(sources::Command { program: self.program(words), timeout }),
+            (spec::Source::Command(words), _) => {
+                Box::new(sources::Command { program: Program::new(words, &self.folder), timeout })
+            }
             #[cfg(feature = "kubernetes")]
             (spec::Source::Scrape(Exporters::Pods(port, path), _), Some(_)) => {
                 Box::new(sources::PodScrape::new(port.clone(), path.clone(), series.collect(), timeout))
@@ -115,37 +112,35 @@ impl Connector {
                 Box::new(sources::Usage::new(usage.clone(), place, timeout))
             }
             #[cfg(feature = "kubernetes")]
-            (spec::Source::External(metric), Some(place)) => Box::new(sources::External::new(metric, place, timeout)),
+            (spec::Source::External(name, labels), Some(place)) => {
+                Box::new(sources::External::new(name, labels, place, timeout))
+            }
             _ => return Err(Error::new(NEEDS_CLUSTER)),
         })
     }
 
-    /// The target, and the programs that it runs only to scale.
-    fn target(&mut self, spec: &spec::Workload, place: Option<&Place>) -> Result<(TargetKind, Vec<Program>), Error> {
-        Ok(match (&spec.target, place) {
-            (spec::Target::Command(spec::Commands { get, set, set_timeout }), _) => {
-                let (get, set) = (self.program(get), set.as_ref().map(|words| self.program(words)));
-                let programs = set.iter().cloned().collect();
-                let target = targets::Command { get, get_timeout: spec.timeout, set, set_timeout: set_timeout.0 };
-                (TargetKind::External(Box::new(target)), programs)
-            }
+    fn target(&mut self, spec: &spec::Workload, place: Option<&Place>) -> Result<TargetKind, Error> {
+        let target: Box<dyn Target> = match (&spec.target, place) {
+            (spec::Target::Command(commands), _) => Box::new(targets::Command {
+                spec: commands.clone(),
+                folder: self.folder.clone(),
+                timeout: spec.timeout,
+            }),
             (spec::Target::Processes(processes), _) => {
                 let template = Template::new(processes.clone(), self.folder.clone()).under("processes")?;
-                (TargetKind::Workers(template.into()), vec![self.program(&processes.command)])
+                return Ok(TargetKind::Workers(template.into()));
             }
             (spec::Target::Publish(counts), _) => {
                 let mut count = |source: &Option<spec::Source>, field| {
                     source.as_ref().map(|source| self.source(&[source], spec.timeout, place)).transpose().under(field)
                 };
                 let (requested, ready) = (count(&counts[0], "publish.requested")?, count(&counts[1], "publish.ready")?);
-                (TargetKind::External(Box::new(targets::Publish { requested, ready })), Vec::new())
+                Box::new(targets::Publish { requested, ready })
             }
             #[cfg(feature = "kubernetes")]
-            (spec::Target::Scale(reference), Some(place)) => (
-                TargetKind::External(Box::new(targets::Subresource::new(reference.clone(), place.clone()))),
-                Vec::new(),
-            ),
+            (spec::Target::Scale(reference), Some(place)) => Box::new(targets::Subresource::new(reference, place)),
             _ => return Err(Error::new(NEEDS_CLUSTER)),
-        })
+        };
+        Ok(TargetKind::External(target))
     }
 }

@@ -45,7 +45,7 @@ impl Document {
 
     fn resolve(&self, given: Settings) -> Result<Settings, Error> {
         let address = |listen: String| {
-            let problem = format!("must be an address and a port, such as {}", Settings::DEFAULT_LISTEN);
+            let problem = format!("must be an address and a port, such as {}", spec::DEFAULT_LISTEN);
             let found = listen.to_socket_addrs().ok().and_then(|found| found.min_by_key(SocketAddr::is_ipv6));
             found.map(|found| found.to_string()).ok_or_else(|| Error::new(problem).under("listen"))
         };

@@ -5,7 +5,6 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
-use trimtab_config::spec;
 
 use super::{Answer, Round, Source};
 use crate::fault::Fault;
@@ -33,8 +32,8 @@ struct Item {
 }
 
 impl External {
-    pub fn new(metric: &spec::External, Place { cluster, namespace, .. }: &Place, timeout: Duration) -> Self {
-        let (name, query) = (utf8_percent_encode(&metric.name, ESCAPED), selector::query(&metric.selector));
+    pub fn new(name: &str, labels: &str, Place { cluster, namespace, .. }: &Place, timeout: Duration) -> Self {
+        let (name, query) = (utf8_percent_encode(name, ESCAPED), selector::query(labels));
         let path = format!("/apis/external.metrics.k8s.io/v1beta1/namespaces/{namespace}/{name}?{query}");
         Self { poller: Poller::new(&cluster.api, Queue::ExternalMetrics, timeout), path }
     }

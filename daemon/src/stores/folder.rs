@@ -18,7 +18,7 @@ use super::{Record, Recorded, Saved, State, Store};
 use crate::fault::Fault;
 use crate::io::blocking::{Limiter, lock};
 use crate::io::clock;
-use crate::io::file::{self, if_present, with_suffix};
+use crate::io::file::{self, if_present};
 
 /// The longest that a decision waits for the disk before it is carried out.
 const PATIENCE: Duration = Duration::from_secs(1);
@@ -109,19 +109,19 @@ struct Files {
 
 impl Files {
     fn path(&self, suffix: &str) -> PathBuf {
-        with_suffix(&self.stem, suffix)
+        self.stem.with_added_extension(suffix)
     }
 
     fn load(&self) -> io::Result<Option<Saved>> {
         let read = |suffix| if_present(file::read(&self.path(suffix), MAX_STATE_BYTES));
-        let snapshot = read(".snapshot")?;
+        let snapshot = read("snapshot")?;
         let mark = latest::mark(snapshot.as_deref().unwrap_or_default());
         *lock(&self.on_disk) = mark;
-        let latest = read(".latest").ok().flatten().zip(self.folder.boot_id.as_ref());
+        let latest = read("latest").ok().flatten().zip(self.folder.boot_id.as_ref());
         Ok(match (latest.and_then(|(bytes, boot_id)| latest::parse(&bytes, boot_id, mark)), snapshot) {
             (Some(state), _) => Some(Saved { state, is_latest: true }),
             (None, Some(controller)) => {
-                Some(Saved { state: State { controller, shadow: read(".shadow")? }, is_latest: false })
+                Some(Saved { state: State { controller, shadow: read("shadow")? }, is_latest: false })
             }
             (None, None) => None,
         })
@@ -129,13 +129,13 @@ impl Files {
 
     fn write(&self, record: &Record, follows: [Mark; 2]) -> io::Result<()> {
         let boot_id = self.folder.boot_id.as_deref().unwrap_or_default();
-        let latest = latest::write(&self.path(".latest"), boot_id, follows, &record.state);
+        let latest = latest::write(&self.path("latest"), boot_id, follows, &record.state);
         let (mut log, max_bytes) = (lock(&self.log), lock(&self.folder.limits).log_bytes);
         if record.begins_segment {
             log.interrupt();
         }
         if !record.entries.is_empty() {
-            log.append(&self.path(".log"), max_bytes, &record.segment, &record.entries)?;
+            log.append(&self.path("log"), max_bytes, &record.segment, &record.entries)?;
         }
         latest
     }
@@ -143,12 +143,12 @@ impl Files {
     /// A crash in between leaves `NAME.shadow` there, which at worst has the controller forget its fleet once more.
     fn sync(&self, state: &State) -> io::Result<()> {
         if let Some(shadow) = &state.shadow {
-            file::replace(&self.path(".shadow"), shadow)?;
+            file::replace(&self.path("shadow"), shadow)?;
         }
-        file::replace(&self.path(".snapshot"), &state.controller)?;
+        file::replace(&self.path("snapshot"), &state.controller)?;
         *lock(&self.on_disk) = latest::mark(&state.controller);
         if state.shadow.is_none() {
-            if_present(fs::remove_file(self.path(".shadow")))?;
+            if_present(fs::remove_file(self.path("shadow")))?;
         }
         File::open(&self.folder.path)?.sync_all()
     }
@@ -233,7 +233,7 @@ impl Store for FileStore {
     }
 
     fn set_aside(&mut self) -> BoxFuture<'_, ()> {
-        let (from, to) = (self.files.path(".snapshot"), self.files.path(".snapshot.refused"));
+        let (from, to) = (self.files.path("snapshot"), self.files.path("snapshot.refused"));
         *lock(&self.files.on_disk) = Mark::default();
         Box::pin(async { drop(self.files.folder.writes.run(move || fs::rename(from, to)).await) })
     }

@@ -4,8 +4,6 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use crate::io::file::with_suffix;
-
 #[derive(Default)]
 pub struct Log {
     /// The file's length after the latest append, if the next entries can follow on from it.
@@ -33,7 +31,7 @@ impl Log {
         let with_segment = || [&segment(), entries].concat();
         let mut bytes = if expected == Some(length) { entries.to_vec() } else { with_segment() };
         if length > 0 && length + bytes.len() as u64 > max_bytes / 2 {
-            fs::rename(path, with_suffix(path, ".1"))?;
+            fs::rename(path, path.with_added_extension("1"))?;
             (file, length, bytes) = (open()?, 0, with_segment());
         }
         // Cutting off half a record needs no space, so it works on a full disk.

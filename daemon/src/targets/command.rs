@@ -1,8 +1,11 @@
 //! A fleet that one program counts and another scales.
 
+use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use trimtab_config::spec::Commands;
 
 use super::{MAX_REPLICAS, Target};
 use crate::fault::Fault;
@@ -11,18 +14,18 @@ use crate::io::command::Program;
 use crate::sources::Round;
 
 pub struct Command {
-    pub get: Program,
-    pub get_timeout: Duration,
-    /// A shadow needs none.
-    pub set: Option<Program>,
-    pub set_timeout: Duration,
+    pub spec: Commands,
+    pub folder: Arc<Path>,
+    /// That of `get`.
+    pub timeout: Duration,
 }
 
 impl Target for Command {
     fn observe<'a>(&'a mut self, _: &'a Round) -> BoxFuture<'a, Result<Fleet, Fault>> {
         Box::pin(async {
-            let printed = self.get.output(self.get_timeout).await?;
-            let wrong = || self.get.fault("did not print one or two whole numbers", &printed);
+            let get = Program::new(&self.spec.get, &self.folder);
+            let printed = get.output(self.timeout).await?;
+            let wrong = || get.fault("did not print one or two whole numbers", &printed);
             let (requested, ready) = counts(&printed).ok_or_else(wrong)?;
             Ok(Fleet::new(requested, ready))
         })
@@ -30,9 +33,10 @@ impl Target for Command {
 
     fn scale(&mut self, replicas: u32) -> BoxFuture<'_, Result<(), Fault>> {
         Box::pin(async move {
-            let mut set = self.set.clone().ok_or_else(|| Fault::new("the target has no command to set the count"))?;
+            let set = self.spec.set.as_ref().ok_or_else(|| Fault::new("the target has no command to set the count"))?;
+            let mut set = Program::new(set, &self.folder);
             set.arguments.push(replicas.to_string());
-            set.run(self.set_timeout).await
+            set.run(self.spec.set_timeout.0).await
         })
     }
 }

@@ -9,7 +9,6 @@ use trimtab_config::spec;
 use crate::fault::Fault;
 use crate::fleet::Fleet;
 use crate::io::clock::Clock;
-use crate::io::command::Program;
 use crate::sources::{Baselines, Readings, Round, Source};
 use crate::targets::Target;
 use crate::workers::{Template, Workers};
@@ -20,8 +19,6 @@ pub struct Definition {
     /// Each with the names of the metrics that it gives.
     pub sources: Vec<(Vec<String>, Box<dyn Source>)>,
     pub target: TargetKind,
-    /// What only scaling runs, which a check therefore looks for.
-    pub programs: Vec<Program>,
 }
 
 pub enum TargetKind {

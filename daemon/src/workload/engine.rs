@@ -1,4 +1,4 @@
-//! A workload's controller, and the bytes that it leaves.
+//! A workload's controller, and the bytes that it leaves. `turn.rs` has the rules by which it is stepped.
 
 use trimtab::log::{self, Event};
 use trimtab::sim::Shadow;
@@ -11,8 +11,10 @@ use crate::sources::{Answer, Readings};
 use crate::stores::{Record, Saved, State};
 
 pub struct Engine {
-    pub controller: Controller<Heap>,
-    pub shadow: Option<Box<Shadow>>,
+    pub(super) controller: Controller<Heap>,
+    pub(super) shadow: Option<Box<Shadow>>,
+    /// The count that was last set or resumed, for a target that has no memory outside the daemon.
+    pub commanded: u32,
     /// Log entries that wait for the next record.
     events: Vec<u8>,
     /// The latest count that was commanded, until it is ready.
@@ -20,50 +22,42 @@ pub struct Engine {
     begins_segment: bool,
     /// Whether the controller has been stepped on this fleet.
     knows_fleet: bool,
-    /// The count that the restored controller last asked for.
-    pub resumed_count: Option<u32>,
 }
 
 impl Engine {
-    pub fn new(now: Now, spec: &spec::Workload, saved: Option<&Saved>) -> Result<Self, Error> {
+    pub(super) fn new(now: Now, spec: &spec::Workload, saved: Option<&Saved>) -> Result<Self, Error> {
         let mut controller = Controller::on_heap(&spec.policy.policy.as_policy())?;
         let mut shadow = (spec.mode == Mode::Shadow).then(|| Box::new(Shadow::new(&controller)));
-        let (mut resumed_count, mut knows_fleet) = (None, false);
+        let (mut commanded, mut knows_fleet) = (controller.settings().min, false);
         if let Some(Saved { state, is_latest }) = saved {
             let resume = match is_latest {
                 true => Resume::SameClock,
                 false => Resume::Calendar { now_ms: now.steady_ms, unix_ms: now.unix_ms },
             };
             controller.restore(&state.controller, resume)?;
-            resumed_count = controller.last_desired();
+            commanded = controller.last_desired().unwrap_or(commanded);
             let is_same_fleet = match (&mut shadow, &state.shadow) {
                 (Some(shadow), Some(stored)) => shadow.restore(stored, resume).is_ok(),
                 (shadow, stored) => shadow.is_none() && stored.is_none(),
             };
-            knows_fleet = is_same_fleet && resumed_count.is_some();
+            knows_fleet = is_same_fleet && controller.last_desired().is_some();
             if !is_same_fleet {
                 controller.forget_fleet();
             }
         }
-        Ok(Self {
-            controller,
-            shadow,
-            events: Vec::new(),
-            awaited: None,
-            begins_segment: true,
-            knows_fleet,
-            resumed_count,
-        })
+        let (events, awaited) = (Vec::new(), None);
+        Ok(Self { controller, shadow, commanded, events, awaited, begins_segment: true, knows_fleet })
     }
 
     /// The engine for an edited spec, with all of this one's history that still applies.
-    pub fn edited(&self, now: Now, spec: &spec::Workload) -> Result<Self, Error> {
+    pub(super) fn edited(&self, now: Now, spec: &spec::Workload) -> Result<Self, Error> {
         let engine = Self::new(now, spec, Some(&Saved { state: self.state(), is_latest: true }))?;
-        let knows_fleet = self.knows_fleet && engine.knows_fleet;
-        Ok(Self { events: self.events.clone(), awaited: self.awaited, knows_fleet, ..engine })
+        let (knows_fleet, events) = (self.knows_fleet && engine.knows_fleet, self.events.clone());
+        let commanded = self.controller.last_desired().unwrap_or(self.commanded);
+        Ok(Self { events, awaited: self.awaited, knows_fleet, commanded, ..engine })
     }
 
-    pub fn decide(&mut self, now: Now, answers: &Readings, fleet: &Fleet) -> Result<(Decision, Record), Error> {
+    pub(super) fn decide(&mut self, now: Now, answers: &Readings, fleet: &Fleet) -> Result<(Decision, Record), Error> {
         let reading = |metric| answers.get(metric).map_or(Reading::MISSING, Answer::reading);
         let readings: Vec<_> = self.controller.metrics().map(reading).collect();
         let mut observation = Observation::new(now.steady_ms, fleet.requested, &readings).ready(fleet.ready);
@@ -91,8 +85,8 @@ impl Engine {
         Ok((decision, self.record(before, self.shadow.is_none() && decision.desired < decision.replicas)))
     }
 
-    pub fn commanded(&mut self, now: Now, count: u32) {
-        self.awaited = Some(count);
+    pub(super) fn command(&mut self, now: Now, count: u32) {
+        (self.commanded, self.awaited) = (count, Some(count));
         self.log_event(now, Event::Commanded, count);
     }
 

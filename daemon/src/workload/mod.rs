@@ -1,6 +1,6 @@
 //! One workload's loop: read, decide, record, act. It knows its sources, target and store only by their traits.
 //!
-//! [`Workload`] holds the rules of a turn, and reads no clock and does no I/O. The task around it does both.
+//! [`Engine`] holds the rules of a turn, and reads no clock and does no I/O. The task around it does both.
 
 mod definition;
 mod engine;
@@ -11,7 +11,8 @@ mod task;
 mod turn;
 
 pub use definition::{Definition, TargetKind};
+pub use engine::Engine;
 pub use registry::{Registry, StatusMap};
 pub use status::{Decided, Part, Shadowed, Status};
 pub use task::dry_run;
-pub use turn::{Pending, Workload};
+pub use turn::Pending;

@@ -9,8 +9,8 @@ use tokio::time::{Instant, sleep, sleep_until};
 use trimtab::Error;
 
 use super::definition::{Definition, Lasting, TargetKind};
+use super::engine::Engine;
 use super::status::{Part, Status};
-use super::turn::Workload;
 use crate::fault::Fault;
 use crate::fleet::Fleet;
 use crate::io::blocking::lock;
@@ -59,7 +59,7 @@ impl Inbox {
 
 pub struct Task {
     definition: Definition,
-    workload: Workload,
+    engine: Engine,
     lasting: Lasting,
     store: Box<dyn Store>,
     status: Arc<Mutex<Status>>,
@@ -74,8 +74,8 @@ impl Task {
         clock: Clock,
     ) -> Result<Self, Error> {
         let saved = store.load().await;
-        let (workload, fault) = Workload::start(clock(), &definition.spec, saved, &mut lock(&status))?;
-        let mut task = Self { definition, workload, lasting: Lasting::default(), store, status, clock };
+        let (engine, fault) = Engine::start(clock(), &definition.spec, saved, &mut lock(&status))?;
+        let mut task = Self { definition, engine, lasting: Lasting::default(), store, status, clock };
         if let Some(fault) = fault.map(|fault| fault.at("starting afresh, with the snapshot set aside")) {
             task.store.set_aside().await;
             task.with(|_, status| status.report(Part::State, Some(&fault)));
@@ -99,7 +99,7 @@ impl Task {
                 () = async { sleep_until(rested).await; demand.notified().await } => Instant::now(),
             };
             let interval = self.definition.spec.interval;
-            let (commanded, min_window_ms) = (self.workload.commanded(), interval.as_millis() as i64 / 2);
+            let (commanded, min_window_ms) = (self.engine.commanded, interval.as_millis() as i64 / 2);
             // Reading changes nothing, so a new spec or a stop need not wait for a source that hangs.
             let (readings, fleet) = tokio::select! {
                 biased;
@@ -116,7 +116,7 @@ impl Task {
             due += interval * (passed + u32::from(woken >= due));
             rested = Instant::now() + DEMAND_GAP;
         }
-        let closed = self.store.close(self.workload.last_record()).await;
+        let closed = self.store.close(self.engine.last_record()).await;
         self.with(|_, status| status.report(Part::State, closed.err().as_ref()));
         self.lasting.workers.stop().await;
     }
@@ -124,9 +124,9 @@ impl Task {
     /// Gives the change that was made.
     async fn turn(&mut self, readings: Readings, fleet: Result<Fleet, Fault>, inbox: &mut Inbox) -> Option<Change> {
         let now = (self.clock)();
-        let (record, pending) = self.with(move |workload, status| workload.turn(now, &readings, &fleet, status))?;
+        let (record, pending) = self.with(move |engine, status| engine.turn(now, &readings, &fleet, status))?;
         let recorded = self.store.record(record).await;
-        let change = self.with(|workload, status| workload.recorded(pending, &recorded, status))?;
+        let change = self.with(|engine, status| engine.recorded(pending, &recorded, status))?;
         let outcome = tokio::select! {
             outcome = self.definition.target.get(&mut self.lasting.workers).scale(change.to) => outcome,
             () = async { inbox.until(|_| false).await; sleep(ACTION_GRACE).await } => {
@@ -134,13 +134,13 @@ impl Task {
             }
         };
         let now = (self.clock)();
-        self.with(|workload, status| workload.acted(now, &change, &outcome, status));
+        self.with(|engine, status| engine.acted(now, &change, &outcome, status));
         outcome.ok().map(|()| change)
     }
 
     async fn edit(&mut self, definition: Definition) {
         let now = (self.clock)();
-        match self.with(|workload, status| workload.edit(now, &definition.spec, status)) {
+        match self.with(|engine, status| engine.edit(now, &definition.spec, status)) {
             Ok(()) => self.definition = definition,
             Err(error) => journal::note(format_args!("{}: error: the edit is refused: {error}", definition.name)),
         }
@@ -149,15 +149,15 @@ impl Task {
 
     async fn run_workers(&mut self) {
         match &self.definition.target {
-            TargetKind::Workers(template) => self.lasting.workers.run(template.clone(), self.workload.commanded()),
+            TargetKind::Workers(template) => self.lasting.workers.run(template.clone(), self.engine.commanded),
             TargetKind::External(_) => self.lasting.workers.stop().await,
         }
     }
 
-    /// Makes one call of the workload, and writes the messages that it leaves.
-    fn with<T>(&mut self, call: impl FnOnce(&mut Workload, &mut Status) -> T) -> T {
+    /// Makes one call of the engine, and writes the messages that it leaves.
+    fn with<T>(&mut self, call: impl FnOnce(&mut Engine, &mut Status) -> T) -> T {
         let status = &mut *lock(&self.status);
-        let outcome = call(&mut self.workload, status);
+        let outcome = call(&mut self.engine, status);
         std::mem::take(&mut status.messages).into_iter().for_each(journal::note);
         outcome
     }
@@ -176,14 +176,14 @@ pub struct DryRun {
 pub async fn dry_run(definition: &mut Definition, mut store: Box<dyn Store>) -> Result<DryRun, Error> {
     const BETWEEN_READS: Duration = Duration::from_secs(1);
     let (mut status, mut lasting) = (Status::new(&definition.name, false), Lasting::default());
-    let (mut workload, state) = Workload::start(clock::now(), &definition.spec, store.load().await, &mut status)?;
-    let (mut readings, mut fleet) = definition.read(&mut lasting, clock::now, workload.commanded(), 0).await;
+    let (mut engine, state) = Engine::start(clock::now(), &definition.spec, store.load().await, &mut status)?;
+    let (mut readings, mut fleet) = definition.read(&mut lasting, clock::now, engine.commanded, 0).await;
     if readings.values().any(Answer::awaits_second_read) {
         sleep(BETWEEN_READS).await;
-        (readings, fleet) = definition.read(&mut lasting, clock::now, workload.commanded(), 0).await;
+        (readings, fleet) = definition.read(&mut lasting, clock::now, engine.commanded, 0).await;
     }
-    if let Some((_, pending)) = workload.turn(clock::now(), &readings, &fleet, &mut status) {
-        workload.recorded(pending, &Recorded::from(Ok(())), &mut status);
+    if let Some((_, pending)) = engine.turn(clock::now(), &readings, &fleet, &mut status) {
+        engine.recorded(pending, &Recorded::from(Ok(())), &mut status);
     }
     Ok(DryRun { state, readings, fleet, status })
 }

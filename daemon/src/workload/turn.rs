@@ -7,7 +7,7 @@
 //! Each call brings the [`Status`] up to date, and leaves its messages there.
 
 use trimtab::Error;
-use trimtab_config::spec::{self, Mode};
+use trimtab_config::spec;
 
 use super::engine::Engine;
 use super::status::{Decided, Part, Status};
@@ -17,17 +17,11 @@ use crate::io::clock::Now;
 use crate::sources::Readings;
 use crate::stores::{Change, Record, Recorded, Saved};
 
-pub struct Workload {
-    engine: Engine,
-    mode: Mode,
-    commanded: u32,
-}
-
 /// A decision that nobody may act on yet, so that a restart knows of whatever was done.
 #[must_use]
 pub struct Pending(Decided);
 
-impl Workload {
+impl Engine {
     /// Goes on from what the store had. If that cannot be used it starts afresh, and gives the reason too.
     pub fn start(
         now: Now,
@@ -36,27 +30,20 @@ impl Workload {
         status: &mut Status,
     ) -> Result<(Self, Option<Fault>), Error> {
         let restore =
-            |saved: Option<_>| Engine::new(now, spec, saved.as_ref()).map_err(|error| Fault::new(error.to_string()));
+            |saved: Option<_>| Self::new(now, spec, saved.as_ref()).map_err(|error| Fault::new(error.to_string()));
         let (engine, fault) = match saved.and_then(restore) {
             Ok(engine) => (engine, None),
-            Err(fault) => (Engine::new(now, spec, None)?, Some(fault)),
+            Err(fault) => (Self::new(now, spec, None)?, Some(fault)),
         };
         status.define(spec, &engine);
-        let commanded = engine.resumed_count.unwrap_or(engine.controller.settings().min);
-        Ok((Self { engine, mode: spec.mode, commanded }, fault))
+        Ok((engine, fault))
     }
 
     /// Keeps all the history that still applies. If the edit is refused, nothing changes.
     pub fn edit(&mut self, now: Now, spec: &spec::Workload, status: &mut Status) -> Result<(), Error> {
-        (self.engine, self.mode) = (self.engine.edited(now, spec)?, spec.mode);
-        self.commanded = self.engine.resumed_count.unwrap_or(self.commanded);
-        status.define(spec, &self.engine);
+        *self = self.edited(now, spec)?;
+        status.define(spec, self);
         Ok(())
-    }
-
-    /// The count that was last set or resumed, for a target that has no memory outside the daemon.
-    pub const fn commanded(&self) -> u32 {
-        self.commanded
     }
 
     /// A source that failed is a missing reading. Without the fleet's count there is no decision.
@@ -68,25 +55,25 @@ impl Workload {
         status: &mut Status,
     ) -> Option<(Record, Pending)> {
         let outcome = fleet.as_ref().map_err(Fault::clone).and_then(|fleet| {
-            let decided = self.engine.decide(now, readings, fleet).map_err(|error| Fault::new(error.to_string()))?;
+            let decided = self.decide(now, readings, fleet).map_err(|error| Fault::new(error.to_string()))?;
             Ok((fleet, decided))
         });
         status.observed(readings, outcome.as_ref().map(|(fleet, _)| *fleet));
         let decided = outcome.ok().map(|(_, decided)| decided);
         status.add_to_history(now, decided.as_ref().map(|(decision, _)| decision.desired));
-        decided.map(|(decision, record)| (record, Pending(Decided::new(now, &self.engine, &decision))))
+        decided.map(|(decision, record)| (record, Pending(Decided::new(now, self, &decision))))
     }
 
     /// Publishes the decision, and gives the change to make, if there is one.
     pub fn recorded(&self, Pending(decided): Pending, recorded: &Recorded, status: &mut Status) -> Option<Change> {
         let (from, to) = (decided.replicas, decided.desired);
-        let change = (self.mode == Mode::Act && to != from).then(|| Change {
+        let change = (self.shadow.is_none() && to != from).then(|| Change {
             from,
             to,
             explanation: decided.explanation.clone(),
         });
         status.report(Part::State, recorded.fault.as_ref());
-        status.decided(&self.engine, decided);
+        status.decided(self, decided);
         match change {
             None => status.report(Part::Action, None),
             // A successor that did not know could lower it again too soon, or take this zero for a person's pause.
@@ -105,14 +92,8 @@ impl Workload {
     pub fn acted(&mut self, now: Now, change: &Change, outcome: &Result<(), Fault>, status: &mut Status) {
         status.report(Part::Action, outcome.as_ref().err());
         if outcome.is_ok() {
-            self.engine.commanded(now, change.to);
-            self.commanded = change.to;
+            self.command(now, change.to);
             status.counters.actions += 1;
         }
-    }
-
-    /// What is left to keep when the workload stops.
-    pub fn last_record(&mut self) -> Record {
-        self.engine.last_record()
     }
 }

@@ -76,7 +76,6 @@ impl Outside {
             spec: spec("act", policy).into(),
             sources: vec![(vec!["jobs".into()], Box::new(self.clone()))],
             target: TargetKind::External(Box::new(self.clone())),
-            programs: Vec::new(),
         };
         (definition, Box::new(self.clone()))
     }

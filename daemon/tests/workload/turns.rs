@@ -5,7 +5,7 @@ use trimtabd::fleet::Fleet;
 use trimtabd::io::clock::Now;
 use trimtabd::sources::Readings;
 use trimtabd::stores::{Recorded, Saved, State};
-use trimtabd::workload::{Status, Workload};
+use trimtabd::workload::{Engine, Status};
 
 use super::spec;
 
@@ -29,7 +29,7 @@ enum Trouble {
 /// A workload, and a fleet that does as it is told.
 struct World {
     spec: spec::Workload,
-    workload: Workload,
+    engine: Engine,
     status: Status,
     now: Now,
     count: u32,
@@ -39,8 +39,8 @@ struct World {
 impl World {
     fn new(spec: spec::Workload, count: u32) -> Self {
         let (now, mut status) = (Now { steady_ms: 0, unix_ms: 1_800_000_000_000 }, Status::new("w", false));
-        let (workload, _) = Workload::start(now, &spec, Ok(None), &mut status).unwrap();
-        Self { spec, workload, status, now, count, stored: None }
+        let (engine, _) = Engine::start(now, &spec, Ok(None), &mut status).unwrap();
+        Self { spec, engine, status, now, count, stored: None }
     }
 
     /// Gives why the stored state was not used.
@@ -48,7 +48,7 @@ impl World {
         let saved = self.stored.clone().map(|state| Saved { state, is_latest });
         self.status = Status::new("w", false);
         let fault;
-        (self.workload, fault) = Workload::start(self.now, &self.spec, Ok(saved), &mut self.status).unwrap();
+        (self.engine, fault) = Engine::start(self.now, &self.spec, Ok(saved), &mut self.status).unwrap();
         fault
     }
 
@@ -58,7 +58,7 @@ impl World {
         let unless = |kind| if trouble == kind { Err(Fault::new("it is away")) } else { Ok(()) };
         let readings = Readings::from([("jobs".into(), unless(Trouble::Source).map(|()| jobs).into())]);
         let fleet = unless(Trouble::Target).map(|()| Fleet::new(self.count, self.count));
-        let Some((record, pending)) = self.workload.turn(self.now, &readings, &fleet, &mut self.status) else {
+        let Some((record, pending)) = self.engine.turn(self.now, &readings, &fleet, &mut self.status) else {
             return self.count;
         };
         let fault = unless(Trouble::Disk).and(unless(Trouble::Status)).err();
@@ -66,9 +66,9 @@ impl World {
             self.stored = Some(record.state);
         }
         let recorded = Recorded { fault, may_shrink: trouble != Trouble::Status };
-        if let Some(change) = self.workload.recorded(pending, &recorded, &mut self.status) {
+        if let Some(change) = self.engine.recorded(pending, &recorded, &mut self.status) {
             let outcome = unless(Trouble::Action).map(|()| self.count = change.to);
-            self.workload.acted(self.now, &change, &outcome, &mut self.status);
+            self.engine.acted(self.now, &change, &outcome, &mut self.status);
         }
         self.count
     }
@@ -115,10 +115,10 @@ fn a_fleet_that_cannot_be_counted_gets_no_decision() {
 fn an_action_that_failed_is_tried_at_each_decision() {
     let mut world = acting(2);
     assert_eq!(world.turns(5, 80.0, Trouble::Action), [2; 5]);
-    assert_eq!((world.problems(), world.status.counters.actions, world.workload.commanded()), (vec!["action"], 0, 1));
+    assert_eq!((world.problems(), world.status.counters.actions, world.engine.commanded), (vec!["action"], 0, 1));
     assert_eq!(world.status.counters.errors, [0, 0, 5, 0, 0]);
     assert_eq!(world.turn(80.0, Trouble::None), 8);
-    assert_eq!((world.problems(), world.status.counters.actions, world.workload.commanded()), (vec![], 1, 8));
+    assert_eq!((world.problems(), world.status.counters.actions, world.engine.commanded), (vec![], 1, 8));
 }
 
 #[test]
@@ -144,11 +144,11 @@ fn a_store_that_fails_stops_no_growth_and_may_stop_shrinking() {
 
 #[test]
 fn nobody_sees_a_decision_before_it_is_recorded() {
-    let World { mut workload, mut status, now, .. } = acting(2);
+    let World { mut engine, mut status, now, .. } = acting(2);
     let readings = Readings::from([("jobs".into(), Ok(80.0).into())]);
-    let (_, pending) = workload.turn(now, &readings, &Ok(Fleet::new(2, 2)), &mut status).unwrap();
+    let (_, pending) = engine.turn(now, &readings, &Ok(Fleet::new(2, 2)), &mut status).unwrap();
     assert!(status.decision.is_none());
-    workload.recorded(pending, &Ok(()).into(), &mut status);
+    engine.recorded(pending, &Ok(()).into(), &mut status);
     assert_eq!(status.decision.unwrap().desired, 8);
 }
 
@@ -158,7 +158,7 @@ fn a_restart_keeps_the_window_and_a_reboot_watches_a_whole_one() {
         let mut world = acting(9);
         world.turn(90.0, Trouble::None);
         world.turns(10, 10.0, Trouble::None);
-        assert_eq!((world.restart(is_latest), world.workload.commanded()), (None, 9));
+        assert_eq!((world.restart(is_latest), world.engine.commanded), (None, 9));
         assert_eq!(
             world.turns(2 * WINDOW, 10.0, Trouble::None).iter().filter(|&&count| count == 9).count(),
             turns_held
@@ -191,7 +191,7 @@ fn a_shadow_changes_nothing_and_once_promoted_watches_a_whole_window() {
     let mut world = World::new(spec("shadow", ""), 9);
     assert_eq!(world.turns(3 * WINDOW, 10.0, Trouble::None), [9; 3 * WINDOW]);
     assert_eq!(world.status.decision.as_ref().unwrap().desired, 1);
-    world.workload.edit(world.now, &spec("act", ""), &mut world.status).unwrap();
+    world.engine.edit(world.now, &spec("act", ""), &mut world.status).unwrap();
     let after = world.turns(WINDOW + 2, 10.0, Trouble::None);
     assert_eq!((after[WINDOW - 2], after[WINDOW + 1]), (9, 1));
 }

@@ -20,17 +20,12 @@ Another autoscaler's file is translated into these keys, and `trimtab export FIL
 policy that is written by hand needs none of them.
 ";
 
-/// The scope of the keys at the top of a policy.
-const TOP: u32 = 1;
+const TOP: u32 = KeyInfo::TOP;
 
 /// What the identifiers of the peers' rules and keys begin with.
 const PEERS: [&str; 6] = ["aws", "cron", "hpa", "keda", "knative", "kubernetes"];
 
 type Key = &'static KeyInfo;
-
-fn within(scope: u32) -> impl Iterator<Item = Key> {
-    KEYS.iter().filter(move |key| key.scope & scope != 0 && !matches!(key.kind, Kind::Rule(_)))
-}
 
 fn is_imported(key: &Key) -> bool {
     PEERS.iter().any(|peer| key.identifier.starts_with(peer))
@@ -43,8 +38,7 @@ fn is_signal(key: &Key) -> bool {
 
 /// Whether several rules take it, so that it is described once for them all.
 fn is_common(key: &Key) -> bool {
-    let takes = |rule: &Key| matches!(rule.kind, Kind::Rule(scope) if scope & key.scope != 0);
-    !is_signal(key) && KEYS.iter().filter(takes).count() > 1
+    !is_signal(key) && KeyInfo::rules().filter(|(_, scope)| scope & key.scope != 0).count() > 1
 }
 
 fn takes(kind: Kind) -> String {
@@ -71,7 +65,7 @@ fn print(&KeyInfo { identifier, doc, name, kind, .. }: Key, prefix: &str) {
         Some(first) if first.identifier != identifier => row(&format!(" As in `{}`.", first.name)),
         _ => {
             row("");
-            within(scope).for_each(|key| print(key, &format!("{name}[].")));
+            KeyInfo::within(scope).for_each(|key| print(key, &format!("{name}[].")));
         }
     }
 }
@@ -82,9 +76,8 @@ fn table(keys: impl Iterator<Item = Key>) {
 }
 
 fn rules(imported: bool) {
-    for rule in KEYS.iter().filter(|key| is_imported(key) == imported) {
-        let Kind::Rule(scope) = rule.kind else { continue };
-        let keys = within(scope).filter(|key| imported || !is_imported(key));
+    for (rule, scope) in KeyInfo::rules().filter(|(key, _)| is_imported(key) == imported) {
+        let keys = KeyInfo::within(scope).filter(|key| imported || !is_imported(key));
         let (shared, own): (Vec<Key>, Vec<Key>) = keys.partition(|key| is_signal(key) || is_common(key));
         let shared: Vec<_> = shared.iter().map(|key| key.name).collect();
         println!("\n### `{}`\n\n{}", rule.name, rule.doc.trim().replacen("Begins a", "A", 1));
@@ -99,20 +92,19 @@ fn rules(imported: bool) {
 
 fn main() {
     println!("{INTRODUCTION}\n## The whole policy");
-    table(within(TOP).filter(|key| !is_imported(key) && !is_signal(key)));
+    table(KeyInfo::within(TOP).filter(|key| !is_imported(key) && !is_signal(key)));
     println!("\n## Shared keys\n\nThose for signals stand in a rule, or at the top of the policy for all its rules.");
-    table(within(TOP).filter(is_signal));
+    table(KeyInfo::within(TOP).filter(is_signal));
     println!("\nThese stand in each rule that takes them.");
-    table(within(!TOP).filter(|key| is_common(key) && !is_imported(key)));
+    table(KeyInfo::within(!TOP).filter(|key| is_common(key) && !is_imported(key)));
     println!("\n## Rules\n\nEach entry of the list `rules` is the name of one rule, with its keys under it.");
     rules(false);
     print!("{IMPORTED}");
-    table(within(TOP).filter(is_imported));
-    for rule in KEYS.iter().filter(|key| !is_imported(key)) {
-        let Kind::Rule(scope) = rule.kind else { continue };
-        within(scope).filter(is_imported).for_each(|key| print(key, &format!("rules[].{}.", rule.name)));
+    table(KeyInfo::within(TOP).filter(is_imported));
+    for (rule, scope) in KeyInfo::rules().filter(|(key, _)| !is_imported(key)) {
+        KeyInfo::within(scope).filter(is_imported).for_each(|key| print(key, &format!("rules[].{}.", rule.name)));
     }
     println!("\nSeveral of the importers' rules share these.");
-    table(within(!TOP).filter(|key| is_common(key) && is_imported(key)));
+    table(KeyInfo::within(!TOP).filter(|key| is_common(key) && is_imported(key)));
     rules(true);
 }

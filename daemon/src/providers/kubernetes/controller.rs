@@ -25,7 +25,7 @@ pub struct Controller<'a> {
     cluster: Arc<Cluster>,
     connector: &'a mut Connector,
     folder: Option<Arc<Folder>>,
-    registry: &'a mut Registry,
+    pub registry: &'a mut Registry,
     namespaces: BTreeMap<String, Namespace>,
     /// The namespaces in which something has changed.
     unsettled: BTreeSet<String>,
@@ -89,12 +89,6 @@ impl<'a> Controller<'a> {
     ) -> Self {
         let (namespaces, unsettled) = Default::default();
         Self { cluster, connector, folder, registry, namespaces, unsettled, arrivals: 0 }
-    }
-
-    /// Each workload saves its snapshot, if the term still lasts.
-    pub async fn stop(self) {
-        self.registry.retain(|_| false);
-        self.registry.stop().await;
     }
 
     fn update_rivals(&mut self, kind: Kind, update: Update<Identity>) {
@@ -184,12 +178,8 @@ impl<'a> Controller<'a> {
         let has_moved = self.entry(&key).is_some_and(|entry| moves(entry.accepted.as_ref()));
         if has_moved || self.entry(&key).is_none_or(|entry| entry.uid != object.uid) {
             self.remove(&key);
-            let (json, earlier) = object
-                .status()
-                .saved
-                .spec
-                .and_then(|json| self.read(&key, &json).ok().map(|read| (json, read)))
-                .unzip();
+            let json = object.status().saved.spec;
+            let earlier = json.as_ref().and_then(|json| self.read(&key, json).ok());
             let (admission, resumes) = (Sender::default(), !has_moved && !moves(earlier.as_ref()));
             let statuses = self.registry.statuses.clone();
             let reporter = reporter::spawn(self.place(&key.0, &admission), key.1.clone(), object, resumes, statuses);
@@ -203,9 +193,7 @@ impl<'a> Controller<'a> {
         let Some(entry) = self.entry(&key) else { return };
         let refusal = present.map(|accepted| entry.accept(object.spec.to_string(), accepted)).err();
         refusal.iter().for_each(|refusal| journal::note(format_args!("{}/{}: error: {refusal}", key.0, key.1)));
-        entry
-            .admission
-            .send_modify(|admission| (admission.generation, admission.refusal) = (object.generation, refusal));
+        entry.admission.send_modify(|now| (now.generation, now.refusal) = (object.generation, refusal));
         self.unsettled.insert(key.0);
     }
 

@@ -63,15 +63,15 @@ impl Provider for Kubernetes {
                 () = controller::follow(&controller, &cluster, namespace) => false,
                 () = &mut stop => true,
             };
-            let stopped = tokio::time::timeout(STOP_TIMEOUT, controller.into_inner().stop());
+            // Each workload saves its snapshot through the controller's reporter, if the term still lasts.
+            let controller = controller.into_inner();
+            controller.registry.retain(|_| false);
+            let stopped = tokio::time::timeout(STOP_TIMEOUT, controller.registry.stop());
             if is_stopping {
-                let renewed = async {
-                    election.keep(&term).await;
-                    std::future::pending::<()>().await;
-                };
+                // The last snapshots can be written only while the Lease is held.
                 tokio::select! {
                     _ = stopped => {}
-                    () = renewed => {}
+                    () = election.keep(&term) => {}
                 }
                 election.resign(&term).await;
                 return Ok(());

@@ -20,14 +20,14 @@ use crate::io::journal;
 use crate::kubernetes::Place;
 use crate::kubernetes::api::{self, Backoff, Failure, Queue, Versioned};
 use crate::kubernetes::autoscaler::Autoscaler;
-use crate::kubernetes::events::{self, Severity};
+use crate::kubernetes::events;
 use crate::stores::{Change, Record, Recorded, Saved, State, Store};
 use crate::workload::StatusMap;
 
 /// How long a status may go without its latest explanation or totals, and the least time between two like warnings.
 const REFRESH: Duration = Duration::from_secs(60);
 
-enum Message {
+pub enum Message {
     Load(oneshot::Sender<Option<State>>),
     /// The state after a decision. With a reply, it is written at once, and otherwise with the next status.
     Keep(Box<State>, Option<oneshot::Sender<Result<(), Failure>>>),
@@ -35,8 +35,7 @@ enum Message {
 }
 
 /// The way to a reporter.
-#[derive(Clone)]
-pub struct Handle(UnboundedSender<Message>);
+pub type Handle = UnboundedSender<Message>;
 
 struct Reporter {
     place: Place,
@@ -72,7 +71,7 @@ pub fn spawn(place: Place, name: String, object: &Autoscaler, resumes: bool, sta
     tokio::spawn(
         Reporter { place, name, uid, statuses, stored, wanted: None, state, warned: Vec::new() }.run(messages),
     );
-    Handle(sender)
+    sender
 }
 
 impl Reporter {
@@ -138,12 +137,12 @@ impl Reporter {
         let mut report = report::new(&admission, status.as_deref(), earlier);
         if let Some(Change { from, to, explanation }) = change.as_deref() {
             report.last_scale_time = Some(report::now());
-            publish(Severity::Normal, "Scaled", &format!("Scaled from {from} to {to}. {}", explanation.trim_end()));
+            publish("Normal", "Scaled", &format!("Scaled from {from} to {to}. {}", explanation.trim_end()));
         }
         self.warned.retain(|(_, at)| at.elapsed() < REFRESH);
         for (reason, message) in report::warnings(&report, earlier) {
             if self.warned.iter().all(|(warned, _)| *warned != reason) {
-                publish(Severity::Warning, &reason, &message);
+                publish("Warning", &reason, &message);
                 self.warned.push((reason, Instant::now()));
             }
         }
@@ -205,7 +204,7 @@ impl StatusStore {
     /// A reporter that has ended had nothing left to write to.
     async fn save(&mut self, state: &State, at_once: bool) -> Result<(), Failure> {
         let (reply, saved) = at_once.then(oneshot::channel).unzip();
-        drop(self.reporter.0.send(Message::Keep(state.clone().into(), reply)));
+        drop(self.reporter.send(Message::Keep(state.clone().into(), reply)));
         match saved {
             Some(saved) => saved.await.unwrap_or(Ok(())),
             None => Ok(()),
@@ -216,7 +215,7 @@ impl StatusStore {
 impl Store for StatusStore {
     fn load(&mut self) -> BoxFuture<'_, Result<Option<Saved>, Fault>> {
         let (reply, state) = oneshot::channel();
-        drop(self.reporter.0.send(Message::Load(reply)));
+        drop(self.reporter.send(Message::Load(reply)));
         Box::pin(async { Ok(state.await.ok().flatten().map(|state| Saved { state, is_latest: false })) })
     }
 
@@ -232,7 +231,7 @@ impl Store for StatusStore {
     }
 
     fn turn_ended(&mut self, change: Option<Change>) {
-        drop(self.reporter.0.send(Message::TurnEnded(change.map(Box::new))));
+        drop(self.reporter.send(Message::TurnEnded(change.map(Box::new))));
     }
 
     fn close(&mut self, record: Record) -> BoxFuture<'_, Result<(), Fault>> {

@@ -6,7 +6,7 @@ mod exposition;
 #[cfg(feature = "kubernetes")]
 mod pods;
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 
 pub use baselines::Baselines;
 use counters::Counters;
@@ -88,9 +88,7 @@ impl Exporter {
 }
 
 fn hash(value: impl Hash) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    value.hash(&mut hasher);
-    hasher.finish()
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(value)
 }
 
 fn bound(measure: Measure) -> Option<f64> {

@@ -1,0 +1,32 @@
+from ._api.calibration import Calibration as Calibration
+from ._api.calibration import calibrate as calibrate
+from ._api.comparison import Comparison as Comparison
+from ._api.comparison import compare as compare
+from ._api.scanning import Scan as Scan
+from ._api.scanning import scan as scan
+from ._api.simulation import Simulation as Simulation
+from ._api.simulation import simulate as simulate
+from ._api.tuning import Tuning as Tuning
+from ._api.tuning import tune as tune
+from ._logs.replay import Replay as Replay
+from ._logs.replay import replay as replay
+from ._logs.table import read_log as read_log
+from ._native import Controller as Controller
+from ._native import Decision as Decision
+from ._native import Proposal as Proposal
+from ._policy import Policy as Policy
+from ._policy import PolicyWarning as PolicyWarning
+from ._policy import load as load
+from ._policy import load_all as load_all
+from ._prometheus.server import read_prometheus as read_prometheus
+from ._traces.read import read_trace as read_trace
+from ._traces.scenarios import scenario as scenario
+from ._traces.trace import Trace as Trace
+from ._vertical.manifest import load_vertical as load_vertical
+from ._vertical.policy import VerticalPolicy as VerticalPolicy
+from ._vertical.recommender import Recommender as Recommender
+from ._vertical.rightsizing import rightsize as rightsize
+from ._workbench.grid import sweep as sweep
+from .errors import Error as Error
+
+__version__: str
