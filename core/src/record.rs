@@ -38,6 +38,13 @@ impl<'a> Writer<'a> {
         self.len = self.len.saturating_add(bytes.len());
     }
 
+    /// Most of a snapshot is these, and it is measured several times for each that it is written.
+    pub fn words(&mut self, words: &[u64]) {
+        let room = self.buffer.get_mut(self.len..).unwrap_or_default();
+        room.as_chunks_mut().0.iter_mut().zip(words).for_each(|(slot, word)| *slot = word.to_le_bytes());
+        self.len = self.len.saturating_add(size_of_val(words));
+    }
+
     /// Begins a record whose `length` bytes follow.
     pub fn begin(&mut self, tag: u16, mut length: usize) {
         self.bytes(&tag.to_le_bytes());

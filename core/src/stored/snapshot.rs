@@ -128,7 +128,7 @@ pub(super) fn write(writer: &mut Writer, parts: &Parts, purpose: Purpose) {
             (HOST, bytemuck::must_cast_slice(core::slice::from_ref(&state.host))),
         ];
         for (tag, fields) in wide.into_iter().filter(|&(tag, _)| tag != HOST || state.host != Host::default()) {
-            writer.record(tag, &|writer| fields.iter().for_each(|&field| writer.i64(field)));
+            writer.record(tag, &|writer| writer.words(bytemuck::must_cast_slice(fields)));
         }
         let counts: &[u32] = bytemuck::must_cast_slice(core::slice::from_ref(&state.last));
         writer.record(COUNTS, &|writer| counts.iter().for_each(|&count| writer.u32(count)));
@@ -150,9 +150,7 @@ pub(super) fn write(writer: &mut Writer, parts: &Parts, purpose: Purpose) {
                 writer.u32(identity);
                 writer.u32(rule.outage.failures);
                 writer.i64(rule.outage.lasted_ms);
-                for &cell in parts.words.get(rule.extent.state()).unwrap_or_default() {
-                    writer.i64(cell as i64);
-                }
+                writer.words(parts.words.get(rule.extent.state()).unwrap_or_default());
             });
         }
         if parts.active_rules().iter().any(Rule::learns) {
