@@ -25,7 +25,7 @@ test-rust:
 
 # These also build and run the C programs, against the library as it ships.
 test-python: lib python-test
-	$(VENV)/bin/python -m pytest -q
+	$(VENV)/bin/python -m pytest -q -n auto
 
 freeze: python-test daemon
 	PYTHONPATH=tests $(VENV)/bin/python tests/frozen/freeze.py

@@ -18,6 +18,9 @@
 #define TRIMTAB_LEARNING_BYTES 20480
 /* Memory for a static meter, in this release and every later one. */
 #define TRIMTAB_METER_BYTES(slots) (4096 + 1024 * (slots))
+/* Memory for a static proxy, and for its page, in this release and every later one. */
+#define TRIMTAB_PROXY_BYTES(slots, workers) (4096 + (1152 + 4 * (workers)) * (size_t)(slots) + 32 * (workers))
+#define TRIMTAB_PAGE_BYTES(workers) (512 + 32 * (workers))
 /* Memory for a static recommender that hears from `pods` pods within an hour, in this and every later release. */
 #define TRIMTAB_VERTICAL_BYTES(pods) (4096 + 64 * (pods))
 
@@ -40,6 +43,8 @@
 #define TRIMTAB_FORECAST_INIT TRIMTAB_SIZED(trimtab_forecast)
 #define TRIMTAB_OUTLINE_INIT TRIMTAB_SIZED(trimtab_outline)
 #define TRIMTAB_TRAFFIC_INIT TRIMTAB_SIZED(trimtab_traffic)
+#define TRIMTAB_TICK_INIT TRIMTAB_SIZED(trimtab_tick)
+#define TRIMTAB_SYNC_INIT TRIMTAB_SIZED(trimtab_sync)
 #define TRIMTAB_RECOMMENDATION_INIT TRIMTAB_SIZED(trimtab_recommendation)
 #define TRIMTAB_VERTICAL_POD_INIT TRIMTAB_SIZED(trimtab_vertical_pod)
 #define TRIMTAB_UPDATE_INIT TRIMTAB_SIZED(trimtab_update)
@@ -773,17 +778,39 @@
 // What `TRIMTAB_OBSERVATION_INIT` leaves in `ready`: all the requested replicas serve.
 #define TRIMTAB_ALL_READY 2147483648
 
+// Room for this many workers is enough for any fleet that the daemon runs behind proxies.
+#define TRIMTAB_PROXY_WORKERS 2048
+
+// In a request's flags: the proxy has backends of its own, for when the daemon runs no workers.
+#define TRIMTAB_HAS_BACKENDS 1
+
+// In a request's flags: it goes to the proxy's own backends in any case.
+#define TRIMTAB_OWN_BACKENDS 2
+
+// In a request's flags: it may be held, but is never shed.
+#define TRIMTAB_NEVER_SHED 4
+
+// In a request's flags: it keeps its worker from stopping and counts for nothing else, as suits a health check. Where
+// another would be held, it is shed.
+#define TRIMTAB_NOT_DEMAND 8
+
 // As `downtime_ms`: the clock has kept its origin, and `now_ms` is not used.
 #define TRIMTAB_SAME_CLOCK -1
 
 // As `downtime_ms`: nobody knows, so the controller watches a whole down window before it shrinks.
 #define TRIMTAB_DOWNTIME_UNKNOWN -2
 
+// The most metrics of a policy that is stepped by name.
+#define TRIMTAB_TICK_METRICS 32
+
 // A controller, at the start of the memory that it was initialised in.
 typedef struct trimtab_controller trimtab_controller;
 
 // A request meter, at the start of the memory that it was initialised in.
 typedef struct trimtab_meter trimtab_meter;
+
+// A proxy's meter and its latest orders, at the start of the memory that they were initialised in.
+typedef struct trimtab_proxy trimtab_proxy;
 
 // A recommender for one container name, at the start of the memory that it was initialised in.
 typedef struct trimtab_vertical trimtab_vertical;
@@ -988,6 +1015,80 @@ typedef struct trimtab_traffic {
     double mean_duration;
 } trimtab_traffic;
 
+// An HTTP request for the page. Start from `TRIMTAB_SYNC_INIT`.
+typedef struct trimtab_sync {
+    // `sizeof(trimtab_sync)`.
+    uint32_t size;
+    // 1 if the peer is on loopback, and sent no `Forwarded`, `X-Forwarded-For`, `X-Real-IP`, `Via` or `Origin` header.
+    uint32_t is_local;
+    // The proxy's steady clock.
+    uint64_t now_us;
+    // The secret that the proxy shares with the daemon, if it has one. It is then asked of every peer.
+    const char *token;
+    // The length of `token`.
+    size_t token_length;
+    // The value of the request's `Authorization` header.
+    const char *authorization;
+    // The length of `authorization`.
+    size_t authorization_length;
+    // The body of a PUT, which holds orders. A GET has none.
+    const char *body;
+    // The length of `body`.
+    size_t body_length;
+} trimtab_sync;
+
+// One request, which the library fills in. This struct never grows.
+typedef struct trimtab_request {
+    // When it came.
+    uint64_t started_us;
+    // As given at its start.
+    uint32_t slot;
+    // As given at its start.
+    uint32_t flags;
+    // The library's own.
+    uint32_t stage;
+    // The index of its worker, if `port` is not 0.
+    uint32_t worker;
+    // Its worker's address in network order: 4 bytes, or 16 for IPv6.
+    uint8_t ip[16];
+    // Its worker's port, or 0 if it goes to a backend of the proxy's own.
+    uint16_t port;
+    // 0 or 1.
+    uint16_t is_ipv6;
+    // How many workers were ready when it was passed on, and so how many tries make sense.
+    uint32_t ready;
+} trimtab_request;
+
+// A reading of the host's own. This struct never grows.
+typedef struct trimtab_value {
+    // The metric's name in the policy, ending in NUL.
+    const char *name;
+    // NaN, infinite and negative numbers are missing.
+    double value;
+} trimtab_value;
+
+// The fleet at one moment, and what a meter does not know. Start from `TRIMTAB_TICK_INIT`.
+typedef struct trimtab_tick {
+    // `sizeof(trimtab_tick)`.
+    uint32_t size;
+    // `TRIMTAB_HAS_UNIX_MS` or 0.
+    uint32_t flags;
+    // The meter's steady clock.
+    uint64_t now_us;
+    // Calendar time, for schedules and the day of the week.
+    int64_t unix_ms;
+    // The count now requested.
+    uint32_t replicas;
+    // The count now serving.
+    uint32_t ready;
+    // The seconds past which a request counts towards the metric `slow`, or 0 if the meter is not to give that.
+    double threshold;
+    // In any order. Each stands in place of the meter's metric of that name, and one that no rule reads is ignored.
+    const struct trimtab_value *values;
+    // The length of `values`.
+    size_t value_count;
+} trimtab_tick;
+
 // One setting, such as `{TRIMTAB_VERTICAL_CPU_MAX, 2000}`. This struct never grows: later releases add keys.
 typedef struct trimtab_vertical_setting {
     // One of `TRIMTAB_VERTICAL_*`.
@@ -1113,6 +1214,15 @@ typedef struct trimtab_update {
 
 // The request is not admitted.
 #define TRIMTAB_SHED 13
+
+// The request is to wait for a replica.
+#define TRIMTAB_HOLD 14
+
+// The peer may not sync.
+#define TRIMTAB_FORBIDDEN 15
+
+// The proxy is following another sender's orders.
+#define TRIMTAB_CONFLICT 16
 
 #ifdef __cplusplus
 extern "C" {
@@ -1264,6 +1374,69 @@ trimtab_status trimtab_meter_latency(const struct trimtab_meter *meter, double s
 // The `slo` rule's `slow` is this share of `served_rate`, plus `failed_rate` and `rejected_rate`.
 trimtab_status trimtab_meter_slower_than(const struct trimtab_meter *meter, double seconds, double *share);
 
+// Gives the latest collection's value of one of the metrics that `trimtab_step_meter` names, or -1 if it is missing.
+// Returns `TRIMTAB_UNKNOWN_VALUE` for any other name.
+trimtab_status trimtab_meter_read(const struct trimtab_meter *meter, const char *name, double *value);
+
+// Makes a proxy in `memory`, which has `TRIMTAB_PROXY_BYTES` and is aligned to `TRIMTAB_METER_ALIGN`.
+//
+// Each thread or process needs a slot of its own. `workers` is the room for the daemon's, at most
+// `TRIMTAB_PROXY_WORKERS`. `id` is a random number, by which the daemon tells proxies apart and sees a restart. The
+// memory holds no pointers, so processes may share it. There is nothing to free.
+trimtab_status trimtab_proxy_init(void *memory,
+                                  size_t bytes,
+                                  uint32_t slots,
+                                  uint32_t workers,
+                                  uint64_t id,
+                                  struct trimtab_proxy **proxy);
+
+// Obeys a request's orders, and writes the page to answer it with, which needs `TRIMTAB_PAGE_BYTES`.
+//
+// Answer a refusal with its message, and with the status 403 for `TRIMTAB_FORBIDDEN`, 409 for `TRIMTAB_CONFLICT` and
+// 400 for any other. Requests go on meanwhile, but only one caller at a time may sync.
+trimtab_status trimtab_proxy_sync(struct trimtab_proxy *proxy,
+                                  const struct trimtab_sync *sync,
+                                  char *page,
+                                  size_t capacity,
+                                  size_t *length,
+                                  struct trimtab_message *message);
+
+// Counts a request, and says what to do with it. `flags` is 0 for one that can only go to the daemon's workers.
+//
+// `TRIMTAB_OK`: send it on. `TRIMTAB_HOLD`: call `trimtab_proxy_resume` every few milliseconds. `TRIMTAB_SHED`:
+// answer 503. It never waits, and only the slot's owner may make the calls for this request. Times are microseconds,
+// on a steady clock that all users of the proxy share. With a slot that the proxy lacks, the request goes uncounted.
+trimtab_status trimtab_proxy_start(struct trimtab_proxy *proxy,
+                                   uint32_t slot,
+                                   uint32_t flags,
+                                   uint64_t now_us,
+                                   struct trimtab_request *request);
+
+// Says what to do now with a request that is held, as `trimtab_proxy_start` does.
+trimtab_status trimtab_proxy_resume(struct trimtab_proxy *proxy, uint64_t now_us, struct trimtab_request *request);
+
+// Moves a request that its worker did not take to the next ready one, or returns `TRIMTAB_ABSENT` if there is none.
+trimtab_status trimtab_proxy_retry(struct trimtab_proxy *proxy, struct trimtab_request *request);
+
+// Ends a request with a `TRIMTAB_OUTCOME_*`. One that was shed or has ended already is left alone.
+//
+// Its latency runs until `answered_us`, when the head of its answer came, so that a long stream is not slow.
+trimtab_status trimtab_proxy_finish(struct trimtab_proxy *proxy,
+                                    struct trimtab_request *request,
+                                    uint64_t answered_us,
+                                    uint64_t now_us,
+                                    uint32_t outcome);
+
+// Gives the workers that a request with these flags could try: 0 if it would be held, and `TRIMTAB_NONE` if it
+// would go to a backend of the proxy's own.
+trimtab_status trimtab_proxy_ready(const struct trimtab_proxy *proxy,
+                                   uint32_t flags,
+                                   uint64_t now_us,
+                                   int32_t *workers);
+
+// Takes over the slot of an owner that has died. Its requests end now, and no longer keep their workers from stopping.
+trimtab_status trimtab_proxy_reclaim(struct trimtab_proxy *proxy, uint32_t slot, uint64_t now_us);
+
 // `trimtab_storage_size` for a policy that `trimtab export` stored.
 trimtab_status trimtab_storage_size_stored(const void *policy,
                                            size_t length,
@@ -1319,6 +1492,25 @@ trimtab_status trimtab_log_event(uint32_t event,
                                  void *buffer,
                                  size_t capacity,
                                  size_t *length);
+
+// Collects from `meter`, decides, and has the meter admit what was decided. Readings are matched by name.
+//
+// A meter gives `arrivals` or `rate`, `served`, `failed`, `rejected`, `slow`, `slow_300ms` and so on, `in_flight`,
+// `concurrency`, `latency_mean`, and `latency_p99` and so on. They are missing at its first collection. With a null
+// meter, the tick's values are all that there is. A policy that reads anything else is refused, and the message names it.
+trimtab_status trimtab_step_meter(struct trimtab_controller *controller,
+                                  struct trimtab_meter *meter,
+                                  const struct trimtab_tick *tick,
+                                  struct trimtab_decision *decision,
+                                  struct trimtab_message *message);
+
+// `trimtab_log_step` for a decision that `trimtab_step_meter` has just made with the same meter and tick.
+trimtab_status trimtab_log_meter_step(const struct trimtab_controller *controller,
+                                      const struct trimtab_meter *meter,
+                                      const struct trimtab_tick *tick,
+                                      void *buffer,
+                                      size_t capacity,
+                                      size_t *length);
 
 // Gives the bytes of memory for a recommender that hears from `pods` pods within an hour, which is at least 1.
 trimtab_status trimtab_vertical_storage_size(size_t pods, size_t *bytes);

@@ -82,6 +82,7 @@ class [[nodiscard]] Status {
 
     friend class Controller;
     friend class Meter;
+    friend class Proxy;
 };
 
 /// A status and a value. After a refusal the value is empty, apart from a length that did not fit.
@@ -102,6 +103,7 @@ template <class T> class [[nodiscard]] Result : public Status {
 
     friend class Controller;
     friend class Meter;
+    friend class Proxy;
 };
 
 /// One line of a policy. `key` is a `TRIMTAB_SET_*`, and the value is nothing, a number, a duration or text.
@@ -196,6 +198,29 @@ struct Decision : trimtab_decision {
     }
 };
 
+/// The fleet at one moment, for a step whose readings are matched by name. It refers to `own`.
+struct Tick : trimtab_tick {
+    Tick(Time now, uint32_t requested, uint32_t serving, Span<const trimtab_value> own = {nullptr, 0}) noexcept
+        : trimtab_tick(TRIMTAB_TICK_INIT) {
+        now_us = now.us();
+        replicas = requested;
+        ready = serving;
+        values = own.data;
+        value_count = own.size;
+    }
+
+    Tick &set_calendar(std::chrono::system_clock::time_point now) noexcept {
+        unix_ms = Time(now).ms();
+        flags |= TRIMTAB_HAS_UNIX_MS;
+        return *this;
+    }
+    /// Past this, a request counts towards the metric `slow`.
+    Tick &set_threshold(std::chrono::duration<double> latency) noexcept {
+        threshold = latency.count();
+        return *this;
+    }
+};
+
 /// A handle to a controller in the caller's memory. A copy refers to the same controller.
 class Controller {
   public:
@@ -226,6 +251,10 @@ class Controller {
 
     Result<Decision> step(const trimtab_observation &seen) noexcept {
         return Result<Decision>([&](auto out, auto why) { return trimtab_step(raw_, &seen, out, why); });
+    }
+    /// Matches readings by name: the tick's, and those of a meter, which then admits what was decided.
+    Result<Decision> step(const trimtab_tick &tick, trimtab_meter *meter = nullptr) noexcept {
+        return Result<Decision>([&](auto out, auto why) { return trimtab_step_meter(raw_, meter, &tick, out, why); });
     }
     /// The latest decision in words, or as much of that as fits in `text`.
     std::string_view explain(Span<char> text) const noexcept {
@@ -323,6 +352,53 @@ class Meter {
 
   private:
     trimtab_meter *raw_ = nullptr;
+};
+
+/// A handle to a proxy that obeys a daemon, in the caller's memory. A copy refers to the same proxy.
+class Proxy {
+  public:
+    /// `id` is a random number.
+    static Result<Proxy> init(Buffer memory, uint32_t slots, uint32_t workers, uint64_t id) noexcept {
+        return Result<Proxy>([&](auto out, auto) {
+            return trimtab_proxy_init(memory.data, memory.size, slots, workers, id, &out->raw_);
+        });
+    }
+
+    /// For the functions of trimtab.h that have no method here.
+    trimtab_proxy *get() const noexcept { return raw_; }
+
+    /// Obeys `body`, and gives the page, which lies in `page`. See `trimtab_sync` for the other parameters.
+    Result<std::string_view> sync(Time now, std::string_view body, Span<char> page, bool is_local,
+                                  std::string_view authorization = {}, std::string_view token = {}) noexcept {
+        const trimtab_sync asked = {sizeof asked,         is_local,     now.us(),
+                                    token.data(),         token.size(), authorization.data(),
+                                    authorization.size(), body.data(),  body.size()};
+        return Result<std::string_view>([&](auto out, auto why) {
+            size_t length = 0;
+            trimtab_status status = trimtab_proxy_sync(raw_, &asked, page.data, page.size, &length, why);
+            *out = {page.data, length};
+            return status;
+        });
+    }
+
+    /// Like `resume`, it gives `TRIMTAB_OK`, `TRIMTAB_HOLD` or `TRIMTAB_SHED`.
+    [[nodiscard]] trimtab_status start(uint32_t slot, Time now, trimtab_request &request, uint32_t flags = 0) noexcept {
+        return trimtab_proxy_start(raw_, slot, flags, now.us(), &request);
+    }
+    [[nodiscard]] trimtab_status resume(Time now, trimtab_request &request) noexcept {
+        return trimtab_proxy_resume(raw_, now.us(), &request);
+    }
+    /// Whether the request now has the next worker.
+    [[nodiscard]] bool retry(trimtab_request &request) noexcept {
+        return trimtab_proxy_retry(raw_, &request) == TRIMTAB_OK;
+    }
+    /// `outcome` is a `TRIMTAB_OUTCOME_*`.
+    void finish(trimtab_request &request, Time answered, Time now, uint32_t outcome) noexcept {
+        trimtab_proxy_finish(raw_, &request, answered.us(), now.us(), outcome);
+    }
+
+  private:
+    trimtab_proxy *raw_ = nullptr;
 };
 
 } // namespace trimtab

@@ -43,7 +43,7 @@ test-daemon: daemon python-test
 	$(VENV)/bin/python -m pytest -q -n 4 -m 'not tools' tests/daemon
 
 # These need what .ci/install installs.
-test-daemon-tools: daemon python-test $(VENV)/has-exporters
+test-daemon-tools: daemon nginx python-test $(VENV)/has-exporters
 	$(VENV)/bin/python -m pytest -q -n 4 --dist worksteal -m tools tests/daemon
 
 test-daemon-static: daemon-static python-test

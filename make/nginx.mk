@@ -21,7 +21,7 @@ $(NGINX_MODULE): $(BUILD)/nginx/objs/Makefile $(wildcard examples/nginx/*.[ch]) 
 	$(MAKE) -s -C $(BUILD)/nginx -f objs/Makefile modules
 	install -m 644 $(BUILD)/nginx/objs/$(@F) $@
 
-# These two need nginx and wrk.
+# These two need nginx, and wrk or valgrind.
 test-system: nginx python-test
 	$(VENV)/bin/python -m pytest -q tests/system
 

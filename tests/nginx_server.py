@@ -55,11 +55,11 @@ def children(process):
 
 
 class Nginx(contextlib.ExitStack):
-    """The example's configuration, on ports of its own."""
+    """An example's configuration, on ports of its own. Without a policy, it is the one that obeys a daemon."""
 
-    def __init__(self, folder, policy, example=EXAMPLE):
+    def __init__(self, folder, policy=None, example=None):
         super().__init__()
-        self.folder = Path(folder)
+        self.folder, example = Path(folder), example or (EXAMPLE / "alone" if policy else EXAMPLE)
         self.port, self.control_port = self._reserve_port(), self._reserve_port()
         self.command = [NGINX, "-p", str(folder), "-c", "nginx.conf", "-e", "error.log"]
         self.master = None
@@ -70,8 +70,9 @@ class Nginx(contextlib.ExitStack):
         self.edit("ngx_http_trimtab_module.so", f'"{MODULE}"')
         self.edit(":8080;", f":{self.port};")
         self.edit(":8081;", f":{self.control_port};")
-        (self.folder / "backends.conf").write_text("server unix:none down;\n")
-        self.set_policy(policy)
+        if policy:
+            (self.folder / "backends.conf").write_text("server unix:none down;\n")
+            self.set_policy(policy)
 
     def _reserve_port(self):
         """A socket that is bound and not listening keeps the port ours, and still lets nginx have it."""

@@ -1,4 +1,4 @@
-//! `traffic.listen`: what it adds to a policy, and what is refused.
+//! `traffic.listen` and proxies: what they add to a policy, and what is refused.
 
 use std::time::Duration;
 
@@ -82,4 +82,44 @@ fn spare_workers_keep_off_another_workload_s_ports_and_below_the_last() {
     let workloads = all(&format!("workloads:\n{}", [10000, 10004, 10009, 65530].map(workload).concat()), "").unwrap();
     let spare = |it: &Workload| if let Target::Processes(own) = &it.target { own.room.spare } else { unreachable!() };
     assert_eq!(workloads.iter().map(spare).collect::<Vec<_>>(), [0, 1, 6, 2]);
+}
+
+const LISTEN: &str = "listen: '127.0.0.1:8080'";
+const PROCESSES: &str = "processes: {command: [./server, --port, '{port}']}";
+const COMMAND: &str = "command: {get: [./get], set: [./set]}";
+
+#[test]
+fn proxies_get_a_door_s_policy_however_they_are_written_and_its_interval_only_with_workers() {
+    let (door, forms) = (file(&[], "").unwrap(), ["http://a/t", "[http://a/t, http://a/t]", "{url: [http://a/t]}"]);
+    for form in forms {
+        let workload = file(&[(LISTEN, &format!("proxies: {form}"))], "").unwrap();
+        assert_eq!((workload.proxies().unwrap().urls.len(), &workload.policy), (1, &door.policy), "{form}");
+    }
+    let workload = file(&[(LISTEN, "proxies: [http://a/t]"), (PROCESSES, COMMAND)], "").unwrap();
+    assert_eq!((workload.interval.as_secs(), workload.sheds()), (15, true));
+}
+
+#[test]
+fn proxies_that_could_not_work_are_refused() {
+    const HAPROXY: &str = "haproxy: {url: http://a/stats, backend: app}";
+    let by_rate = ("max: 8}", "max: 8, rules: [{total: {metric: rate, per_replica: 5}}]}");
+    let (port, agent) = ("'{port}']", "backend: app");
+    let cases: [(&[(&str, &str)], &str); 9] = [
+        (&[(LISTEN, "proxies: []")], "traffic.proxies.url: must be one URL, or a list"),
+        (&[(LISTEN, "proxies: 7")], "a list of URLs"),
+        (&[(LISTEN, "proxies: ['http://a:{port}']")], "has no {port}"),
+        (&[(LISTEN, "proxies: {url: http://a, max_held: 0}")], "max_held: must be at least 1"),
+        (&[(LISTEN, "proxies: [http://a]"), ("max: 8", "max: 1001")], "policy.max: can be at most 1000"),
+        (&[(LISTEN, HAPROXY)], "an objective needs metrics.slow"),
+        (&[(LISTEN, HAPROXY), NO_OBJECTIVE, by_rate], "first_port: is required behind HAProxy"),
+        (&[(LISTEN, HAPROXY), NO_OBJECTIVE, by_rate, (port, "a], first_port: 9000")], "agent: is required"),
+        (
+            &[(LISTEN, HAPROXY), NO_OBJECTIVE, by_rate, (PROCESSES, COMMAND), (agent, "backend: b, agent: c")],
+            "agent: needs",
+        ),
+    ];
+    for (edits, problem) in cases {
+        let refusal = file(edits, "").unwrap_err();
+        assert!(refusal.contains(problem), "{refusal}");
+    }
 }

@@ -22,6 +22,10 @@ pub enum ErrorKind {
     Corrupt,
     /// Stored bytes come from a later release.
     TooNew,
+    /// A peer may not sync with a proxy.
+    Forbidden,
+    /// A proxy is following another sender's orders.
+    Conflict,
 }
 
 /// One entry of a list in a policy: a rule, a limit or a band.

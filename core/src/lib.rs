@@ -59,6 +59,8 @@ mod stored;
 pub mod vertical;
 
 pub mod builder;
+#[cfg(feature = "meter")]
+pub mod proxy;
 
 #[cfg(feature = "forecast")]
 pub use controller::Forecast;

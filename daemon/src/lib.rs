@@ -11,6 +11,7 @@ pub mod io;
 #[cfg(feature = "kubernetes")]
 mod kubernetes;
 mod providers;
+mod proxies;
 mod server;
 pub mod sources;
 pub mod stores;

@@ -23,18 +23,15 @@ int main(void) {
     uint32_t replicas = 4;
     double arrivals = 70, depth = 600;
     for (int64_t t_ms = 0; t_ms < 45000; t_ms += 15000) {
-        trimtab_reading readings[] = {
-            {.kind = TRIMTAB_READING_VALUE, .value = arrivals},
-            {.kind = TRIMTAB_READING_VALUE, .value = depth},
-        };
-        trimtab_observation seen = TRIMTAB_OBSERVATION_INIT;
-        seen.t_ms = t_ms;
-        seen.replicas = seen.ready = replicas;
-        seen.readings = readings;
-        seen.reading_count = 2;
+        const trimtab_value values[] = {{"arrivals", arrivals}, {"depth", depth}};
+        trimtab_tick tick = TRIMTAB_TICK_INIT;
+        tick.now_us = (uint64_t)t_ms * 1000;
+        tick.replicas = tick.ready = replicas;
+        tick.values = values;
+        tick.value_count = 2;
 
         trimtab_decision decision = TRIMTAB_DECISION_INIT;
-        if (trimtab_step(controller, &seen, &decision, &message)) {
+        if (trimtab_step_meter(controller, NULL, &tick, &decision, &message)) {
             fprintf(stderr, "%s\n", message.text);
             return 1;
         }

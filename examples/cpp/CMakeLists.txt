@@ -1,8 +1,9 @@
 cmake_minimum_required(VERSION 3.16)
 project(proxy CXX)
 
-find_package(trimtab 0.1 REQUIRED)
+find_package(trimtab 0.2 REQUIRED)
+find_package(Threads REQUIRED)
 
 add_executable(proxy proxy.cpp)
 target_compile_features(proxy PRIVATE cxx_std_17)
-target_link_libraries(proxy PRIVATE trimtab::trimtab) # or trimtab::static
+target_link_libraries(proxy PRIVATE Threads::Threads trimtab::trimtab) # or trimtab::static

@@ -54,28 +54,62 @@ void state_load(zone_t *zone, int64_t now_ms) {
                   kept ? aside : path, why.text);
 }
 
-ngx_int_t state_save(zone_t *zone) {
+/* Runs on a thread of its own, and so touches nothing of nginx's. */
+static void *write_state(void *data) {
+    zone_t *zone = data;
+    saving_t *saving = &zone->saving;
     u_char *path = zone->state_path.data, temporary[NGX_MAX_PATH];
-    size_t length;
-    if (path == NULL)
-        return NGX_OK;
-    if (trimtab_snapshot(zone->controller, zone->scratch, MOST_STORED_BYTES, &length))
-        return NGX_ERROR;
-
     /* The slot keeps this name apart from an old worker's, and bounds the files that crashes can leave. */
-    *ngx_snprintf(temporary, sizeof temporary - 1, "%s.%uD.tmp", path, zone->slot) = '\0';
+    *ngx_snprintf(temporary, sizeof temporary - 1, "%s.%uD.tmp", path, saving->slot) = '\0';
     ngx_delete_file(temporary);
     ngx_fd_t fd = ngx_open_file(temporary, NGX_FILE_WRONLY, O_CREAT | O_EXCL, NGX_FILE_DEFAULT_ACCESS);
-    ngx_flag_t saved = fd != NGX_INVALID_FILE && write_whole(fd, zone->scratch, length) && fsync(fd) == 0 &&
+    ngx_flag_t saved = fd != NGX_INVALID_FILE && write_whole(fd, saving->bytes, saving->length) && fsync(fd) == 0 &&
                        ngx_rename_file(temporary, path) != NGX_FILE_ERROR;
-    if (!saved) {
-        ngx_log_error(NGX_LOG_ERR, zone->timer.log, ngx_errno, "trimtab zone \"%V\" cannot save \"%s\"", &zone->name,
-                      path);
+    saving->error = saved ? 0 : ngx_errno;
+    if (!saved)
         ngx_delete_file(temporary);
-    }
     if (fd != NGX_INVALID_FILE)
         ngx_close_file(fd);
-    return saved ? NGX_OK : NGX_ERROR;
+    ngx_atomic_fetch_add(&saving->has_ended, 1);
+    return NULL;
+}
+
+static ngx_int_t report_save(const zone_t *zone, ngx_err_t error) {
+    if (error)
+        ngx_log_error(NGX_LOG_ERR, zone->timer.log, error, "trimtab zone \"%V\" cannot save \"%V\"", &zone->name,
+                      &zone->state_path);
+    return error ? NGX_ERROR : NGX_OK;
+}
+
+/* Waits for the latest save, and gives its outcome. */
+ngx_int_t state_await(zone_t *zone) {
+    if (!zone->saving.is_started)
+        return NGX_OK;
+    pthread_join(zone->saving.thread, NULL);
+    zone->saving.is_started = 0;
+    return report_save(zone, zone->saving.error);
+}
+
+/* Begins a save, and gives the outcome of the one before. While that is still on its way to the disk, none begins. */
+ngx_int_t state_save(zone_t *zone) {
+    saving_t *saving = &zone->saving;
+    sigset_t all, before;
+    if (zone->state_path.data == NULL)
+        return NGX_OK;
+    if (saving->is_started && !saving->has_ended)
+        return report_save(zone, EINPROGRESS);
+    ngx_int_t outcome = state_await(zone);
+    if (trimtab_snapshot(zone->controller, saving->bytes, MOST_STORED_BYTES, &saving->length))
+        return report_save(zone, EFBIG);
+    saving->slot = zone->slot;
+    saving->has_ended = 0;
+    /* nginx's signals are for the thread that waits on events. */
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    ngx_err_t error = pthread_create(&saving->thread, NULL, write_state, zone);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    saving->is_started = error == 0;
+    return error ? report_save(zone, error) : outcome;
 }
 
 static void log_event(zone_t *zone, uint32_t kind, event_t *event) {

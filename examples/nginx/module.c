@@ -1,9 +1,15 @@
 /* The directives, and the shared memory that they set up. */
 #include "zone.h"
 
+#include <sys/random.h>
+
 /* The same for every policy, since nginx keeps a zone through a reload only if its size stays. Pages that are never
  * touched cost nothing. */
 #define ZONE_BYTES (4 * 1024 * 1024)
+#define OBEYING_ZONE_BYTES (16 * 1024 * 1024)
+
+/* Room for orders that name every worker. */
+#define MOST_ORDER_BYTES (256 * 1024)
 
 /* Old workers keep their slots until their last requests end. */
 #define SLOTS_A_WORKER 8
@@ -16,18 +22,24 @@
 
 static ngx_int_t create_shared(zone_t *zone, ngx_slab_pool_t *pool, uint32_t workers) {
     uint32_t slots = ngx_min(ngx_max(SLOTS_A_WORKER * workers, FEWEST_SLOTS), MOST_SLOTS);
+    size_t bytes = zone->obeys ? TRIMTAB_PROXY_BYTES(slots, TRIMTAB_PROXY_WORKERS) : TRIMTAB_METER_BYTES(slots);
     trimtab_traffic nothing = TRIMTAB_TRAFFIC_INIT;
-    shared_t *shared = ngx_slab_alloc(pool, sizeof *shared);
-    void *memory = ngx_slab_alloc(pool, TRIMTAB_METER_BYTES(slots));
-    if (shared == NULL || trimtab_meter_init(memory, TRIMTAB_METER_BYTES(slots), slots, &shared->meter))
+    uint64_t id;
+    shared_t *shared = zone->shared = ngx_slab_alloc(pool, sizeof *shared);
+    void *memory = ngx_slab_alloc(pool, bytes);
+    if (shared == NULL)
         return NGX_ERROR;
-    trimtab_meter *meter = shared->meter;
     ngx_memzero(shared, offsetof(shared_t, snapshots));
-    shared->meter = meter;
     shared->slots = slots;
     shared->ticked_ms = steady_ms();
-    trimtab_meter_collect(meter, steady_us(), &nothing);
-    zone->shared = shared;
+    if (zone->obeys)
+        return getentropy(&id, sizeof id) ||
+                       trimtab_proxy_init(memory, bytes, slots, TRIMTAB_PROXY_WORKERS, id, &shared->proxy)
+                   ? NGX_ERROR
+                   : NGX_OK;
+    if (trimtab_meter_init(memory, bytes, slots, &shared->meter))
+        return NGX_ERROR;
+    trimtab_meter_collect(shared->meter, steady_us(), &nothing);
     return NGX_OK;
 }
 
@@ -60,11 +72,58 @@ static ngx_flag_t shares_a_file(const zone_t *zone, const zone_t *other) {
     return state || (zone->log_file && zone->log_file == other->log_file);
 }
 
-/* trimtab_zone NAME policy=FILE [state=FILE] [log=FILE] [report_timeout=TIME] [metric=NAME:SOURCE]... */
+static char *load_token(ngx_conf_t *cf, zone_t *zone, ngx_str_t path) {
+    u_char *bytes = ngx_pnalloc(cf->temp_pool, MOST_STORED_BYTES);
+    ssize_t length =
+        bytes && ngx_conf_full_name(cf->cycle, &path, 1) == NGX_OK ? file_read(path.data, bytes, NULL) : -1;
+    if (length < 0) {
+        ngx_conf_log_error(NGX_LOG_EMERG, cf, ngx_errno, "trimtab: the token \"%V\" cannot be read", &path);
+        return NGX_CONF_ERROR;
+    }
+    ngx_str_t text = {length, bytes};
+    take_prefix(&text, "\xef\xbb\xbf");
+    while (text.len && isspace(text.data[text.len - 1]))
+        text.len--;
+    for (; text.len && isspace(*text.data); text.len--)
+        text.data++;
+    size_t plain = 0;
+    while (plain < text.len && text.data[plain] >= ' ' && text.data[plain] <= '~')
+        plain++;
+    if (text.len == 0 || plain < text.len)
+        return refuse(cf, "must hold a token: one line of ASCII", &path);
+    zone->token = (ngx_str_t){text.len, ngx_pstrdup(cf->pool, &text)};
+    return zone->token.data ? NGX_CONF_OK : NGX_CONF_ERROR;
+}
+
+static char *set_obeying(ngx_conf_t *cf, zone_t *zone, ngx_str_t token) {
+    if (cf->args->nelts > (token.len ? 3u : 2u))
+        return refuse(cf, "needs policy=FILE with state=, log=, report_timeout= or metric=", &zone->name);
+    zone->obeys = 1;
+    /* How often a worker that has no slot looks for one. */
+    zone->outline.interval_ms = 1000;
+    if (route_declare(cf, zone) != NGX_OK)
+        return NGX_CONF_ERROR;
+    return token.len ? load_token(cf, zone, token) : NGX_CONF_OK;
+}
+
+static char *share(ngx_conf_t *cf, zone_t *zone) {
+    zone->shm =
+        ngx_shared_memory_add(cf, &zone->name, zone->obeys ? OBEYING_ZONE_BYTES : ZONE_BYTES, &ngx_http_trimtab_module);
+    if (zone->shm == NULL)
+        return NGX_CONF_ERROR;
+    if (zone->shm->data)
+        return refuse(cf, "is already a zone", &zone->name);
+    zone->shm->init = init_zone;
+    zone->shm->data = zone;
+    return NGX_CONF_OK;
+}
+
+/* trimtab_zone NAME [token_file=FILE]
+ * trimtab_zone NAME policy=FILE [state=FILE] [log=FILE] [report_timeout=TIME] [metric=NAME:SOURCE]... */
 static char *set_zone(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
     static const char name_characters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
     ngx_array_t *zones = &((module_t *)conf)->zones, *mappings = ngx_array_create(cf->temp_pool, 4, sizeof(ngx_str_t));
-    ngx_str_t *words = cf->args->elts, policy = ngx_null_string;
+    ngx_str_t *words = cf->args->elts, policy = ngx_null_string, token = ngx_null_string;
     zone_t *zone = ngx_pcalloc(cf->pool, sizeof *zone), **listed = ngx_array_push(zones);
     if (mappings == NULL || zone == NULL || listed == NULL)
         return NGX_CONF_ERROR;
@@ -79,6 +138,8 @@ static char *set_zone(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
         ngx_str_t value = words[index], *mapping;
         if (policy.len == 0 && take_prefix(&value, "policy=") && value.len) {
             policy = value;
+        } else if (token.len == 0 && take_prefix(&value, "token_file=") && value.len) {
+            token = value;
         } else if (zone->state_path.len == 0 && take_prefix(&value, "state=") && value.len) {
             zone->state_path = value;
             if (ngx_conf_full_name(cf->cycle, &zone->state_path, 0) != NGX_OK)
@@ -94,12 +155,15 @@ static char *set_zone(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
             *mapping = value;
         } else {
             return refuse(cf,
-                          "is unknown, empty or repeated: expected policy=, state=, log=, report_timeout= or metric=",
+                          "is unknown, empty or repeated: expected token_file=, policy=, state=, log=, report_timeout= "
+                          "or metric=",
                           &words[index]);
         }
     }
     if (policy.len == 0)
-        return refuse(cf, "needs policy=FILE", &zone->name);
+        return set_obeying(cf, zone, token) == NGX_CONF_OK ? share(cf, zone) : NGX_CONF_ERROR;
+    if (token.len)
+        return refuse(cf, "has a policy, so it obeys no daemon and takes no token_file=", &zone->name);
     if (ngx_conf_full_name(cf->cycle, &policy, 1) != NGX_OK || policy_load(cf, zone, policy, mappings) != NGX_OK)
         return NGX_CONF_ERROR;
     if (zone->report_timeout_ms == 0)
@@ -109,15 +173,7 @@ static char *set_zone(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
         if (shares_a_file(zone, *other))
             return refuse(cf, "already uses this state file or log", &(*other)->name);
     }
-
-    ngx_shm_zone_t *shm = ngx_shared_memory_add(cf, &zone->name, ZONE_BYTES, &ngx_http_trimtab_module);
-    if (shm == NULL)
-        return NGX_CONF_ERROR;
-    if (shm->data)
-        return refuse(cf, "is already a zone", &zone->name);
-    shm->init = init_zone;
-    shm->data = zone;
-    return NGX_CONF_OK;
+    return share(cf, zone);
 }
 
 static char *use_zone(ngx_conf_t *cf, ngx_shm_zone_t **shm) {
@@ -130,16 +186,16 @@ static char *use_zone(ngx_conf_t *cf, ngx_shm_zone_t **shm) {
 static char *set_metered(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
     location_t *location = conf;
     ngx_str_t *words = cf->args->elts;
-    if (location->metered != NGX_CONF_UNSET_PTR)
+    if (location->declared != NGX_CONF_UNSET_PTR)
         return "is duplicate";
-    location->metered = NULL;
+    location->declared = NULL;
     location->shed = cf->args->nelts == 2 || text_is(words[2], "shed=on");
     if (!location->shed && !text_is(words[2], "shed=off"))
         return refuse(cf, "is unknown: expected shed=on or shed=off", &words[2]);
-    return text_is(words[1], "off") ? NGX_CONF_OK : use_zone(cf, &location->metered);
+    return text_is(words[1], "off") ? NGX_CONF_OK : use_zone(cf, &location->declared);
 }
 
-/* trimtab_status ZONE [json | prometheus], and trimtab_report ZONE */
+/* trimtab_status ZONE [json | prometheus], trimtab_report ZONE and trimtab_sync ZONE */
 static char *set_served(ngx_conf_t *cf, location_t *location, ngx_http_handler_pt handler) {
     ngx_str_t *words = cf->args->elts;
     ngx_http_core_loc_conf_t *core = ngx_http_conf_get_module_loc_conf(cf, ngx_http_core_module);
@@ -160,6 +216,13 @@ static char *set_report(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
     return set_served(cf, conf, report_handler);
 }
 
+static char *set_sync(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
+    ngx_http_core_loc_conf_t *core = ngx_http_conf_get_module_loc_conf(cf, ngx_http_core_module);
+    core->client_max_body_size = core->client_body_buffer_size = MOST_ORDER_BYTES;
+    ((location_t *)conf)->syncs = 1;
+    return set_served(cf, conf, sync_handler);
+}
+
 static void *create_module(ngx_conf_t *cf) {
     module_t *module = ngx_pcalloc(cf->pool, sizeof *module);
     return module && ngx_array_init(&module->zones, cf->pool, 2, sizeof(zone_t *)) == NGX_OK ? module : NULL;
@@ -168,32 +231,56 @@ static void *create_module(ngx_conf_t *cf) {
 static void *create_location(ngx_conf_t *cf) {
     location_t *location = ngx_pcalloc(cf->pool, sizeof *location);
     if (location)
-        location->metered = NGX_CONF_UNSET_PTR;
+        location->declared = NGX_CONF_UNSET_PTR;
     return location;
 }
 
 static char *merge_location(ngx_conf_t *cf, void *parent, void *child) {
     location_t *outer = parent, *location = child;
+    module_t *module = ngx_http_conf_get_module_main_conf(cf, ngx_http_trimtab_module);
     if (location->served == NULL) {
         /* The blocks of `if` and `limit_except` keep their location's handler. */
         location->served = outer->served;
         location->prometheus = outer->prometheus;
-    } else if (location->metered == NGX_CONF_UNSET_PTR) {
-        /* Shedding the actuator would keep capacity from arriving. */
-        location->metered = NULL;
+        location->syncs = outer->syncs;
+    } else if (location->declared == NGX_CONF_UNSET_PTR) {
+        /* Shedding whoever steers would keep capacity from arriving. */
+        location->declared = NULL;
     }
-    if (location->metered == NGX_CONF_UNSET_PTR) {
-        location->metered = outer->metered == NGX_CONF_UNSET_PTR ? NULL : outer->metered;
-        location->shed = outer->shed;
+    if (location->declared == NGX_CONF_UNSET_PTR) {
+        location->declared = outer->declared;
+        location->shed = outer->declared == NGX_CONF_UNSET_PTR || outer->shed;
     }
-    module_t *module = ngx_http_conf_get_module_main_conf(cf, ngx_http_trimtab_module);
-    location->cached = location->metered && upstream_caches(cf);
+    ngx_flag_t caches = 0;
+    const zone_t *passed_to = module->zones.nelts ? upstream_survey(cf, &caches) : NULL;
+    /* What goes to the daemon's workers is their demand, whichever zone is named further out. */
+    location->metered = location->declared == NGX_CONF_UNSET_PTR ? NULL : location->declared;
+    if (passed_to && location->declared)
+        location->metered = passed_to->shm;
+    location->flags =
+        (passed_to ? route_flags(passed_to) : TRIMTAB_OWN_BACKENDS) | (location->shed ? 0 : TRIMTAB_NEVER_SHED);
+    location->cached = location->metered && caches;
     module->cached |= location->cached;
+    const ngx_http_core_loc_conf_t *core = ngx_http_conf_get_module_loc_conf(cf, ngx_http_core_module);
+    module->has_error_pages |= core->error_pages != NULL;
     ngx_shm_zone_t *used[] = {location->metered, location->served};
     for (size_t index = 0; index < 2; index++) {
         if (used[index] && used[index]->data == NULL)
             return refuse(cf, "is used, but no trimtab_zone declares it", &used[index]->shm.name);
     }
+    if (location->served && location->syncs != ((zone_t *)location->served->data)->obeys)
+        return refuse(cf,
+                      location->syncs ? "has a policy, so it obeys no daemon and takes no trimtab_sync"
+                                      : "has no policy, so its status is the daemon's and it takes only trimtab_sync",
+                      &location->served->shm.name);
+    return NGX_CONF_OK;
+}
+
+/* The upstream module's turn has come before this. */
+static char *init_module(ngx_conf_t *cf, void *conf) {
+    const module_t *module = conf;
+    for (ngx_uint_t index = 0; index < module->zones.nelts; index++)
+        route_finish(((zone_t **)module->zones.elts)[index]);
     return NGX_CONF_OK;
 }
 
@@ -201,12 +288,15 @@ static char *merge_location(ngx_conf_t *cf, void *parent, void *child) {
 static ngx_int_t add_handlers(ngx_conf_t *cf) {
     module_t *module = ngx_http_conf_get_module_main_conf(cf, ngx_http_trimtab_module);
     ngx_http_core_main_conf_t *core = ngx_http_conf_get_module_main_conf(cf, ngx_http_core_module);
-    ngx_http_handler_pt *before = ngx_array_push(&core->phases[NGX_HTTP_PREACCESS_PHASE].handlers);
-    ngx_http_handler_pt *after = ngx_array_push(&core->phases[NGX_HTTP_PRECONTENT_PHASE].handlers);
-    if (before == NULL || after == NULL)
+    ngx_http_handler_pt *handler = ngx_array_push(&core->phases[NGX_HTTP_PRECONTENT_PHASE].handlers);
+    if (handler == NULL)
         return NGX_ERROR;
-    *before = request_before_checks;
-    *after = request_after_checks;
+    *handler = request_after_checks;
+    if (module->has_error_pages) {
+        if ((handler = ngx_array_push(&core->phases[NGX_HTTP_PREACCESS_PHASE].handlers)) == NULL)
+            return NGX_ERROR;
+        *handler = request_before_checks;
+    }
     return module->cached ? upstream_watch_misses(cf, module) : NGX_OK;
 }
 
@@ -221,6 +311,12 @@ static ngx_int_t init_worker(ngx_cycle_t *cycle) {
     return NGX_OK;
 }
 
+static void exit_worker(ngx_cycle_t *cycle) {
+    const module_t *module = ngx_http_cycle_get_module_main_conf(cycle, ngx_http_trimtab_module);
+    for (ngx_uint_t index = 0; module && index < module->zones.nelts; index++)
+        state_await(((zone_t **)module->zones.elts)[index]);
+}
+
 #define ANYWHERE (NGX_HTTP_MAIN_CONF | NGX_HTTP_SRV_CONF | NGX_HTTP_LOC_CONF)
 
 static ngx_command_t commands[] = {
@@ -228,16 +324,23 @@ static ngx_command_t commands[] = {
     {ngx_string("trimtab"), ANYWHERE | NGX_CONF_TAKE12, set_metered, NGX_HTTP_LOC_CONF_OFFSET, 0, NULL},
     {ngx_string("trimtab_status"), NGX_HTTP_LOC_CONF | NGX_CONF_TAKE12, set_status, NGX_HTTP_LOC_CONF_OFFSET, 0, NULL},
     {ngx_string("trimtab_report"), NGX_HTTP_LOC_CONF | NGX_CONF_TAKE1, set_report, NGX_HTTP_LOC_CONF_OFFSET, 0, NULL},
+    {ngx_string("trimtab_sync"), NGX_HTTP_LOC_CONF | NGX_CONF_TAKE1, set_sync, NGX_HTTP_LOC_CONF_OFFSET, 0, NULL},
     ngx_null_command,
 };
 
 static ngx_http_module_t context = {
     .postconfiguration = add_handlers,
     .create_main_conf = create_module,
+    .init_main_conf = init_module,
     .create_loc_conf = create_location,
     .merge_loc_conf = merge_location,
 };
 
 ngx_module_t ngx_http_trimtab_module = {
-    NGX_MODULE_V1, .ctx = &context, .commands = commands, .type = NGX_HTTP_MODULE, .init_process = init_worker,
+    NGX_MODULE_V1,
+    .ctx = &context,
+    .commands = commands,
+    .type = NGX_HTTP_MODULE,
+    .init_process = init_worker,
+    .exit_process = exit_worker,
 };

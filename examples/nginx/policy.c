@@ -4,44 +4,23 @@
 #define SOURCES                                                                                                        \
     "arrivals, served, failed, rejected, slow_NNms, in_flight, concurrency, latency_mean, latency_pNN or reported"
 
-static const struct {
-    const char *name;
-    source_t source;
-    at_zero_t at_zero;
-    size_t offset;
-} sources[] = {
-    {"arrivals", FROM_TRAFFIC, SHOWS_DEMAND, offsetof(trimtab_traffic, arrival_rate)},
-    {"served", FROM_TRAFFIC, SHOWS_NOTHING, offsetof(trimtab_traffic, served_rate)},
-    {"failed", FROM_TRAFFIC, SHOWS_DEMAND, offsetof(trimtab_traffic, failed_rate)},
-    {"rejected", FROM_TRAFFIC, SHOWS_NOTHING, offsetof(trimtab_traffic, rejected_rate)},
-    {"concurrency", FROM_TRAFFIC, SHOWS_WAITING, offsetof(trimtab_traffic, concurrency)},
-    {"latency_mean", FROM_TRAFFIC, SHOWS_NOTHING, offsetof(trimtab_traffic, mean_duration)},
-    {"in_flight", FROM_IN_FLIGHT, SHOWS_WAITING, 0},
-    {"reported", FROM_REPORT, SHOWS_DEMAND, 0},
-};
-
-static ngx_flag_t set_source(metric_t *metric, ngx_str_t name) {
-    for (size_t index = 0; index < sizeof sources / sizeof *sources; index++) {
-        if (text_is(name, sources[index].name)) {
-            metric->source = sources[index].source;
-            metric->at_zero = sources[index].at_zero;
-            metric->offset = sources[index].offset;
-            return 1;
-        }
-    }
-    if (take_prefix(&name, "slow_")) {
-        ngx_int_t threshold_ms = ngx_parse_time(&name, 0);
-        metric->source = FROM_THRESHOLD;
-        metric->at_zero = SHOWS_DEMAND;
-        metric->threshold_s = threshold_ms / 1e3;
-        /* nginx reads a bare number as seconds, where most people would mean milliseconds. */
-        return threshold_ms > 0 && name.data[name.len - 1] == 's';
-    }
-    ngx_int_t thousandths = take_prefix(&name, "latency_p") ? ngx_atofp(name.data, name.len, 3) : NGX_ERROR;
-    metric->source = FROM_PERCENTILE;
-    metric->at_zero = SHOWS_NOTHING;
-    metric->share = thousandths / 1e5;
-    return thousandths > 0 && thousandths <= 100000;
+static ngx_flag_t set_source(ngx_conf_t *cf, metric_t *metric, ngx_str_t name) {
+    static _Alignas(TRIMTAB_METER_ALIGN) u_char memory[TRIMTAB_METER_BYTES(1)];
+    trimtab_meter *blank = NULL;
+    double value;
+    if (text_is(name, "reported"))
+        return 1;
+    u_char *measure = ngx_pcalloc(cf->pool, name.len + 1);
+    if (measure == NULL)
+        return 0;
+    ngx_memcpy(measure, name.data, name.len);
+    metric->measure = (char *)measure;
+    if (text_is(name, "concurrency") || text_is(name, "in_flight"))
+        metric->at_zero = SHOWS_WAITING;
+    else if (text_is(name, "served") || text_is(name, "rejected") || take_prefix(&name, "latency_"))
+        metric->at_zero = SHOWS_NOTHING;
+    trimtab_meter_init(memory, sizeof memory, 1, &blank);
+    return trimtab_meter_read(blank, metric->measure, &value) == TRIMTAB_OK;
 }
 
 /* Whether `mapping` is NAME:SOURCE for this metric. A name may hold colons, and a source has none. */
@@ -74,7 +53,7 @@ static ngx_int_t bind_metrics(ngx_conf_t *cf, zone_t *zone, const ngx_array_t *m
                 break;
             }
         }
-        if (!set_source(metric, source)) {
+        if (!set_source(cf, metric, source)) {
             ngx_conf_log_error(NGX_LOG_EMERG, cf, 0,
                                "trimtab: nginx does not measure \"%V\": give metric=%V:SOURCE, with one of " SOURCES,
                                &source, &metric->name);
@@ -119,9 +98,8 @@ ngx_int_t policy_load(ngx_conf_t *cf, zone_t *zone, ngx_str_t path, const ngx_ar
     ssize_t length = stored ? file_read(path.data, stored, NULL) : NGX_ERROR;
     if (length < 0)
         return refuse(cf, ngx_errno, &path, "cannot be read", "");
-    trimtab_status status = trimtab_storage_size_stored(stored, length, &bytes, &why);
-    if (status)
-        return refuse(cf, 0, &path, why.text, status == TRIMTAB_CORRUPT ? "; make it with `trimtab export`" : "");
+    if (trimtab_storage_size_stored(stored, length, &bytes, &why))
+        return refuse(cf, 0, &path, why.text, "");
     /* A log segment holds the policy and a snapshot, which together are about the size of the controller. */
     if (bytes > MOST_STORED_BYTES / 2)
         return refuse(cf, 0, &path, "needs more than 512 KiB of memory", "");
@@ -146,16 +124,8 @@ ngx_int_t policy_load(ngx_conf_t *cf, zone_t *zone, ngx_str_t path, const ngx_ar
 
 /* A negative number is a missing one. */
 static double measured(const zone_t *zone, const metric_t *metric) {
-    const trimtab_traffic *traffic = &zone->shared->status.traffic;
     double value = -1;
-    if (metric->source == FROM_TRAFFIC)
-        ngx_memcpy(&value, (const u_char *)traffic + metric->offset, sizeof value);
-    else if (metric->source == FROM_IN_FLIGHT)
-        value = traffic->in_flight;
-    else if (metric->source == FROM_PERCENTILE)
-        trimtab_meter_latency(zone->shared->meter, metric->share, &value);
-    else if (trimtab_meter_slower_than(zone->shared->meter, metric->threshold_s, &value) == TRIMTAB_OK)
-        value = value * traffic->served_rate + traffic->failed_rate + traffic->rejected_rate;
+    trimtab_meter_read(zone->shared->meter, metric->measure, &value);
     return metric->at_zero == SHOWS_WAITING ? ngx_max(value, zone->shared->status.fleet.waiting) : value;
 }
 
@@ -167,9 +137,10 @@ void policy_read_metrics(const zone_t *zone, int64_t now_ms, trimtab_reading *re
         const metric_t *metric = &zone->metrics[index];
         const reported_t *reported = &shared->reported[index];
         trimtab_reading reading = {.kind = TRIMTAB_READING_VALUE, .flags = TRIMTAB_HAS_TIME, .t_ms = now_ms};
-        if (metric->source != FROM_REPORT) {
+        if (metric->measure) {
             reading.value = partial ? -1 : measured(zone, metric);
-            reading.window_ms = metric->source == FROM_IN_FLIGHT ? 0 : shared->status.traffic.seconds * 1000;
+            reading.window_ms =
+                ngx_strcmp(metric->measure, "in_flight") == 0 ? 0 : shared->status.traffic.seconds * 1000;
         } else if (reported->t_ms && reported->key == ngx_crc32_short(metric->name.data, metric->name.len)) {
             reading.value = reported->value;
             reading.t_ms = reported->t_ms;

@@ -26,7 +26,7 @@ static const char *take(const zone_t *zone, report_t *report, ngx_str_t name, ng
     }
     const char *problem = "is not replicas, ready or a metric that the zone declares as reported";
     for (uint32_t index = 0; index < zone->outline.metrics; index++) {
-        if (zone->metrics[index].source == FROM_REPORT && text_is(name, (char *)zone->metrics[index].name.data)) {
+        if (zone->metrics[index].measure == NULL && text_is(name, (char *)zone->metrics[index].name.data)) {
             char *end;
             report->given[index] = 1;
             report->values[index] = strtod((char *)value.data, &end);

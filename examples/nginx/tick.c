@@ -6,13 +6,16 @@ static ngx_flag_t has_died(ngx_pid_t owner) {
 }
 
 /* Frees the slots of workers that have gone, and takes one if this worker has none. */
-static void tend_slots(zone_t *zone) {
+void tick_tend_slots(zone_t *zone) {
     shared_t *shared = zone->shared;
     for (uint32_t slot = 0; slot < shared->slots; slot++) {
         ngx_pid_t owner = shared->owners[slot];
         if (owner && slot != zone->slot && (owner == ngx_pid || has_died(owner))) {
             uint32_t abandoned = 0;
-            trimtab_meter_reclaim(shared->meter, slot, steady_us(), &abandoned);
+            if (zone->obeys)
+                trimtab_proxy_reclaim(shared->proxy, slot, steady_us());
+            else
+                trimtab_meter_reclaim(shared->meter, slot, steady_us(), &abandoned);
             shared->status.abandoned += abandoned;
             shared->owners[slot] = 0;
         }
@@ -149,8 +152,8 @@ static void on_timer(ngx_event_t *timer) {
     ngx_shmtx_lock(zone->mutex);
     /* For a moment after a reload there are two workers 0, and the newer has the policy that counts. */
     shared->generation = ngx_max(shared->generation, zone->generation);
-    ngx_flag_t ticks = ngx_worker == 0 && shared->generation == zone->generation;
-    tend_slots(zone);
+    ngx_flag_t ticks = ngx_worker == 0 && !zone->obeys && shared->generation == zone->generation;
+    tick_tend_slots(zone);
     ngx_flag_t decided = ticks && steady_ms() >= shared->ticked_ms + interval_ms && tick(zone);
     int64_t due_ms = (ticks ? shared->ticked_ms : steady_ms()) + interval_ms;
     ngx_shmtx_unlock(zone->mutex);
@@ -170,8 +173,12 @@ static void on_timer(ngx_event_t *timer) {
 ngx_int_t tick_start(zone_t *zone, ngx_cycle_t *cycle) {
     zone->slot = NO_SLOT;
     zone->timer = (ngx_event_t){.handler = on_timer, .data = zone, .log = cycle->log, .cancelable = 1};
-    if (ngx_worker == 0 && (zone->scratch = ngx_pnalloc(cycle->pool, MOST_STORED_BYTES)) == NULL)
-        return NGX_ERROR;
+    if (ngx_worker == 0 && !zone->obeys) {
+        zone->scratch = ngx_pnalloc(cycle->pool, MOST_STORED_BYTES);
+        zone->saving.bytes = ngx_pnalloc(cycle->pool, MOST_STORED_BYTES);
+        if (zone->scratch == NULL || zone->saving.bytes == NULL)
+            return NGX_ERROR;
+    }
     on_timer(&zone->timer);
     return NGX_OK;
 }

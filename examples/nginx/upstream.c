@@ -1,4 +1,5 @@
-/* What nginx's upstream machinery (src/http/ngx_http_upstream.c) shows of a request: a cache miss, and how it went. */
+/* What nginx's upstream machinery (src/http/ngx_http_upstream.c) shows: where a location passes to, and a cache miss.
+ */
 #include "zone.h"
 
 typedef struct {
@@ -6,27 +7,30 @@ typedef struct {
     ngx_http_upstream_init_peer_pt init;
 } balancer_t;
 
-/* Whether the block being merged has `proxy_cache`, `fastcgi_cache` or the like. Those modules' settings are private,
- * but each holds an ngx_http_upstream_conf_t, and the offset of one of its directives says where. */
-ngx_flag_t upstream_caches(ngx_conf_t *cf) {
-#if (NGX_HTTP_CACHE)
-    static const char *const known[] = {"proxy", "fastcgi", "scgi", "uwsgi"};
+/* Gives the zone whose upstream the block being merged passes to, and says if it has `proxy_cache` or the like. Those
+ * modules' settings are private, but each holds an ngx_http_upstream_conf_t, and the offset of one of its directives
+ * says where. */
+zone_t *upstream_survey(ngx_conf_t *cf, ngx_flag_t *caches) {
+    static const char *const known[] = {"proxy", "fastcgi", "scgi", "uwsgi", "grpc"};
+    zone_t *zone = NULL;
     for (ngx_module_t **module = cf->cycle->modules; *module; module++) {
         const ngx_command_t *command = (*module)->type == NGX_HTTP_MODULE ? (*module)->commands : NULL;
         for (; command && command->name.len; command++) {
             for (size_t index = 0; index < sizeof known / sizeof *known; index++) {
                 ngx_str_t name = command->name;
-                if (!take_prefix(&name, known[index]) || !text_is(name, "_cache_min_uses"))
+                if (!take_prefix(&name, known[index]) || !text_is(name, "_connect_timeout"))
                     continue;
                 u_char *settings = ngx_http_conf_get_module_loc_conf(cf, (**module));
-                settings += command->offset - offsetof(ngx_http_upstream_conf_t, cache_min_uses);
-                if (((ngx_http_upstream_conf_t *)settings)->cache > 0)
-                    return 1;
+                const ngx_http_upstream_conf_t *passing =
+                    (void *)(settings + command->offset - offsetof(ngx_http_upstream_conf_t, connect_timeout));
+                zone = zone ? zone : route_zone(cf, passing->upstream);
+#if (NGX_HTTP_CACHE)
+                *caches |= passing->cache > 0;
+#endif
             }
         }
     }
-#endif
-    return 0;
+    return zone;
 }
 
 /* nginx answers a balancer's error with 500, unless the upstream request is already finalized. */
@@ -75,37 +79,4 @@ ngx_int_t upstream_watch_misses(ngx_conf_t *cf, module_t *module) {
         upstreams[index]->peer.init = init_peer;
     }
     return NGX_OK;
-}
-
-/* The visit's last try at a backend, if it made any. A state without a peer parts one location's from the next's. */
-const ngx_http_upstream_state_t *upstream_last_try(const visit_t *visit) {
-    const ngx_array_t *tries = visit->request->upstream_states;
-    const ngx_http_upstream_state_t *last = NULL;
-    for (ngx_uint_t index = visit->earlier_tries; tries && index < tries->nelts; index++) {
-        const ngx_http_upstream_state_t *state = (ngx_http_upstream_state_t *)tries->elts + index;
-        if (state->peer)
-            last = state;
-        else if (last)
-            break;
-    }
-    return last;
-}
-
-/* Whether the backend stopped in the middle of its answer. A client may leave an endless answer when it likes. */
-static ngx_flag_t broke_off(const ngx_http_request_t *r) {
-    const ngx_http_upstream_t *u = r->upstream;
-    if (u == NULL || !u->header_sent || u->upgrade || r->header_only || r->connection->error)
-        return 0;
-    if (!u->buffering)
-        return u->length > 0;
-    const ngx_event_pipe_t *pipe = u->pipe;
-    return !pipe->upstream_done && (pipe->upstream_error || (pipe->upstream_eof && pipe->length != -1));
-}
-
-/* By the backend's own status, since `error_page` or a stale copy may have hidden it. 0 is no answer at all. */
-uint32_t upstream_outcome(const visit_t *visit) {
-    const ngx_http_upstream_state_t *last = upstream_last_try(visit);
-    ngx_uint_t status = last ? last->status : visit->request->headers_out.status;
-    ngx_flag_t failed = status == 0 || status == NGX_HTTP_REQUEST_TIME_OUT || status >= NGX_HTTP_CLIENT_CLOSED_REQUEST;
-    return failed || broke_off(visit->request) ? TRIMTAB_OUTCOME_FAILED : TRIMTAB_OUTCOME_SERVED;
 }

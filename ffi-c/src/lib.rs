@@ -20,10 +20,14 @@ pub mod message;
 pub mod meter;
 pub mod observation;
 mod pointer;
+#[cfg(feature = "meter")]
+pub mod proxy;
 pub mod settings;
 pub mod status;
 #[cfg(feature = "stored")]
 pub mod stored;
+#[cfg(feature = "meter")]
+pub mod tick;
 #[cfg(feature = "vertical")]
 pub mod vertical;
 

@@ -5,8 +5,8 @@ use core::ffi::c_char;
 use trimtab::{Error, ErrorKind};
 
 use crate::status::{
-    TRIMTAB_BAD_OBSERVATION, TRIMTAB_BAD_POLICY, TRIMTAB_CORRUPT, TRIMTAB_NULL, TRIMTAB_OK, TRIMTAB_TOO_NEW,
-    TRIMTAB_TOO_SMALL, TRIMTAB_TRUNCATED, meaning, trimtab_status,
+    TRIMTAB_BAD_OBSERVATION, TRIMTAB_BAD_POLICY, TRIMTAB_CONFLICT, TRIMTAB_CORRUPT, TRIMTAB_FORBIDDEN, TRIMTAB_NULL,
+    TRIMTAB_OK, TRIMTAB_TOO_NEW, TRIMTAB_TOO_SMALL, TRIMTAB_TRUNCATED, meaning, trimtab_status,
 };
 
 /// Why a call was refused, naming the field at fault. Wherever one is asked for, it may be null.
@@ -55,6 +55,8 @@ unsafe fn refuse(message: *mut trimtab_message, refusal: &Refusal) -> trimtab_st
             ErrorKind::Truncated => TRIMTAB_TRUNCATED,
             ErrorKind::Corrupt => TRIMTAB_CORRUPT,
             ErrorKind::TooNew => TRIMTAB_TOO_NEW,
+            ErrorKind::Forbidden => TRIMTAB_FORBIDDEN,
+            ErrorKind::Conflict => TRIMTAB_CONFLICT,
             _ => TRIMTAB_BAD_POLICY,
         },
     };

@@ -1,8 +1,8 @@
 //! The request meter, in the caller's memory: a header, then the slots.
 
-use core::ffi::c_void;
+use core::ffi::{c_char, c_void};
 
-use trimtab::meter::{Collector, Gate, Outcome, Slot};
+use trimtab::meter::{Collector, Gate, Measure, Outcome, Slot, Traffic};
 
 use crate::decision::TRIMTAB_NONE;
 use crate::message::quietly;
@@ -60,11 +60,43 @@ struct Header {
     stamp: u32,
     slot_count: u32,
     gate: Gate,
+    books: Books,
+}
+
+/// What only whoever ticks uses.
+///
+/// cbindgen:ignore
+pub(crate) struct Books {
     collector: Collector,
+    pub latest: Option<Traffic>,
+}
+
+impl Books {
+    pub unsafe fn of<'a>(meter: *const trimtab_meter) -> Result<&'a Self, trimtab_status> {
+        // SAFETY: the caller's pointer is null or valid, and nobody is collecting.
+        unsafe { open(meter).map(|_| &(*meter.cast::<Header>()).books) }
+    }
+
+    pub unsafe fn of_mut<'a>(meter: *mut trimtab_meter) -> &'a mut Self {
+        // SAFETY: the caller has opened the meter, and has its books to itself.
+        unsafe { &mut (*meter.cast::<Header>()).books }
+    }
+
+    pub fn collect(&mut self, slots: &[Slot], now_us: u64) -> &Self {
+        self.latest = self.collector.collect(slots, now_us);
+        self
+    }
+
+    /// The value, and the milliseconds that it is an average over.
+    pub fn read(&self, measure: Measure) -> Option<(f64, u32)> {
+        let traffic = self.latest.as_ref()?;
+        let window_ms = if measure == Measure::InFlight { 0 } else { (traffic.seconds * 1e3) as u32 };
+        Some((measure.read(&self.collector, traffic)?, window_ms))
+    }
 }
 
 /// Marks initialised memory. Its last byte goes up whenever the layout changes.
-const STAMP: u32 = u32::from_le_bytes(*b"ttm2");
+const STAMP: u32 = u32::from_le_bytes(*b"ttm3");
 
 // `TRIMTAB_METER_BYTES` promises these.
 const _: () = assert!(size_of::<Header>() <= 4096 && size_of::<Slot>() <= 1024);
@@ -75,7 +107,7 @@ fn size(slots: u32) -> Result<usize, trimtab_status> {
     (1..=TRIMTAB_METER_MAX_SLOTS).contains(&slots).then(bytes).ok_or(TRIMTAB_BAD_SIZE)
 }
 
-/// The parts that all workers share. The collector is left out, since whoever ticks borrows it mutably.
+/// The parts that all workers share. The books are left out, since whoever ticks borrows them mutably.
 #[inline]
 unsafe fn shared<'a>(meter: *const trimtab_meter) -> Option<(&'a Gate, &'a [Slot])> {
     let header = meter.cast::<Header>();
@@ -88,7 +120,7 @@ unsafe fn shared<'a>(meter: *const trimtab_meter) -> Option<(&'a Gate, &'a [Slot
     }
 }
 
-unsafe fn open<'a>(meter: *const trimtab_meter) -> Result<(&'a Gate, &'a [Slot]), trimtab_status> {
+pub(crate) unsafe fn open<'a>(meter: *const trimtab_meter) -> Result<(&'a Gate, &'a [Slot]), trimtab_status> {
     pointer::check(meter.cast::<Header>())?;
     // SAFETY: the caller's pointer is valid.
     unsafe { shared(meter) }.ok_or(TRIMTAB_UNINITIALISED)
@@ -147,6 +179,7 @@ pub unsafe extern "C" fn trimtab_meter_init(
         }
         memory.write_bytes(0, needed);
         ((*header).stamp, (*header).slot_count) = (STAMP, slots);
+        (&raw mut (*header).books.latest).write(None);
         meter.write(header.cast());
         Ok(())
     })
@@ -295,7 +328,7 @@ pub unsafe extern "C" fn trimtab_meter_collect(
     // SAFETY: the caller's pointers are null or valid, and it has the collector to itself.
     quietly(|| unsafe {
         let ((_, slots), size) = (open(meter)?, pointer::stated_size(traffic)?);
-        let seen = (*meter.cast::<Header>()).collector.collect(slots, now_us).ok_or(TRIMTAB_ABSENT)?;
+        let seen = Books::of_mut(meter).collect(slots, now_us).latest.ok_or(TRIMTAB_ABSENT)?;
         traffic.write(trimtab_traffic {
             size,
             arrived: seen.arrived,
@@ -325,11 +358,11 @@ pub unsafe extern "C" fn trimtab_meter_latency(
 ) -> trimtab_status {
     // SAFETY: the caller's pointers are null or valid, and nobody is collecting.
     quietly(|| unsafe {
-        let (_, seconds) = (open(meter)?, pointer::out(seconds)?);
+        let (books, seconds) = (Books::of(meter)?, pointer::out(seconds)?);
         if !(0.0..=1.0).contains(&share) {
             return Err(TRIMTAB_UNKNOWN_VALUE.into());
         }
-        seconds.write((*meter.cast::<Header>()).collector.latency(share).ok_or(TRIMTAB_ABSENT)?);
+        seconds.write(books.collector.latency(share).ok_or(TRIMTAB_ABSENT)?);
         Ok(())
     })
 }
@@ -345,8 +378,25 @@ pub unsafe extern "C" fn trimtab_meter_slower_than(
 ) -> trimtab_status {
     // SAFETY: the caller's pointers are null or valid, and nobody is collecting.
     quietly(|| unsafe {
-        let (_, share) = (open(meter)?, pointer::out(share)?);
-        share.write((*meter.cast::<Header>()).collector.slower_than(seconds).ok_or(TRIMTAB_UNKNOWN_VALUE)?);
+        let (books, share) = (Books::of(meter)?, pointer::out(share)?);
+        share.write(books.collector.slower_than(seconds).ok_or(TRIMTAB_UNKNOWN_VALUE)?);
+        Ok(())
+    })
+}
+
+/// Gives the latest collection's value of one of the metrics that `trimtab_step_meter` names, or -1 if it is missing.
+/// Returns `TRIMTAB_UNKNOWN_VALUE` for any other name.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn trimtab_meter_read(
+    meter: *const trimtab_meter,
+    name: *const c_char,
+    value: *mut f64,
+) -> trimtab_status {
+    // SAFETY: the caller's pointers are null or valid, the name ends in NUL, and nobody is collecting.
+    quietly(|| unsafe {
+        let (books, value) = (Books::of(meter)?, pointer::out(value)?);
+        let measure = core::str::from_utf8(pointer::text(name)).ok().and_then(|name| Measure::named(name, None));
+        value.write(books.read(measure.ok_or(TRIMTAB_UNKNOWN_VALUE)?).map_or(-1.0, |(value, _)| value));
         Ok(())
     })
 }

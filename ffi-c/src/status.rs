@@ -31,6 +31,12 @@ pub const TRIMTAB_TOO_NEW: trimtab_status = 11;
 pub const TRIMTAB_ABSENT: trimtab_status = 12;
 /// The request is not admitted.
 pub const TRIMTAB_SHED: trimtab_status = 13;
+/// The request is to wait for a replica.
+pub const TRIMTAB_HOLD: trimtab_status = 14;
+/// The peer may not sync.
+pub const TRIMTAB_FORBIDDEN: trimtab_status = 15;
+/// The proxy is following another sender's orders.
+pub const TRIMTAB_CONFLICT: trimtab_status = 16;
 
 pub(crate) const fn meaning(status: trimtab_status) -> &'static str {
     match status {
@@ -44,10 +50,13 @@ pub(crate) const fn meaning(status: trimtab_status) -> &'static str {
         TRIMTAB_BAD_POLICY => "the policy is not valid",
         TRIMTAB_BAD_OBSERVATION => "the observation is not valid",
         TRIMTAB_TRUNCATED => "the stored bytes are cut short",
-        TRIMTAB_CORRUPT => "the stored bytes are damaged",
+        TRIMTAB_CORRUPT => "the bytes are damaged, or of another kind",
         TRIMTAB_TOO_NEW => "the stored bytes are from a later release",
         TRIMTAB_ABSENT => "there is nothing to give",
         TRIMTAB_SHED => "the request is not admitted",
+        TRIMTAB_HOLD => "the request is to wait",
+        TRIMTAB_FORBIDDEN => "the peer may not sync",
+        TRIMTAB_CONFLICT => "the proxy obeys another",
         _ => "unknown status",
     }
 }

@@ -2,7 +2,7 @@
 
 use core::ffi::c_void;
 
-use trimtab::{Error, Policy, Resume, log};
+use trimtab::{Error, Observation, Policy, Resume, log};
 
 use crate::arena::{self, Arena, trimtab_controller};
 use crate::message::{Refusal, quietly, report, trimtab_message};
@@ -147,16 +147,28 @@ pub unsafe extern "C" fn trimtab_log_step(
 ) -> trimtab_status {
     // SAFETY: the caller's pointers are null or valid.
     quietly(|| unsafe {
-        let (decision, checked) =
-            (Arena::open(controller)?.latest().ok_or(TRIMTAB_ABSENT)?, Checked::new(observation)?);
-        let seen = checked.observation();
-        if (seen.t_ms, seen.replicas) != (decision.t_ms, decision.replicas) || !checked.is_readable() {
+        let (arena, checked) = (Arena::open(controller)?, Checked::new(observation)?);
+        if !checked.is_readable() {
             return Err(TRIMTAB_BAD_OBSERVATION.into());
         }
-        write_bytes(buffer, capacity, length, log::step_len(&seen, &decision), &|buffer| {
-            log::step(&seen, &decision, buffer)
-        })
+        log_step(&arena, &checked.observation(), buffer, capacity, length)
     })
+}
+
+pub unsafe fn log_step(
+    arena: &Arena,
+    seen: &Observation,
+    buffer: *mut c_void,
+    capacity: usize,
+    length: *mut usize,
+) -> Result<(), Refusal> {
+    let decision = arena.latest().ok_or(TRIMTAB_ABSENT)?;
+    if (seen.t_ms, seen.replicas) != (decision.t_ms, decision.replicas) {
+        return Err(TRIMTAB_BAD_OBSERVATION.into());
+    }
+    let write = |buffer: &mut [u8]| log::step(seen, &decision, buffer);
+    // SAFETY: the caller's pointers are null or valid.
+    unsafe { write_bytes(buffer, capacity, length, log::step_len(seen, &decision), &write) }
 }
 
 /// Writes the log record of a `TRIMTAB_EVENT_*`: `replicas` were commanded, or became ready, at `t_ms`.

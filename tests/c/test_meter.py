@@ -21,3 +21,7 @@ def program(tmp_path_factory):
 )
 def test_meter(program, name):
     output_of(program, name)
+
+
+def test_a_proxy_obeys_and_readings_are_matched_by_name(tmp_path):
+    assert output_of(build_c(Path(__file__).with_name("proxy.c"), tmp_path, flags=["-std=c11"])) == ""

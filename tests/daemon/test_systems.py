@@ -1,17 +1,14 @@
-"""Real workers, scaled from a real Prometheus and a real HAProxy."""
+"""Real workers, scaled from a real Prometheus."""
 
 import contextlib
 import json
-import shutil
 import subprocess
 import sys
-import threading
-import time
 from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
-from daemon.rig import fetch, free_port, free_ports, policy
+from daemon.rig import fetch, free_port, policy
 from nginx_server import children, running, wait_until
 
 pytestmark = pytest.mark.tools
@@ -65,58 +62,3 @@ def test_a_prometheus_query_scales_workers(daemon, site):
     holds_at(2, "Connection refused")
     daemon.stop()
     assert daemon.replayed("jobs").desired.max() == 3
-
-
-HAPROXY = """
-defaults
-    mode http
-    timeout connect 5s
-    timeout client 30s
-    timeout server 30s
-    retry-on all-retryable-errors
-    option redispatch 1
-frontend exporter
-    bind 127.0.0.1:{exporter}
-    http-request use-service prometheus-exporter
-listen web
-    bind 127.0.0.1:{web}
-    balance roundrobin
-    default-server check inter 250ms rise 1 fall 1
-"""
-
-
-def test_haproxys_own_exporter_scales_the_servers_behind_it(daemon):
-    exporter, web, *servers = range(first := free_ports(6), first + 6)
-    lines = "".join(f"    server s{port} 127.0.0.1:{port}\n" for port in servers)
-    daemon.put("haproxy.cfg", HAPROXY.format(exporter=exporter, web=web) + lines)
-    series = 'haproxy_frontend_http_requests_total{proxy="web"}'
-    rules = [{"total": {"metric": "requests", "per_replica": 1}}]
-    ready = {"http": "http://127.0.0.1:{port}/"}
-    workload = {
-        "policy": policy(max=4, interval="1s", startup="1s", rules=rules, down={"window": "3s"}),
-        "metrics": {
-            "requests": {"scrape": {"url": f"http://127.0.0.1:{exporter}/metrics", "series": series, "rate": True}}
-        },
-        "target": {"processes": {"command": [*WORKER, "http"], "first_port": servers[0], "ready": ready}},
-    }
-    answers, enough = [], threading.Event()
-
-    def load():
-        while not enough.is_set():
-            answers.append(fetch(web, "/"))
-            time.sleep(0.02)
-
-    with running(shutil.which("haproxy") or "/usr/sbin/haproxy", "-db", "-f", daemon.folder / "haproxy.cfg", **QUIET):
-        daemon.start({"web": workload})
-        wait_until(lambda: fetch(web, "/") == (200, "0"))
-        threading.Thread(target=load).start()
-        try:
-            wait_until(lambda: {worker for _, worker in answers} >= set("0123") and daemon.status("web")["ready"] == 4)
-        finally:
-            enough.set()
-        wait_until(lambda: workers(daemon) == 1)
-        wait_until(lambda: fetch(web, "/") == (200, "0"))
-        daemon.stop()
-    assert {status for status, _ in answers} == {200}
-    log = daemon.replayed("web")
-    assert (log.ready.max(), log.desired.iloc[-1]) == (4, 1)

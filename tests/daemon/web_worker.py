@@ -57,7 +57,7 @@ class Handler(BaseHTTPRequestHandler):
         with places:
             time.sleep(float(asked.get("work", 0)))
         facts = {"pid": os.getpid(), "note": os.environ.get("NOTE"), "path": self.path, "headers": self.headers.items()}
-        text = json.dumps(facts | {"sha": hashlib.sha256(body).hexdigest()}).encode()
+        text = json.dumps(facts | {"peer": self.client_address[1], "sha": hashlib.sha256(body).hexdigest()}).encode()
         text = text.ljust(int(asked.get("size", 0)))
         self.send_response(int(asked.get("code", 200)))
         for pair in [("Content-Length", len(text)), ("Connection", "x-hop"), ("X-Hop", "1"), ("Keep-Alive", "max=9")]:

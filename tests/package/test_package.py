@@ -12,12 +12,14 @@ from frozen.examples import each_release, unpack
 from programs import ROOT, SANITIZERS, WARNINGS, output_of
 
 CXX_FLAGS = [*WARNINGS, *SANITIZERS, "-Wconversion", "-Wshadow", "-fno-exceptions", "-fno-rtti"]
-PROXY_SAYS = """\
+USAGE = "usage: proxy PORT SYNC_PORT\n"
+DECIDED_ALONE = """\
 1000 served, 0 shed, 2 ready: request 10 and admit 25%
 250 served, 750 shed, 2 ready: request 10 and admit 25%
 250 served, 750 shed, 10 ready: request 10 and admit 100%
 1000 served, 0 shed, 10 ready: request 10 and admit 100%
 """
+SAID = {"0.1.0": DECIDED_ALONE, "0.2.0": DECIDED_ALONE}
 
 
 def install(**variables):
@@ -68,7 +70,7 @@ def test_c_builds_with_pkg_config(prefix, tmp_path, shared):
 @pytest.mark.parametrize("target", ["trimtab::trimtab", "trimtab::static"])
 def test_cpp_builds_with_cmake(prefix, tmp_path, target):
     program = cmake(prefix, tmp_path, ("trimtab::trimtab", target))
-    assert output_of(program) == PROXY_SAYS
+    assert output_of(program) == USAGE
     assert is_dynamic(program) == (target == "trimtab::trimtab")
 
 
@@ -89,13 +91,13 @@ def test_the_manuals_cpp_runs(prefix, tmp_path):
 @each_release
 def test_each_releases_cpp_still_runs(prefix, tmp_path, release):
     root = unpack(release, tmp_path / "release")
-    assert output_of(cmake(prefix, tmp_path, root=root)) == PROXY_SAYS
+    assert output_of(cmake(prefix, tmp_path, root=root)) == SAID.get(release.name, USAGE)
     assert_the_fragments_run(root, prefix, tmp_path)
 
 
 def test_cmake_refuses_a_release_that_is_too_old(prefix, tmp_path):
     with pytest.raises(AssertionError, match="compatible"):
-        cmake(prefix, tmp_path, ("trimtab 0.1", "trimtab 999"))
+        cmake(prefix, tmp_path, ("trimtab 0.2", "trimtab 999"))
 
 
 def test_a_staged_tree_names_its_destination_and_works_where_it_is(tmp_path):
@@ -106,6 +108,7 @@ def test_a_staged_tree_names_its_destination_and_works_where_it_is(tmp_path):
     assert sorted(str(path.relative_to(staged)) for path in stage.rglob("*") if path.is_file()) == [
         "include/trimtab.h",
         "include/trimtab.hpp",
+        "include/trimtab_host.h",
         "lib/deeper/cmake/trimtab/trimtab-config-version.cmake",
         "lib/deeper/cmake/trimtab/trimtab-config.cmake",
         "lib/deeper/libtrimtab.a",
@@ -114,7 +117,7 @@ def test_a_staged_tree_names_its_destination_and_works_where_it_is(tmp_path):
         "lib/deeper/pkgconfig/trimtab.pc",
     ]
     assert pkg_config(staged / "lib/deeper", "--libs") == [f"-L{tmp_path}/usr/lib/deeper", "-ltrimtab"]
-    assert output_of(cmake(staged / "lib/deeper/cmake", tmp_path)) == PROXY_SAYS
+    assert output_of(cmake(staged / "lib/deeper/cmake", tmp_path)) == USAGE
 
 
 @pytest.mark.parametrize("standard", ["c++17", "c++20"])

@@ -48,6 +48,15 @@ def test_an_export_loads_as_the_same_policy(tmp_path, name):
     assert trimtab.load(tmp_path / name) == trimtab.load(TOTAL)
 
 
+def test_an_export_that_moves_a_metric_to_another_place_says_so(tmp_path):
+    said = []
+    for keys in ["rate: a, backlog: b", "rate: a, backlog: c", "backlog: c, rate: a"]:
+        (tmp_path / "queue.yaml").write_text(f"max: 9\nrules: [{{queue: {{{keys}, capacity: 1, drain: 9s}}}}]")
+        done = run("export", str(tmp_path / "queue.yaml"), "-o", str(tmp_path / "policy.bin"))
+        said.append((done.returncode, b"in the order a, c, and now has c, a" in done.stderr, bool(done.stderr)))
+    assert said == [(0, False, False), (0, False, False), (0, True, True)]
+
+
 def test_an_exported_array_compiles_whatever_the_names(tmp_path):
     hostile = '*/ "\\ ??/ #error'
     document = {"name": hostile, "max": 3, "rules": [{"total": {"metric": hostile, "per_replica": 1}}]}

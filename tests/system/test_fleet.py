@@ -1,4 +1,4 @@
-"""nginx, two workers, the example's actuator and slow-starting backends, under a bounded load."""
+"""nginx deciding alone, with two workers, 0.2.0's actuator and slow-starting backends, under a bounded load."""
 
 import json
 import shlex
@@ -6,7 +6,8 @@ import subprocess
 import sys
 
 import trimtab
-from nginx_server import EXAMPLE, Nginx, children, running, wait_until
+from frozen.examples import RELEASES, unpack
+from nginx_server import Nginx, children, running, wait_until
 from programs import output_of
 
 # The load is about 150 requests a second, and cannot pass 200. A tenth of it asks for the whole fleet, a third of it is
@@ -36,6 +37,7 @@ function request() ffi.C.usleep(6000) return wrk.format() end
 def actuator(nginx):
     """Its backends take a second to start, and longer for as long as the file `hold` is there."""
     control, folder = f"http://127.0.0.1:{nginx.control_port}", nginx.folder
+    example = unpack(next(it for it in RELEASES if it.name == "0.2.0"), folder / "release") / "examples/nginx"
     options = {
         "status": f"{control}/status",
         "report": f"{control}/report",
@@ -46,9 +48,9 @@ def actuator(nginx):
         "drain": 1,
     }
     held = ["sh", "-c", 'while [ -e hold ]; do sleep 0.1; done; exec "$@"', "held"]
-    backend = [*held, sys.executable, EXAMPLE / "backend.py", "{address}", "1"]
+    backend = [*held, sys.executable, example / "backend.py", "{address}", "1"]
     flags = [f"--{name}={value}" for name, value in options.items()]
-    return running(sys.executable, EXAMPLE / "actuator.py", *flags, "--", *backend, cwd=folder)
+    return running(sys.executable, example / "actuator.py", *flags, "--", *backend, cwd=folder)
 
 
 def load(nginx):

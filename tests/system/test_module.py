@@ -50,7 +50,7 @@ def replay(*logs):
 
 
 def test_the_example_passes_its_check(nginx):
-    (nginx.folder / "policy.bin").write_bytes(trimtab.load(EXAMPLE / "policy.yaml").to_bytes())
+    (nginx.folder / "policy.bin").write_bytes(trimtab.load(EXAMPLE / "alone/policy.yaml").to_bytes())
     assert nginx.run("-t").returncode == 0
 
 
@@ -59,7 +59,7 @@ def test_the_example_passes_its_check(nginx):
     [
         (lambda stored: stored[:-1], "cut short"),
         (lambda stored: stored[:20] + b"?" + stored[21:], "checksum does not match"),
-        (lambda _: b"max: 3\n", "make it with `trimtab export`"),
+        (lambda _: b"max: 3\n", "from YAML or JSON with `trimtab export FILE"),
         (lambda _: bytes(2**20 + 1), "File too large"),
         (lambda _: trimtab.Policy.from_dict(JOBS).to_bytes(), 'nginx does not measure "jobs'),
         (lambda _: trimtab.Policy.from_dict(ARRIVALS | {"interval": "99ms"}).to_bytes(), "at least 100ms"),
@@ -88,6 +88,11 @@ def test_a_bad_policy_fails_the_check_with_the_reason(nginx, damage, reason):
         ("trimtab_zone app", "trimtab_zone 'a\"b'", "is not a zone name"),
         ("trimtab app;", "trimtab ap;", "no trimtab_zone declares it"),
         ("trimtab app;", "trimtab app shed=no;", "expected shed=on or shed=off"),
+        (ZONE, "token_file=policy.bin", "takes no token_file="),
+        ("trimtab_report app", "trimtab_sync app", "takes no trimtab_sync"),
+        (f"policy=policy.bin state=app.state {ZONE}", "", "takes only trimtab_sync"),
+        (f"policy=policy.bin state=app.state {ZONE}", "token_file=gone", "No such file"),
+        (f"policy=policy.bin state=app.state {ZONE}", "token_file=policy.bin", "must hold a token"),
         ("app prometheus", "app xml", "expected json or prometheus"),
     ],
 )
@@ -352,8 +357,24 @@ def test_what_rules_have_learned_passes_unchanged_from_worker_to_worker(nginx):
 
 @each_release
 def test_each_releases_configuration_still_decides(release, tmp_path):
-    example = unpack(release, tmp_path / "release") / "examples/nginx"
+    [example] = [path.parent for path in unpack(release, tmp_path / "release").glob("examples/nginx/**/policy.yaml")]
     with Nginx(tmp_path, trimtab.load(example / "policy.yaml").to_dict(), example) as nginx:
         nginx.start()
         assert wait_until(lambda: nginx.report("replicas=2&ready=2")).status == 204
         assert nginx.after_decisions(1)["desired"] == 2
+
+
+def test_requests_are_served_while_the_state_file_waits_for_the_disk(jobs, monkeypatch):
+    source = "#include <unistd.h>\nint fsync(int fd) { while (access(STALL, F_OK) == 0) usleep(1000); return 0; }"
+    stall, shim = jobs.folder / "stall", jobs.folder / "shim.so"
+    output_of("cc", "-shared", "-fPIC", f'-DSTALL="{stall}"', "-xc", "-", "-o", shim, stdin=source)
+    monkeypatch.setenv("LD_PRELOAD", str(shim))
+    jobs.edit("worker_processes 2", "worker_processes 1")
+    stall.touch()
+    jobs.start()
+    try:
+        decided(jobs, 2, 2, 80)
+        assert (jobs.after_decisions()["file_errors_total"] > 0, (jobs.folder / "app.state").exists()) == (True, False)
+    finally:
+        stall.unlink()
+    wait_until((jobs.folder / "app.state").exists)

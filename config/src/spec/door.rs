@@ -18,6 +18,7 @@ use crate::translate::translate;
 const INTERVAL: &str = "2s";
 /// As a `limit`, it sheds nothing.
 const PLENTY: i128 = 1_000_000;
+pub(super) const USUAL_MAX_HELD: u32 = 16_384;
 const USUAL_WAIT: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, PartialEq)]
@@ -61,7 +62,7 @@ impl Written {
         Ok(Door {
             address: self.address,
             max_wait: self.max_wait.map(|period| period.0),
-            max_held: self.max_held.unwrap_or(16_384),
+            max_held: self.max_held.unwrap_or(USUAL_MAX_HELD),
             timeout: self.timeout.unwrap_or(Period::seconds::<300>()).0,
             concurrency: self.concurrency,
             trusted,
@@ -69,21 +70,18 @@ impl Written {
     }
 }
 
-impl Door {
-    /// A request is held for as long as a wake may take.
-    pub(super) fn fit(&mut self, startup_ms: u32, wake_budget_ms: Option<u32>) {
-        let [startup, budget] =
-            [Some(startup_ms), wake_budget_ms].map(|ms| ms.map(|ms| Duration::from_millis(ms.into())));
-        let slow_start = startup.filter(|&startup| startup > USUAL_WAIT).map(|startup| 2 * startup);
-        self.max_wait = self.max_wait.or(budget).or(slow_start).or(Some(USUAL_WAIT));
-    }
+/// A request is held for as long as a wake may take.
+pub(super) fn usual_wait(startup_ms: u32, wake_budget_ms: Option<u32>) -> Duration {
+    let [startup, budget] = [Some(startup_ms), wake_budget_ms].map(|ms| ms.map(|ms| Duration::from_millis(ms.into())));
+    let slow_start = startup.filter(|&startup| startup > USUAL_WAIT).map(|startup| 2 * startup);
+    budget.or(slow_start).unwrap_or(USUAL_WAIT)
 }
 
-/// The policy as a door needs it. What the user has stated stands, and one that is refused is left to be.
-pub(super) fn policy(written: &Node, has_objective: bool) -> Node {
+/// The policy as a door or proxies need it. What the user has stated stands, and one that is refused is left to be.
+pub(super) fn policy(written: &Node, has_objective: bool, runs_workers: bool) -> Node {
     let lacks = |node: &Node, key| node.child(key).value == Value::Null;
     let text = |text: &str| Value::Text(text.into());
-    let policy = amended(written, lacks(written, "interval").then(|| ("interval", text(INTERVAL))));
+    let policy = amended(written, (runs_workers && lacks(written, "interval")).then(|| ("interval", text(INTERVAL))));
     let own = translate(&policy).ok().and_then(|it| Controller::on_heap(&it.policy.as_policy()).ok());
     let sleeps_through = |own: &Controller<Heap>| {
         let (settings, in_flight) = (own.settings(), Quantity::InFlight.name());

@@ -24,6 +24,7 @@ mod cursor;
 mod door;
 mod file;
 mod objective;
+mod proxies;
 mod selector;
 mod settings;
 mod source;
@@ -38,6 +39,7 @@ pub use cursor::Cursor;
 pub use door::Door;
 pub use file::{File, ReadPolicy};
 pub use objective::{CPU, Findings, Objective};
+pub use proxies::{Proxies, ProxyKind};
 pub use selector::{MAX_TESTED_BYTES, Selector};
 pub use settings::{Access, DEFAULT_LISTEN, Expose, Limits, Operator, Scope, Settings};
 pub use source::{

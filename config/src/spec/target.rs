@@ -111,12 +111,12 @@ pub struct Reference {
 
 impl Target {
     /// `max` is the policy's.
-    pub(super) fn check(&mut self, acts: bool, max: u32, has_door: bool) -> Result<(), Error> {
+    pub(super) fn check(&mut self, acts: bool, max: u32, is_fronted: bool) -> Result<(), Error> {
         match self {
             Self::Command(Commands { set, .. }) => {
                 require(set.is_some() || !acts, "target.command.set", "is required, unless the mode is shadow")
             }
-            Self::Processes(processes) => processes.check(acts, max, has_door).under("target.processes"),
+            Self::Processes(processes) => processes.check(acts, max, is_fronted).under("target.processes"),
             Self::Publish(_) => Ok(()),
             Self::Scale(reference) => reference.check().under("scaleTargetRef"),
         }
@@ -124,7 +124,7 @@ impl Target {
 }
 
 impl Processes {
-    fn check(&mut self, acts: bool, max: u32, has_door: bool) -> Result<(), Error> {
+    fn check(&mut self, acts: bool, max: u32, is_fronted: bool) -> Result<(), Error> {
         require(acts, "", "a shadow runs no workers, so it needs a command or publish target to count them")?;
         let problem = format!("can be run by at most {MAX_WORKERS} workers, and the policy's max is {max}");
         require(max <= MAX_WORKERS, "command", problem)?;
@@ -137,7 +137,7 @@ impl Processes {
         let has_port =
             self.command.1.iter().chain(self.env.values()).chain(in_probes).any(|text| text.contains("{port}"));
         self.room = Room { max, spare: max + 2 };
-        require(self.first_port.is_some() || has_door || !has_port, "first_port", "is required with {port}")
+        require(self.first_port.is_some() || is_fronted || !has_port, "first_port", "is required with {port}")
     }
 }
 

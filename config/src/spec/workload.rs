@@ -8,8 +8,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use trimtab::Controller;
 
-use super::door::Door;
+use super::door::{Door, usual_wait};
 use super::objective::{self, CPU, Findings, Objective};
+use super::proxies::{Proxies, ProxyKind};
 use super::selector;
 use super::source::Source;
 use super::target::{Reference, Target};
@@ -96,14 +97,17 @@ impl Workload {
         };
 
         let controller = Controller::on_heap(&policy.policy.as_policy()).map_err(Error::from).under("policy")?;
-        let (settings, mut has_door) = (controller.settings(), false);
-        if let Some(Origin::Door(door)) = traffic.as_mut().map(|traffic| &mut traffic.origin) {
-            let problem = "needs a processes target, whose workers it sends requests to";
-            require(matches!(target, Target::Processes(_)), "traffic.listen", problem)?;
-            door.fit(settings.startup_ms, settings.wake_budget_ms);
-            has_door = true;
+        let (settings, is_fronted) = (controller.settings(), traffic.as_ref().is_some_and(Traffic::is_fronted));
+        target.check(mode == Mode::Act, settings.max, is_fronted)?;
+        match traffic.as_mut().map(|traffic| &mut traffic.origin) {
+            Some(Origin::Door(door)) => {
+                let problem = "needs a processes target, whose workers it sends requests to";
+                require(matches!(target, Target::Processes(_)), "traffic.listen", problem)?;
+                door.max_wait.get_or_insert(usual_wait(settings.startup_ms, settings.wake_budget_ms));
+            }
+            Some(Origin::Proxies(proxies)) => proxies.fit(&mut target, settings.startup_ms, settings.wake_budget_ms)?,
+            _ => {}
         }
-        target.check(mode == Mode::Act, settings.max, has_door)?;
         if let Some(metric) = controller.metrics().find(|&metric| !metrics.contains_key(metric)) {
             return Err(Error::new("is required, since the policy reads it").under(metric).under("metrics"));
         }
@@ -116,7 +120,7 @@ impl Workload {
                        workload: keep one replica, or add a rule that reads a queue or a proxy";
         require(!is_stranded_without(Source::is_of_replicas), "policy", problem)?;
         if let Some(traffic) = &mut traffic
-            && !has_door
+            && !is_fronted
             && is_stranded_without(|source| source.is_of_replicas() || matches!(source, Source::Traffic(_)))
         {
             let problem = "can go to zero, where its traffic is not counted, so nothing could wake the workload: keep one \
@@ -148,6 +152,20 @@ impl Workload {
         self.traffic.as_ref()?.door()
     }
 
+    pub fn proxies(&self) -> Option<&Proxies> {
+        self.traffic.as_ref()?.proxies()
+    }
+
+    pub fn is_fronted(&self) -> bool {
+        self.traffic.as_ref().is_some_and(|traffic| traffic.is_fronted())
+    }
+
+    /// Whether what stands before its replicas follows a decision's admission.
+    pub fn sheds(&self) -> bool {
+        let obeys = self.proxies().is_some_and(|proxies| matches!(proxies.kind, ProxyKind::Sync { .. }));
+        self.mode == Mode::Act && (obeys || self.door().is_some())
+    }
+
     /// Those of its metrics that come from `traffic`, in their order.
     pub fn quantities(&self) -> Vec<Quantity> {
         let quantity = |(_, source): &(_, Source)| if let Source::Traffic(each) = source { Some(*each) } else { None };
@@ -177,12 +195,16 @@ fn supply(
     target: &Target,
 ) -> Result<(), Error> {
     let quantities = [Quantity::Rate, Quantity::InFlight].into_iter().chain(latency.map(|_| Quantity::Slow));
-    let has_door = traffic.as_ref().is_some_and(|traffic| traffic.door().is_some());
-    let quantities = quantities.chain(latency.filter(|_| has_door).map(|_| Quantity::Needed));
+    let is_fronted = traffic.as_ref().is_some_and(|traffic| traffic.is_fronted());
+    let quantities = quantities.chain(latency.filter(|_| is_fronted).map(|_| Quantity::Needed));
     let mut lacking: Vec<_> = quantities.filter(|quantity| !metrics.contains_key(quantity.name())).collect();
     let mut uses_cpu = latency.is_some() && matches!(target, Target::Scale(_));
     match traffic {
         Some(traffic) => {
+            let is_haproxy = traffic.proxies().is_some_and(|proxies| matches!(proxies.kind, ProxyKind::Haproxy { .. }));
+            let problem =
+                "has no count of slow requests, so an objective needs metrics.slow from the workers' own histogram";
+            require(!(is_haproxy && lacking.contains(&Quantity::Slow)), "traffic.haproxy", problem)?;
             traffic.threshold = latency;
             uses_cpu &= traffic.convention.as_ref().is_none_or(|convention| !convention.ignores_cpu);
             metrics.extend(lacking.drain(..).map(|quantity| (quantity.name().into(), Source::Traffic(quantity))));

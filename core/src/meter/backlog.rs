@@ -2,6 +2,8 @@
 
 /// Shorter, and a burst would buy replicas that are idle by the time they are ready.
 const DRAIN_S: f64 = 10.0;
+/// A queue inside a replica cannot move to a new one, so more than this would not clear it sooner.
+const ROOM: f64 = 1.25;
 
 /// The replicas that would keep up with `rate` and work off `held` requests in ten seconds.
 ///
@@ -9,4 +11,70 @@ const DRAIN_S: f64 = 10.0;
 /// capacity. If it is 0, that is not known yet, and the fleet doubles.
 pub fn replicas_to_clear(rate: f64, held: u32, pace: f64, ready: u32) -> f64 {
     if pace > 0.0 { (rate + f64::from(held) / DRAIN_S) / pace } else { 2.0 * f64::from(ready) }
+}
+
+/// The same for a proxy that passes every request on, so that the queue forms inside the replicas.
+///
+/// It asks for replicas only while most answers are slow and the requests in flight keep rising. The count rests on the
+/// best pace of that spell, so a dependency that is slow or full cannot make it run away.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Congestion {
+    /// The most answers a second of one replica, in this spell or just before it.
+    pace: f64,
+    /// The requests in flight when the spell began, if there is one.
+    began_at: Option<f64>,
+    in_flight: f64,
+    ready: u32,
+}
+
+impl Congestion {
+    /// The replicas that would keep up, with room to work the queue off, or 0. Call it with each whole reading.
+    pub fn replicas(&mut self, rate: f64, served: f64, slow: f64, in_flight: f64, ready: u32) -> f64 {
+        // A replica that came during the reading may have done little.
+        let serving = core::mem::replace(&mut self.ready, ready).min(ready).max(1);
+        let (pace, is_rising) =
+            (served / f64::from(serving), in_flight > core::mem::replace(&mut self.in_flight, in_flight));
+        if ready == 0 || slow <= served / 2.0 {
+            // No answer at all is the start of a spell, or streams, and says nothing of the pace.
+            (self.pace, self.began_at) = (if served > 0.0 || rate <= 0.0 { pace } else { self.pace }, None);
+            return 0.0;
+        }
+        self.pace = self.pace.max(pace);
+        // A count is within about three standard deviations of its mean.
+        let has_grown = in_flight - *self.began_at.get_or_insert(in_flight) > 3.0 * libm::sqrt(in_flight);
+        if is_rising && has_grown && served > 0.0 { ROOM * rate / self.pace } else { 0.0 }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The most that is asked for in five minutes, of a fleet that follows it and answers `answers(ready, second)`.
+    fn peak(rate: f64, mut ready: u32, answers: impl Fn(u32, u32) -> (f64, bool)) -> u32 {
+        let (mut congestion, mut in_flight) = (Congestion::default(), 0.0f64);
+        for second in (0..300).step_by(2) {
+            let (most, is_slow) = answers(ready, second);
+            let served = most.min(rate + in_flight / 2.0);
+            in_flight += 2.0 * (rate - served);
+            let slow = if is_slow || in_flight > served { served } else { 0.0 };
+            ready = ready.max(libm::ceil(congestion.replicas(rate, served, slow, in_flight, ready)) as u32);
+        }
+        ready
+    }
+
+    #[test]
+    fn a_queue_in_the_replicas_asks_for_what_keeps_up() {
+        for (rate, wanted) in [(8.0, 1), (40.0, 5), (1000.0, 125)] {
+            assert_eq!(peak(rate, 1, |ready, _| (10.0 * f64::from(ready), false)), wanted);
+        }
+    }
+
+    #[test]
+    fn what_replicas_do_not_cure_asks_for_little() {
+        // A dependency that fills up, one that takes 20 s from the second minute on, and streams that never end.
+        assert_eq!(peak(100.0, 4, |_, second| (if second < 60 { 100.0 } else { 30.0 }, false)), 5);
+        assert_eq!(peak(100.0, 4, |_, second| (if (60..80).contains(&second) { 0.0 } else { 100.0 }, second >= 60)), 4);
+        assert_eq!(peak(100.0, 4, |_, _| (0.0, false)), 4);
+    }
 }

@@ -38,6 +38,11 @@ impl Traffic {
         f64::from(self.arrived) / self.seconds
     }
 
+    /// The share of the arrivals that was let in.
+    pub fn admitted(&self) -> f64 {
+        1.0 - f64::from(self.rejected) / f64::from(self.arrived.max(1))
+    }
+
     /// Requests served per second.
     pub fn served_rate(&self) -> f64 {
         f64::from(self.served) / self.seconds

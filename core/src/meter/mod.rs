@@ -43,14 +43,16 @@ mod backlog;
 mod collector;
 mod gate;
 mod histogram;
+mod measure;
 mod patience;
 mod slot;
 
 use crate::named::named;
 
-pub use backlog::replicas_to_clear;
+pub use backlog::{Congestion, replicas_to_clear};
 pub use collector::{Collector, Traffic};
 pub use gate::Gate;
+pub use measure::Measure;
 pub use patience::Patience;
 pub use slot::Slot;
 

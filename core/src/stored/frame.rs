@@ -43,9 +43,14 @@ pub(crate) struct Frame<'a> {
     pub rest: &'a [u8],
 }
 
+/// Whether `bytes` begin as a frame does, as far as they go.
+pub(crate) fn may_begin(bytes: &[u8]) -> bool {
+    bytes.iter().zip(MAGIC).all(|(&byte, expected)| byte == expected)
+}
+
 /// The length that the frame at the start of `bytes` claims, if its header is sound.
 pub(crate) fn claimed_length(bytes: &[u8]) -> Result<usize, Error> {
-    if bytes.iter().zip(MAGIC).any(|(&byte, expected)| byte != expected) {
+    if !may_begin(bytes) {
         return Err(Error::new(ErrorKind::Corrupt, "these are not trimtab's stored bytes"));
     }
     let &[.., check_low, check_high, a, b, c, d] = bytes.first_chunk::<HEADER>().ok_or(TRUNCATED)?;

@@ -1,7 +1,7 @@
 //! A stored policy: one record for each setting.
 
 use super::frame;
-use crate::error::Error;
+use crate::error::{Error, ErrorKind};
 use crate::keys::Key;
 use crate::policy::Policy;
 use crate::record::{self, Writer, skip_unknown};
@@ -16,6 +16,11 @@ pub(crate) fn write(writer: &mut Writer, source: Source) {
 impl<'a> Policy<'a> {
     /// Opens and checks a policy that `trimtab export` or [`to_bytes`](Self::to_bytes) stored.
     pub fn from_bytes(bytes: &'a [u8]) -> Result<Self, Error> {
+        if !frame::may_begin(bytes) {
+            let problem =
+                "this is not an exported policy: make one from YAML or JSON with `trimtab export FILE -o policy.bin`";
+            return Err(Error::new(ErrorKind::Corrupt, problem));
+        }
         let records = frame::open_only(bytes, KIND, "the stored bytes are not a policy")?;
         // The keys of a rule that this build lacks are not from a later release, and the check names that rule.
         let keys = records.map(|(tag, _)| Key(tag)).take_while(|key| !key.opens_absent_rule());

@@ -102,6 +102,7 @@ async fn check_traffic(autoscaler: Autoscaler, http: &Http, namespace: &str) -> 
     let source = Connector::new(Path::new("").into()).queried(traffic, spec, http, spec.subject(namespace, false));
     let mut source = source.map_err(|error| error.to_string())?;
     let round = Round {
+        proxies: None,
         now: clock::now(),
         commanded: 0,
         min_window_ms: 0,

@@ -1,5 +1,6 @@
-//! An HTTP GET with credentials, within a time and a size.
+//! An HTTP request with credentials, within a time and a size.
 
+use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -8,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use http_body_util::BodyExt;
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{ACCEPT, AUTHORIZATION, CONTENT_LENGTH, HeaderName, HeaderValue, TRANSFER_ENCODING, USER_AGENT};
-use hyper::{Request, Response, StatusCode, Uri};
+use hyper::{Method, Request, Response, StatusCode, Uri};
 use tokio::time::{Instant, timeout_at};
 use trimtab_config::spec::{Credentials, Http, Secret};
 use trimtab_config::{Error, HumanDuration, Under};
@@ -70,6 +71,35 @@ impl Endpoint {
         Ok(Self { uri: parse(url).map_err(|error| Fault::new(format!("the URL {error}")))?.0, ..self.clone() })
     }
 
+    /// Every address that the server's name has now.
+    pub async fn addresses(&self, resolver: &Limiter) -> Result<Vec<SocketAddr>, Fault> {
+        let host = self.uri.host().unwrap_or_default().trim_matches(['[', ']']).to_owned();
+        let port = self.uri.port_u16().unwrap_or(if self.uri.scheme_str() == Some("https") { 443 } else { 80 });
+        if let Ok(ip) = host.parse() {
+            return Ok(vec![SocketAddr::new(ip, port)]);
+        }
+        let found = async {
+            let found = resolver.run(move || (host, port).to_socket_addrs()).await;
+            found.map(Vec::from_iter).map_err(|error| Fault::new(error.to_string()))
+        };
+        self.by(Instant::now() + self.timeout, found).await.map_err(|fault| fault.at(self.server()))
+    }
+
+    /// The same URL, at one of those addresses.
+    pub fn pinned(&self, address: SocketAddr) -> Self {
+        Self { pool: self.pool.pinned(address).into(), ..self.clone() }
+    }
+
+    /// Any status and the whole body, for a PUT of `text` or else a GET. Its faults do not name the server.
+    pub async fn exchange(&self, text: Option<String>, max_bytes: usize) -> Result<(StatusCode, Vec<u8>), Fault> {
+        let (status, mut body) = self.send("text/plain", text, max_bytes, Instant::now() + self.timeout).await?;
+        let whole = body.whole().await?;
+        Ok((
+            status,
+            if status.is_success() { whole } else { body.without_secrets(&String::from_utf8_lossy(&whole)).into() },
+        ))
+    }
+
     pub const fn timeout(&self) -> Duration {
         self.timeout
     }
@@ -104,12 +134,7 @@ impl Endpoint {
 
     /// The body of a successful answer, yet to be read. Its faults, and this one's, do not name the server.
     pub async fn open(&self, accept: &'static str, max_bytes: usize, deadline: Instant) -> Result<Body<'_>, Fault> {
-        let mut secrets = Vec::new();
-        let response = self.by(deadline, self.ask(accept, &mut secrets)).await?;
-        let status = response.status();
-        let has_end = [CONTENT_LENGTH, TRANSFER_ENCODING].iter().any(|name| response.headers().contains_key(name));
-        let incoming = response.into_body();
-        let mut body = Body { endpoint: self, incoming, deadline, length: 0, max_bytes, has_end, secrets };
+        let (status, mut body) = self.send(accept, None, max_bytes, deadline).await?;
         if status.is_success() && status != StatusCode::PARTIAL_CONTENT {
             return Ok(body);
         }
@@ -121,15 +146,36 @@ impl Endpoint {
         Err(Fault::new(format!("answered {status}")).quoting(&said, []))
     }
 
+    async fn send(
+        &self,
+        accept: &'static str,
+        text: Option<String>,
+        max_bytes: usize,
+        deadline: Instant,
+    ) -> Result<(StatusCode, Body<'_>), Fault> {
+        let mut secrets = Vec::new();
+        let response = self.by(deadline, self.ask(accept, text, &mut secrets)).await?;
+        let status = response.status();
+        let has_end = [CONTENT_LENGTH, TRANSFER_ENCODING].iter().any(|name| response.headers().contains_key(name));
+        let incoming = response.into_body();
+        Ok((status, Body { endpoint: self, incoming, deadline, length: 0, max_bytes, has_end, secrets }))
+    }
+
     async fn by<T>(&self, deadline: Instant, step: impl Future<Output = Result<T, Fault>>) -> Result<T, Fault> {
         // A timeout alone lets a step pass that is always ready.
         let outcome = timeout_at(deadline, step).await.ok().filter(|_| Instant::now() < deadline);
         outcome.unwrap_or_else(|| Err(Fault::new(format!("no whole answer within {}", HumanDuration(self.timeout)))))
     }
 
-    async fn ask(&self, accept: &'static str, secrets: &mut Vec<String>) -> Result<Response<Incoming>, Fault> {
-        let mut request = Request::new(http_body_util::Empty::new());
-        *request.uri_mut() = self.uri.clone();
+    async fn ask(
+        &self,
+        accept: &'static str,
+        text: Option<String>,
+        secrets: &mut Vec<String>,
+    ) -> Result<Response<Incoming>, Fault> {
+        let method = if text.is_some() { Method::PUT } else { Method::GET };
+        let mut request = Request::new(text.unwrap_or_default().into());
+        (*request.method_mut(), *request.uri_mut()) = (method, self.uri.clone());
         let headers = request.headers_mut();
         headers.insert(ACCEPT, HeaderValue::from_static(accept));
         headers.insert(USER_AGENT, HeaderValue::from_static(concat!("trimtabd/", env!("CARGO_PKG_VERSION"))));
@@ -139,7 +185,7 @@ impl Endpoint {
         for (name, value) in &self.headers {
             headers.insert(name, value.clone());
         }
-        self.pool.request(request).await.map_err(|error| Fault::caused("no answer", &error))
+        self.pool.client.request(request).await.map_err(|error| Fault::caused("no answer", &error))
     }
 
     async fn authorization(&self, credentials: &Credentials, secrets: &mut Vec<String>) -> Result<HeaderValue, Fault> {

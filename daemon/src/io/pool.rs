@@ -9,7 +9,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use http_body_util::Empty;
+use http_body_util::Full;
 use hyper::Uri;
 use hyper::body::Bytes;
 use hyper_rustls::HttpsConnector;
@@ -28,7 +28,10 @@ const MAX_IDLE: usize = 128;
 const CHUNK: usize = 64 << 10;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(30);
 
-pub type Pool = Client<Connector, Empty<Bytes>>;
+pub struct Pool {
+    pub client: Client<Connector, Full<Bytes>>,
+    tls: Arc<Tls>,
+}
 
 /// A server with plain HTTP has no [`Files`].
 #[derive(Default)]
@@ -52,20 +55,32 @@ impl Pools {
         }
         let tls = self.by_files[&files].clone();
         let server = uri.authority().map(ToString::to_string).unwrap_or_default();
-        Ok(self.by_server.entry((server, files)).or_insert_with(|| Arc::new(pool(tls))).clone())
+        Ok(self
+            .by_server
+            .entry((server, files))
+            .or_insert_with(|| Arc::new(Pool::new(tls, Resolver::System(Limiter::new(2)))))
+            .clone())
     }
 }
 
-fn pool(tls: Arc<Tls>) -> Pool {
-    let mut tcp = HttpConnector::new_with_resolver(Resolver(Limiter::new(2)));
-    tcp.enforce_http(false);
-    tcp.set_nodelay(true);
-    tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-    Client::builder(TokioExecutor::new())
-        .pool_timer(TokioTimer::new())
-        .pool_max_idle_per_host(MAX_IDLE)
-        .http1_max_buf_size(CHUNK)
-        .build(Connector { tcp, tls })
+impl Pool {
+    fn new(tls: Arc<Tls>, resolver: Resolver) -> Self {
+        let mut tcp = HttpConnector::new_with_resolver(resolver);
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+        let client = Client::builder(TokioExecutor::new())
+            .pool_timer(TokioTimer::new())
+            .pool_max_idle_per_host(MAX_IDLE)
+            .http1_max_buf_size(CHUNK)
+            .build(Connector { tcp, tls: tls.clone() });
+        Self { client, tls }
+    }
+
+    /// One for a single one of the server's addresses.
+    pub fn pinned(&self, address: SocketAddr) -> Self {
+        Self::new(self.tls.clone(), Resolver::Pinned(address))
+    }
 }
 
 /// Makes each connection with the certificates as they are now.
@@ -90,9 +105,12 @@ impl Service<Uri> for Connector {
     }
 }
 
-/// The system's resolver, with a limiter for each server, so that one name that hangs holds up no other.
 #[derive(Clone)]
-pub struct Resolver(Limiter);
+pub enum Resolver {
+    /// Each server has a limiter, so that one name that hangs holds up no other.
+    System(Limiter),
+    Pinned(SocketAddr),
+}
 
 impl Service<Name> for Resolver {
     type Response = std::vec::IntoIter<SocketAddr>;
@@ -104,7 +122,11 @@ impl Service<Name> for Resolver {
     }
 
     fn call(&mut self, name: Name) -> Self::Future {
-        let limiter = self.0.clone();
-        Box::pin(async move { limiter.run(move || (name.as_str(), 0).to_socket_addrs()).await })
+        match self.clone() {
+            Self::System(limiter) => {
+                Box::pin(async move { limiter.run(move || (name.as_str(), 0).to_socket_addrs()).await })
+            }
+            Self::Pinned(address) => Box::pin(std::future::ready(Ok(vec![address].into_iter()))),
+        }
     }
 }

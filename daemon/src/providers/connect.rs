@@ -17,7 +17,8 @@ use crate::io::http::Endpoint;
 use crate::io::{Pools, listeners};
 #[cfg(feature = "kubernetes")]
 use crate::kubernetes::Place;
-use crate::sources::traffic::{Metered, Queried, Scraped};
+use crate::proxies::Setup;
+use crate::sources::traffic::{Metered, Polled, Queried, Scraped};
 use crate::sources::{self, Source, prometheus};
 use crate::targets::{self, Target};
 use crate::workers::{Orders, Template};
@@ -72,7 +73,12 @@ impl Connector {
         let mut sources: Vec<_> = sources.collect::<Result<_, Error>>()?;
         sources.shrink_to_fit();
         let target = self.target(&spec, entrance(&spec).under("traffic.listen")?, place).under("target")?;
-        Ok(Definition { name, spec, sources, target })
+        let proxies = spec.proxies().map(|proxies| {
+            Setup::new(&spec, proxies, |http, timeout| self.endpoint(http, timeout))
+                .under(proxies.key())
+                .under("traffic")
+        });
+        Ok(Definition { name, proxies: proxies.transpose()?.map(Box::new), spec, sources, target })
     }
 
     pub fn endpoint(&mut self, http: &Http, timeout: Duration) -> Result<Endpoint, Error> {
@@ -88,7 +94,7 @@ impl Connector {
             }
             Exporters::Workers(http) => {
                 let has_ports = matches!(&spec.target, spec::Target::Processes(processes)
-                    if processes.first_port.is_some() || spec.door().is_some() || !http.url.contains("{port}"));
+                    if processes.first_port.is_some() || spec.is_fronted() || !http.url.contains("{port}"));
                 if !has_ports {
                     let problem =
                         "can have {port} or {index} only with a processes target, and {port} needs its first_port";
@@ -122,6 +128,11 @@ impl Connector {
                 quantities: spec.quantities(),
                 interval: spec.interval,
                 threshold: traffic.threshold,
+            }),
+            (Origin::Proxies(_), _) => Box::new(Polled {
+                quantities: spec.quantities(),
+                threshold: traffic.threshold,
+                congestion: Default::default(),
             }),
             (Origin::Prometheus(Server::At(http)), _) => Box::new(self.queried(traffic, spec, http, None)?),
             #[cfg(feature = "kubernetes")]
@@ -232,7 +243,7 @@ impl Connector {
                 timeout: spec.timeout,
             }),
             (spec::Target::Processes(processes), _) => {
-                let template = Template::new(processes.clone(), &self.folder, entrance.is_some()).under("processes")?;
+                let template = Template::new(processes.clone(), &self.folder, spec.is_fronted()).under("processes")?;
                 return Ok(TargetKind::Workers(Orders { template: template.into(), entrance }.into()));
             }
             (spec::Target::Publish(counts), _) => {

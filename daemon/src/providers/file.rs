@@ -22,7 +22,7 @@ pub struct File {
     path: PathBuf,
     /// Each with the stem of its files' names.
     pub workloads: Vec<(String, Definition)>,
-    /// The server's, and each door's.
+    /// The server's, and each door's or agent's.
     sockets: Vec<Purpose>,
 }
 
@@ -36,9 +36,10 @@ impl Provider for File {
                 let field = format!("workloads.{name}");
                 let stem = Folder::stem(&name).map_err(Error::new).under(&field)?;
                 let mut definition = connector.define(name, Arc::new(spec), None).under(&field)?;
-                if let Some(socket) = door_socket(&mut definition) {
+                if let Some((key, address, _)) = definition.socket() {
+                    let socket = Purpose::new(&definition.name, address);
                     if sockets.contains(&socket) {
-                        return Err(Error::new("is another workload's too").under("traffic.listen").under(&field));
+                        return Err(Error::new("is another workload's too").under(key).under(&field));
                     }
                     sockets.push(socket);
                 }
@@ -47,7 +48,7 @@ impl Provider for File {
             Ok((settings, (workloads, sockets)))
         })?;
         if server_socket(&settings).is_some_and(|server| sockets.contains(&server)) {
-            return Err(format!("{}: listen: is a front door's address too", document.path.display()));
+            return Err(format!("{}: listen: is a front door's or an agent's address too", document.path.display()));
         }
         sockets.extend(server_socket(&settings));
         workloads.shrink_to_fit();
@@ -112,19 +113,15 @@ fn is_taken(what: &str, outcome: Result<(), String>, has_failed: &std::sync::ato
     outcome.inspect_err(refuse).is_ok()
 }
 
-fn door_socket(definition: &mut Definition) -> Option<Purpose> {
-    let address = definition.target.entrance()?.address;
-    Some(Purpose::new(&definition.name, address))
-}
-
 impl File {
     fn apply(mut self, registry: &mut Registry, folder: &Folder, listeners: &mut Listeners) -> Result<(), String> {
         let held: Vec<_> = listeners.descriptors().into_iter().map(|(purpose, _)| purpose).collect();
         let opened = self.workloads.iter_mut().try_for_each(|(_, definition)| {
-            let listener = door_socket(definition).map(|socket| listeners.get(&socket)).transpose();
-            let listener =
-                listener.map_err(|error| format!("workloads.{}.traffic.listen: {error}", definition.name))?;
-            definition.target.entrance().into_iter().zip(listener).for_each(|(it, own)| it.listener = Some(own));
+            let name = definition.name.clone();
+            if let Some((key, address, place)) = definition.socket() {
+                let listener = listeners.get(&Purpose::new(&name, address));
+                *place = Some(listener.map_err(|error| format!("workloads.{name}.{key}: {error}"))?);
+            }
             Ok(())
         });
         listeners.retain(if opened.is_ok() { &self.sockets } else { &held });

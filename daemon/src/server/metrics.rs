@@ -50,13 +50,23 @@ const FAMILIES: &[(&str, &str, Samples)] = &[
     ("stopping_replicas", "Workers that are finishing their work.", One(|status| status.stopping.map(f64::from))),
     (
         "held_requests",
-        "Requests that wait at the front door.",
-        One(|status| Some(status.front_door.as_ref()?.held.into())),
+        "Requests that wait at the front door or the proxies.",
+        One(|status| {
+            status.front_door.as_ref().map(|it| it.held).or(status.proxies.as_ref().map(|it| it.held)).map(f64::from)
+        }),
     ),
     (
         "refused_requests_total",
-        "Requests that the front door answered with 503.",
-        One(|status| Some(status.front_door.as_ref()?.refused as f64)),
+        "Requests that the front door or the proxies answered with 503.",
+        One(|status| {
+            Some(status.front_door.as_ref().map(|it| it.refused).or(status.proxies.as_ref().map(|it| it.refused))?
+                as f64)
+        }),
+    ),
+    (
+        "answering_proxies",
+        "The proxies that answer.",
+        One(|status| Some(status.proxies.as_ref()?.each.iter().filter(|proxy| proxy.answers).count() as f64)),
     ),
     ("min_replicas", "The policy's minimum.", One(|status| setting(status, status.min))),
     ("max_replicas", "The policy's maximum.", One(|status| setting(status, status.max))),

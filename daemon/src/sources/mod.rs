@@ -27,6 +27,7 @@ pub(crate) use {external::External, resource::Usage};
 use crate::fault::Fault;
 use crate::fleet::Fleet;
 use crate::io::clock::Now;
+use crate::proxies::Proxies;
 
 pub trait Source: Send + Sync {
     /// Reads once, and gives an answer for each of its metrics. It ends within the source's own timeout.
@@ -69,6 +70,7 @@ pub struct Round<'a> {
     /// Whether a held request has woken this turn before it was due.
     pub is_early: bool,
     pub baselines: &'a Baselines,
+    pub proxies: Option<&'a Proxies>,
     /// What the target said, if it is read first and answered.
     pub fleet: Option<&'a Fleet>,
 }

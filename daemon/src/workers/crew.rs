@@ -1,4 +1,4 @@
-//! One workload's workers and front door.
+//! One workload's workers, and the front door or the proxies before them.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use tokio::sync::Notify;
+use trimtab::proxy;
 
 use super::leftovers::{GRACE, Leftover};
 use super::roster::Roster;
@@ -17,6 +18,7 @@ use crate::fleet::Fleet;
 use crate::front_door::FrontDoor;
 use crate::io::blocking::lock;
 use crate::io::journal;
+use crate::proxies::Proxies;
 
 /// How long something that happened once stays a problem, so that a person or a scrape sees it.
 const NOTICE: Duration = Duration::from_secs(60);
@@ -35,12 +37,28 @@ pub struct State {
     /// Those that are stopping too.
     pub workers: BTreeMap<u32, Arc<Worker>>,
     pub door: Option<Arc<FrontDoor>>,
+    pub proxies: Option<Arc<Proxies>>,
     /// What the door before an upgrade had found its workers to bear.
     pub window: u32,
     /// Its workload has gone, so it ends with its last worker.
     pub is_dismissed: bool,
     complaint: Option<(Instant, Fault)>,
     refused: u64,
+}
+
+impl State {
+    /// Tells the door or the proxies how the workers stand.
+    pub fn announce(&self) {
+        let Self { roster, workers, door, proxies, is_dismissed, .. } = self;
+        door.iter().for_each(|front| front.door.expect(roster.count, roster.starting()));
+        if let Some(proxies) = proxies {
+            let ready =
+                workers.iter().filter(|&(&index, _)| roster.standing(index).is_some_and(|(is_ready, _)| is_ready));
+            let routed =
+                ready.filter_map(|(&index, it)| Some(proxy::Worker { index, address: lock(&it.held).address? }));
+            proxies.route(routed.collect(), *is_dismissed);
+        }
+    }
 }
 
 impl Crew {
@@ -127,7 +145,16 @@ impl Crew {
     }
 
     pub fn holds_requests(&self) -> bool {
-        lock(&self.state).door.as_ref().is_some_and(|front| front.door.meter.held.load(Relaxed) > 0)
+        let State { door, proxies, .. } = &*lock(&self.state);
+        door.as_ref().is_some_and(|front| front.door.meter.held.load(Relaxed) > 0)
+            || proxies.as_ref().is_some_and(|proxies| proxies.shown().held > 0)
+    }
+
+    /// Whether the proxies are done with a worker. After an upgrade, that is not known until the crew has its orders.
+    pub fn is_drained(&self, worker: &Worker) -> bool {
+        let State { roster, proxies, .. } = &*lock(&self.state);
+        !worker.template.is_served
+            || (roster.template.is_some() && proxies.as_ref().is_none_or(|it| it.is_drained(worker.place.index)))
     }
 
     pub fn fleet(&self) -> String {

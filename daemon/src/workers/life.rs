@@ -58,7 +58,7 @@ pub async fn live(crew: Arc<Crew>, worker: Arc<Worker>, exit: Exit) {
     let is_running = !exit.is_terminated();
     let drained = async {
         join_all(routes.into_iter().map(Route::drain)).await;
-        while !lock(&worker.held).loans.is_empty() {
+        while !lock(&worker.held).loans.is_empty() || !crew.is_drained(&worker) {
             sleep(POLL).await;
         }
     };

@@ -24,6 +24,7 @@ use crate::fleet::Fleet;
 use crate::front_door::{Entrance, FrontDoor};
 use crate::io::blocking::lock;
 use crate::io::journal;
+use crate::proxies::Proxies;
 
 /// What a workload's definition asks of its crew.
 pub struct Orders {
@@ -44,8 +45,20 @@ impl Workers {
         Self { crews: Some((crews, demand)), crew: None }
     }
 
+    /// What wakes the workload's turn.
+    pub fn demand(&self) -> Option<Arc<Notify>> {
+        self.crews.as_ref().map(|(_, demand)| demand.clone())
+    }
+
     /// Runs `count` workers, and replaces those that differ from the orders. `fleet` is what the next daemon knows them by.
-    pub async fn run(&mut self, name: &str, fleet: String, Orders { template, entrance }: &mut Orders, count: u32) {
+    pub async fn run(
+        &mut self,
+        name: &str,
+        fleet: String,
+        Orders { template, entrance }: &mut Orders,
+        proxies: Option<Arc<Proxies>>,
+        count: u32,
+    ) {
         let Some((crews, demand)) = &self.crews else { return };
         let leftovers = if self.crew.is_none() { leftovers::find(&fleet).await } else { Default::default() };
         let crew = self.crew.insert(crews.get(name));
@@ -54,7 +67,7 @@ impl Workers {
         }
         let (door, window) = {
             let state = &mut *lock(&crew.state);
-            (state.fleet, state.is_dismissed) = (fleet, false);
+            (state.fleet, state.is_dismissed, state.proxies) = (fleet, false, proxies);
             state.door.take_if(|_| entrance.is_none());
             (state.door.clone(), state.window)
         };

@@ -22,12 +22,12 @@ pub async fn supervise(crew: &Arc<Crew>) {
         let steps = lock(&crew.state).roster.plan(now);
         steps.into_iter().for_each(|step| take(crew, step));
         let next = {
-            let State { roster, door, is_dismissed, .. } = &*lock(&crew.state);
-            if *is_dismissed && roster.is_empty() {
+            let state = &*lock(&crew.state);
+            if state.is_dismissed && state.roster.is_empty() {
                 return;
             }
-            door.iter().for_each(|front| front.door.expect(roster.count, roster.starting()));
-            roster.next_plan(now)
+            state.announce();
+            state.roster.next_plan(now)
         };
         tokio::select! {
             () = crew.changed.notified() => {}
@@ -48,7 +48,9 @@ async fn find_the_busy(crew: &Crew) {
     };
     let jobs = join_all(workers.iter().map(has_job)).await;
     for (worker, has_job) in workers.iter().zip(jobs) {
-        lock(&crew.state).roster.set_load(worker.place.index, worker.in_flight() + u32::from(has_job));
+        let (State { roster, proxies, .. }, index) = (&mut *lock(&crew.state), worker.place.index);
+        let proxied = proxies.as_ref().map_or(0, |proxies| proxies.in_flight(index));
+        roster.set_load(index, proxied.saturating_add(worker.in_flight() + u32::from(has_job)));
     }
 }
 

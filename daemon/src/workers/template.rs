@@ -29,7 +29,7 @@ pub struct Template {
     pub(super) spec: Processes,
     folder: PathBuf,
     user: Option<User>,
-    /// Whether a front door sends its workers requests.
+    /// Whether a front door or proxies send its workers requests.
     pub(super) is_served: bool,
     #[serde(skip)]
     generation: OnceLock<u64>,

@@ -1,15 +1,17 @@
 //! A workload's spec, connected to the outside.
 
+use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use futures_util::future::{join, join_all};
+use tokio::sync::Notify;
 use trimtab_config::spec::{self, Findings};
 
 use crate::fault::Fault;
 use crate::fleet::Fleet;
-use crate::front_door::Entrance;
 use crate::io::clock::Clock;
+use crate::proxies::{Proxies, Setup};
 use crate::sources::{Baselines, Found, Readings, Round, Source};
 use crate::targets::Target;
 use crate::workers::{Orders, Workers};
@@ -20,6 +22,7 @@ pub struct Definition {
     /// Each with the names of the metrics that it gives.
     pub sources: Vec<(Vec<String>, Box<dyn Source>)>,
     pub target: TargetKind,
+    pub proxies: Option<Box<Setup>>,
 }
 
 pub enum TargetKind {
@@ -29,10 +32,6 @@ pub enum TargetKind {
 }
 
 impl TargetKind {
-    pub(crate) fn entrance(&mut self) -> Option<&mut Entrance> {
-        if let Self::Workers(orders) = self { orders.entrance.as_mut() } else { None }
-    }
-
     pub(super) fn get<'a>(&'a mut self, workers: &'a mut Workers) -> &'a mut dyn Target {
         match self {
             Self::External(target) => &mut **target,
@@ -46,9 +45,28 @@ impl TargetKind {
 pub(super) struct Lasting {
     pub workers: Workers,
     pub baselines: Baselines,
+    pub proxies: Option<Arc<Proxies>>,
+}
+
+impl Lasting {
+    /// Polls the proxies that `definition` names. See [`Proxies::start`].
+    pub fn follow_proxies(&mut self, definition: &Definition, fleet: &str, demand: Option<Arc<Notify>>) {
+        self.proxies = definition.proxies.as_deref().map(|setup| {
+            let known = self.proxies.take().inspect(|proxies| proxies.configure(setup));
+            known.unwrap_or_else(|| Proxies::start(setup, fleet, demand))
+        });
+    }
 }
 
 impl Definition {
+    /// The key that names an address to listen on, that address, and the place for its socket.
+    pub(crate) fn socket(&mut self) -> Option<(&'static str, SocketAddr, &mut Option<TcpListener>)> {
+        let TargetKind::Workers(orders) = &mut self.target else { return None };
+        let agent = self.proxies.as_mut().and_then(|setup| setup.agent.as_mut());
+        let door = orders.entrance.as_mut().map(|door| ("traffic.listen", door.address, &mut door.listener));
+        door.or(agent.map(|agent| ("traffic.haproxy.agent", agent.address, &mut agent.listener)))
+    }
+
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         self.spec
             .policy
@@ -86,13 +104,21 @@ impl Definition {
     /// Reads every source and the target at once, unless the sources need the target's fleet.
     pub(super) async fn read(
         &mut self,
-        Lasting { workers, baselines }: &mut Lasting,
+        Lasting { workers, baselines, proxies }: &mut Lasting,
         clock: Clock,
         commanded: u32,
         min_window_ms: i64,
         is_early: bool,
     ) -> (Readings, Result<Fleet, Fault>) {
-        let round = Round { now: clock(), commanded, min_window_ms, is_early, baselines, fleet: None };
+        let round = Round {
+            now: clock(),
+            commanded,
+            min_window_ms,
+            is_early,
+            baselines,
+            proxies: proxies.as_deref(),
+            fleet: None,
+        };
         let fleet = self.target.get(workers).observe(&round);
         let needs_fleet = self.sources.iter().any(|(_, source)| source.needs_fleet());
         if !needs_fleet && !matches!(self.spec.target, spec::Target::Scale(_)) {

@@ -27,6 +27,7 @@ pub async fn dry_run(definition: &mut Definition, mut store: Box<dyn Store>) -> 
     const BETWEEN_READS: Duration = Duration::from_secs(1);
     let (mut status, mut lasting) = (Status::new(&definition.name, false), Lasting::default());
     let (mut engine, damage) = Engine::start(clock::now(), &definition.spec, store.load().await, &mut status)?;
+    lasting.follow_proxies(definition, "", None);
     let state = damage.or(engine.unread.clone());
     store.last_logged().await.inspect(|logged| engine.recall(logged));
     let (mut readings, mut fleet) = definition.read(&mut lasting, clock::now, engine.commanded, 0, false).await;

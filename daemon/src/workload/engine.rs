@@ -34,9 +34,10 @@ pub struct Engine {
     /// False while that is only the policy's minimum, for want of any other.
     pub(super) has_commanded: bool,
     pub(super) uptake: Uptake,
-    /// The share and the concurrency that a front door is to let in.
+    /// The share and the concurrency that a front door or the proxies are to let in.
     pub admission: (f64, Option<u32>),
-    patience: Patience,
+    /// There is none if nothing follows the admission.
+    patience: Option<Patience>,
     /// Why the stored state has yet to be read.
     pub unread: Option<Fault>,
     /// Log entries that wait for the next record.
@@ -86,7 +87,7 @@ impl Engine {
             has_commanded,
             uptake,
             admission: (1.0, None),
-            patience: Patience::default(),
+            patience: spec.sheds().then(Patience::default),
             unread,
             events,
             awaited,
@@ -169,8 +170,8 @@ impl Engine {
         if let Some(shadow) = &mut self.shadow {
             shadow.apply(&decision);
         }
-        if fleet.door.is_some() {
-            self.admission = self.patience.follow(&decision, fleet.ready);
+        if let Some(patience) = &mut self.patience {
+            self.admission = patience.follow(&decision, fleet.ready);
         }
         self.events
             .extend(stored(log::step_len(&observation, &decision), |room| log::step(&observation, &decision, room)));

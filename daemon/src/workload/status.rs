@@ -12,9 +12,9 @@ use super::engine::Engine;
 use super::history::History;
 use crate::fault::Fault;
 use crate::fleet::Fleet;
-use crate::front_door;
 use crate::io::clock::Now;
 use crate::sources::{Found, Readings};
+use crate::{front_door, proxies};
 
 /// What can fail.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -81,6 +81,7 @@ pub struct Status {
     /// The daemon's own workers that are finishing their work.
     pub stopping: Option<u32>,
     pub(crate) front_door: Option<Box<front_door::Shown>>,
+    pub(crate) proxies: Option<Box<proxies::Shown>>,
     pub readings: BTreeMap<String, Option<f64>>,
     pub objective: Option<Box<Attainment>>,
     pub decision: Option<Decided>,

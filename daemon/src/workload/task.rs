@@ -44,11 +44,11 @@ impl Task {
         definition.prepare().await;
         let saved = store.load().await;
         let (engine, damage) = Engine::start(clock(), &definition.spec, saved, &mut lock(&status))?;
-        let lasting = Lasting { workers, baselines: Default::default() };
+        let lasting = Lasting { workers, ..Lasting::default() };
         let mut task = Box::new(Self { definition, engine, lasting, store, status, clock });
         task.set_aside(damage).await;
         task.store.last_logged().await.inspect(|logged| task.engine.recall(logged));
-        task.run_workers().await;
+        task.connect().await;
         Ok(task)
     }
 
@@ -133,10 +133,18 @@ impl Task {
         let now = (self.clock)();
         self.engine.adapt(now, &mut self.definition, &mut lock(&self.status));
         let door = fleet.as_ref().ok().and_then(|fleet| fleet.door.clone());
-        let (record, pending) = self.with(move |engine, status| engine.turn(now, &readings, &fleet, status))?;
+        let is_at_zero = fleet.as_ref().ok().map(|fleet| fleet.ready == 0 || fleet.requested == 0);
+        let decided = self.with(move |engine, status| engine.turn(now, &readings, &fleet, status));
+        let proxies = self.lasting.proxies.clone();
+        proxies.iter().for_each(|proxies| proxies.follow(self.engine.admission, is_at_zero));
+        lock(&self.status).proxies = proxies.as_ref().map(|proxies| proxies.shown().into());
+        let (record, pending) = decided?;
         door.into_iter().for_each(|door| door.admit(self.engine.admission));
         let recorded = self.store.record(record).await;
         let change = self.with(|engine, status| engine.recorded(pending, &recorded, status))?;
+        if let Some(proxies) = proxies.filter(|_| change.to == 0) {
+            proxies.hold().await;
+        }
         let outcome = tokio::select! {
             outcome = self.definition.target.get(&mut self.lasting.workers).scale(change.to) => outcome,
             () = async { inbox.until(|_| false).await; clock::sleep_while_running(ACTION_GRACE).await } => {
@@ -155,13 +163,22 @@ impl Task {
             Ok(()) => self.definition = definition,
             Err(error) => journal::note(format_args!("{}: error: the edit is refused: {error}", definition.name)),
         }
+        self.connect().await;
+    }
+
+    async fn connect(&mut self) {
+        let demand = self.lasting.workers.demand();
+        self.lasting.follow_proxies(&self.definition, &self.store.id(), demand);
         self.run_workers().await;
     }
 
     async fn run_workers(&mut self) {
-        let (Definition { name, target, .. }, workers) = (&mut self.definition, &mut self.lasting.workers);
+        let (Definition { name, target, .. }, Lasting { workers, proxies, .. }) =
+            (&mut self.definition, &mut self.lasting);
         match target {
-            TargetKind::Workers(orders) => workers.run(name, self.store.id(), orders, self.engine.commanded).await,
+            TargetKind::Workers(orders) => {
+                workers.run(name, self.store.id(), orders, proxies.clone(), self.engine.commanded).await
+            }
             TargetKind::External(_) => workers.stop(),
         }
     }

@@ -72,6 +72,7 @@ impl Outside {
 
     fn define(&self, name: &str, policy: &str) -> (Definition, Box<dyn Store>) {
         let definition = Definition {
+            proxies: None,
             name: name.into(),
             spec: spec("act", policy).into(),
             sources: vec![(vec!["jobs".into()], Box::new(self.clone()))],

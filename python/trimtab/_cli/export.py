@@ -9,7 +9,7 @@ from pathlib import Path
 from .. import _native
 from .._files import write_whole
 from .._migration import to_autoscalers
-from .._policy import PolicyWarning
+from .._policy import Policy, PolicyWarning
 from .._yaml_text import as_yaml
 from ..errors import Error, about
 from .arguments import add_policy_options, policy_from, settings_from
@@ -41,8 +41,26 @@ def run(options: argparse.Namespace) -> int:
     elif output.exists() and any(map(output.samefile, options.policies)):
         raise Error(f"{output} is the policy itself", "--output")
     else:
+        if form == "binary":
+            _warn_of_moved_metrics(output, content)
         write_whole(output, content)
     return 0 if is_whole else SOME_LEFT_OUT
+
+
+def _warn_of_moved_metrics(output: Path, content: bytes) -> None:
+    """A header has a constant for each place, but nothing tells a host that gives a file's readings by position."""
+    try:
+        before = Policy.from_bytes(output.read_bytes()).metrics if output.is_file() else ()
+    except (Error, OSError):
+        return
+    now = Policy.from_bytes(content).metrics
+    if any(old != new and (old in now or new in before) for old, new in zip(before, now, strict=False)):
+        warnings.warn(
+            f"{output} had its metrics in the order {', '.join(before)}, and now has {', '.join(now)}. A host that "
+            "gives its readings by position must follow; trimtab_step_meter and the nginx module match them by name",
+            PolicyWarning,
+            stacklevel=1,
+        )
 
 
 def _one(options: argparse.Namespace, form: str) -> bytes:

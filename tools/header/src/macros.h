@@ -5,6 +5,9 @@
 #define TRIMTAB_LEARNING_BYTES 20480
 /* Memory for a static meter, in this release and every later one. */
 #define TRIMTAB_METER_BYTES(slots) (4096 + 1024 * (slots))
+/* Memory for a static proxy, and for its page, in this release and every later one. */
+#define TRIMTAB_PROXY_BYTES(slots, workers) (4096 + (1152 + 4 * (workers)) * (size_t)(slots) + 32 * (workers))
+#define TRIMTAB_PAGE_BYTES(workers) (512 + 32 * (workers))
 /* Memory for a static recommender that hears from `pods` pods within an hour, in this and every later release. */
 #define TRIMTAB_VERTICAL_BYTES(pods) (4096 + 64 * (pods))
 
@@ -27,6 +30,8 @@
 #define TRIMTAB_FORECAST_INIT TRIMTAB_SIZED(trimtab_forecast)
 #define TRIMTAB_OUTLINE_INIT TRIMTAB_SIZED(trimtab_outline)
 #define TRIMTAB_TRAFFIC_INIT TRIMTAB_SIZED(trimtab_traffic)
+#define TRIMTAB_TICK_INIT TRIMTAB_SIZED(trimtab_tick)
+#define TRIMTAB_SYNC_INIT TRIMTAB_SIZED(trimtab_sync)
 #define TRIMTAB_RECOMMENDATION_INIT TRIMTAB_SIZED(trimtab_recommendation)
 #define TRIMTAB_VERTICAL_POD_INIT TRIMTAB_SIZED(trimtab_vertical_pod)
 #define TRIMTAB_UPDATE_INIT TRIMTAB_SIZED(trimtab_update)

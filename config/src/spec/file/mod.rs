@@ -155,9 +155,10 @@ impl WrittenWorkload {
     fn check(self, policy: &Node, read_policy: ReadPolicy) -> Result<Workload, Error> {
         let in_file = |error| Error::new(format!("{}: {error}", policy.as_text().unwrap_or_default())).under("policy");
         let traffic = self.traffic.map(WrittenTraffic::check).transpose().under("traffic")?;
-        let (has_door, has_objective) = (traffic.as_ref().and_then(Traffic::door).is_some(), self.objective.is_some());
-        let aim_at = |policy: &Node| match has_door {
-            true => Aim::new(&door::policy(policy, has_objective), self.objective),
+        let (is_fronted, has_objective) = (traffic.as_ref().is_some_and(Traffic::is_fronted), self.objective.is_some());
+        let runs_workers = matches!(self.target, WrittenTarget::Processes(_));
+        let aim_at = |policy: &Node| match is_fronted {
+            true => Aim::new(&door::policy(policy, has_objective, runs_workers), self.objective),
             false => Aim::new(policy, self.objective),
         };
         let aim = match policy.as_text().map(read_policy).transpose().map_err(in_file)? {
@@ -171,7 +172,9 @@ impl WrittenWorkload {
                 aim
             }
             Some(content) => Aim::Policy(match crate::file::document(&content) {
-                Ok(document) if has_door => crate::translate(&door::policy(&document, false)).map_err(in_file)?,
+                Ok(document) if is_fronted => {
+                    crate::translate(&door::policy(&document, false, runs_workers)).map_err(in_file)?
+                }
                 _ => crate::read(&content).map_err(in_file)?,
             }),
         };

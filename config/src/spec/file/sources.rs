@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::net::IpAddr;
 use std::path::PathBuf;
 
 use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
@@ -9,11 +10,12 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::error::{Error, Under, require};
-use crate::spec::door;
+use crate::spec::door::{self, USUAL_MAX_HELD};
+use crate::spec::proxies::{Proxies, ProxyKind};
 use crate::spec::source::{Combine, Credentials, Exporters, Http, Secret, Series, Server, Source};
 use crate::spec::traffic::written::with_histogram;
 use crate::spec::traffic::{Origin, Traffic};
-use crate::spec::values::Words;
+use crate::spec::values::{Period, Words};
 
 const MAX_URLS: usize = 1024;
 
@@ -76,7 +78,8 @@ impl WrittenSource {
 
 /// Declares a type with the keys that all HTTP sources share. Serde's `flatten` would let unknown keys pass.
 macro_rules! over_http {
-    ($name:ident { $($field:tt)* }) => {
+    ($(#[$more:meta])* $name:ident { $($field:tt)* }) => {
+        $(#[$more])*
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         pub(super) struct $name {
@@ -143,7 +146,28 @@ enum Urls {
     List(Vec<String>),
 }
 
+impl Default for Urls {
+    fn default() -> Self {
+        Self::List(Vec::new())
+    }
+}
+
 impl Urls {
+    fn proxies(
+        &self,
+        kind: ProxyKind,
+        retire_after: Option<Period>,
+        http: impl Fn(&str) -> Result<Http, Error>,
+    ) -> Result<Traffic, Error> {
+        let Exporters::Urls(mut urls) = self.exporters(http)? else {
+            return Err(Error::new("is a proxy's, so it has no {port} or {index}").under("url"));
+        };
+        urls.sort_by(|one, other| one.url.cmp(&other.url));
+        urls.dedup();
+        let Period(retire_after) = retire_after.unwrap_or(Period::seconds::<300>());
+        Ok(Origin::Proxies(Proxies { urls, kind, retire_after }.into()).into())
+    }
+
     fn exporters(&self, http: impl Fn(&str) -> Result<Http, Error>) -> Result<Exporters, Error> {
         let urls = match self {
             Self::One(url) => std::slice::from_ref(url),
@@ -166,6 +190,9 @@ pub(super) enum WrittenTraffic {
     Scrape(Box<ScrapeTraffic>),
     #[serde(deserialize_with = "door")]
     Listen(door::Written),
+    #[serde(deserialize_with = "proxies")]
+    Proxies(Box<SyncTraffic>),
+    Haproxy(Box<HaproxyTraffic>),
 }
 
 /// An address alone stands for `address`.
@@ -189,6 +216,47 @@ fn door<'de, D: Deserializer<'de>>(deserializer: D) -> Result<door::Written, D::
     deserializer.deserialize_any(Either)
 }
 
+over_http!(#[derive(Default)] SyncTraffic {
+    url: Urls,
+    max_wait: Option<Period>,
+    max_held: Option<u32>,
+    retire_after: Option<Period>,
+    advertise: Option<IpAddr>,
+});
+
+over_http!(HaproxyTraffic {
+    url: Urls,
+    backend: String,
+    agent: Option<String>,
+    retire_after: Option<Period>,
+});
+
+/// A URL or a list of them stands for `url`.
+fn proxies<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Box<SyncTraffic>, D::Error> {
+    struct Either;
+    impl<'de> Visitor<'de> for Either {
+        type Value = SyncTraffic;
+
+        fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+            formatter.write_str("a list of URLs, such as [http://127.0.0.1:8081/trimtab]")
+        }
+
+        fn visit_str<E>(self, url: &str) -> Result<SyncTraffic, E> {
+            Ok(SyncTraffic { url: Urls::One(url.into()), ..SyncTraffic::default() })
+        }
+
+        fn visit_seq<A: SeqAccess<'de>>(self, urls: A) -> Result<SyncTraffic, A::Error> {
+            let url = Urls::List(Vec::deserialize(SeqAccessDeserializer::new(urls))?);
+            Ok(SyncTraffic { url, ..SyncTraffic::default() })
+        }
+
+        fn visit_map<A: MapAccess<'de>>(self, keys: A) -> Result<SyncTraffic, A::Error> {
+            SyncTraffic::deserialize(MapAccessDeserializer::new(keys))
+        }
+    }
+    deserializer.deserialize_any(Either).map(Box::new)
+}
+
 with_histogram!(over_http, PrometheusTraffic { url: String });
 with_histogram!(over_http, ScrapeTraffic { url: Urls });
 
@@ -203,7 +271,17 @@ impl WrittenTraffic {
                 let exporters = given.url.exporters(|url| given.http(url));
                 exporters.and_then(|exporters| given.traffic(Origin::Scrape(exporters))).under("scrape")
             }
-            Self::Listen(given) => given.check().map(Traffic::from).under("listen"),
+            Self::Listen(given) => given.check().map(|door| Origin::Door(door.into()).into()).under("listen"),
+            Self::Proxies(given) => {
+                require(given.max_held != Some(0), "proxies.max_held", "must be at least 1")?;
+                let (max_wait, max_held) = (given.max_wait.map(|it| it.0), given.max_held.unwrap_or(USUAL_MAX_HELD));
+                let kind = ProxyKind::Sync { max_wait, max_held, advertise: given.advertise };
+                given.url.proxies(kind, given.retire_after, |url| given.http(url)).under("proxies")
+            }
+            Self::Haproxy(given) => {
+                let kind = ProxyKind::Haproxy { backend: given.backend.clone(), agent: given.agent.clone() };
+                given.url.proxies(kind, given.retire_after, |url| given.http(url)).under("haproxy")
+            }
         }
     }
 }

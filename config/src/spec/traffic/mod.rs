@@ -26,6 +26,7 @@ pub use survey::{Ask, Vector, absence};
 pub use terms::{Filters, Measured, Term, Values};
 
 use super::door::Door;
+use super::proxies::Proxies;
 pub use super::source::Quantity;
 use super::source::{Exporters, Server};
 use super::target::{Processes, Target};
@@ -50,18 +51,29 @@ pub enum Origin {
     Prometheus(Server),
     Scrape(Exporters),
     Door(Box<Door>),
+    Proxies(Box<Proxies>),
 }
 
-impl From<Door> for Traffic {
-    fn from(door: Door) -> Self {
+/// For an origin that has no histogram.
+impl From<Origin> for Traffic {
+    fn from(origin: Origin) -> Self {
         let (convention, threshold, must_see_zero, tests, labels, ignored) = Default::default();
-        Self { origin: Origin::Door(door.into()), convention, threshold, must_see_zero, tests, labels, ignored }
+        Self { origin, convention, threshold, must_see_zero, tests, labels, ignored }
     }
 }
 
 impl Traffic {
     pub fn door(&self) -> Option<&Door> {
         if let Origin::Door(door) = &self.origin { Some(door) } else { None }
+    }
+
+    pub fn proxies(&self) -> Option<&Proxies> {
+        if let Origin::Proxies(proxies) = &self.origin { Some(proxies) } else { None }
+    }
+
+    /// Whether whatever counts its requests also holds them at zero, and sends them to the daemon's workers.
+    pub const fn is_fronted(&self) -> bool {
+        matches!(self.origin, Origin::Door(_) | Origin::Proxies(_))
     }
 
     /// Whether its requests are still counted while there are no replicas.

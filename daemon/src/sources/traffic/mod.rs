@@ -5,12 +5,14 @@ mod cpu;
 mod door;
 mod page;
 mod prometheus;
+mod proxies;
 mod scrape;
 
 #[cfg(feature = "kubernetes")]
 pub use cpu::PodCpu;
 pub use door::Metered;
 pub use prometheus::Queried;
+pub use proxies::Polled;
 pub use scrape::Scraped;
 use trimtab_config::Error;
 use trimtab_config::spec::traffic::{Measured, Quantity, Term, Values};

@@ -207,7 +207,7 @@ impl Roster {
             return;
         }
         self.last_good = Some(template.clone());
-        if template.spec.first_port.is_some() && !template.is_served {
+        if template.spec.first_port.is_some() {
             let max = template.spec.room.max;
             let homes = self.free().filter(|index| *index < max && !self.benched.contains_key(index)).count();
             self.seats.range_mut(max..).rev().take(homes).for_each(|(_, seat)| seat.is_astray = true);
