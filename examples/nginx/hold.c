@@ -2,14 +2,16 @@
 #include "zone.h"
 
 #define LOOK_AGAIN_MS 10
-/* Each millisecond lets one in this many go, since all at once would overflow a new server's accept queue. */
-#define SHARE 100
+/* All at once would overflow a new server's accept queue, and then wait out TCP's retries. So two go at a time, and
+ * twice as many after each of these, however slow the answers are. */
+#define DOUBLING_MS 500
 
 static void release(visit_t *visit, trimtab_status status) {
     ngx_http_request_t *r = visit->request;
     ngx_connection_t *c = r->connection;
     hold_forget(visit);
-    visit->state = status == TRIMTAB_OK ? ADMITTED : SHED;
+    visit->state = status == TRIMTAB_OK ? RELEASED : SHED;
+    visit->zone->released_count += visit->state == RELEASED;
     ngx_http_set_log_request(c->log, r);
     if (status != TRIMTAB_OK)
         ngx_log_error(NGX_LOG_ERR, c->log, 0, "trimtab zone \"%V\": no replica became ready in time",
@@ -21,11 +23,18 @@ static void release(visit_t *visit, trimtab_status status) {
 
 static void on_timer(ngx_event_t *timer) {
     zone_t *zone = timer->data;
-    ngx_msec_t wait_ms = 1;
-    for (ngx_uint_t left = zone->held_count / SHARE + 1; left && zone->held_count; left--) {
+    ngx_msec_t wait_ms = 1, passed_ms = ngx_current_msec - zone->none_ready_msec;
+    ngx_uint_t least = (ngx_uint_t)2 << ngx_min(passed_ms / DOUBLING_MS, 20);
+    ngx_uint_t most = least + least * (passed_ms % DOUBLING_MS) / DOUBLING_MS;
+    while (zone->held_count) {
         visit_t *visit = ngx_queue_data(ngx_queue_head(&zone->held), visit_t, place);
+        int32_t workers = 0;
+        trimtab_proxy_ready(zone->shared->proxy, visit->obeying.flags, steady_us(), &workers);
+        if (workers != 0 && zone->released_count >= most)
+            break;
         trimtab_status status = trimtab_proxy_resume(zone->shared->proxy, steady_us(), &visit->obeying);
         if (status == TRIMTAB_HOLD) {
+            zone->none_ready_msec = ngx_current_msec;
             wait_ms = LOOK_AGAIN_MS;
             break;
         }
@@ -43,6 +52,7 @@ ngx_int_t hold_begin(visit_t *visit) {
         return NGX_HTTP_INTERNAL_SERVER_ERROR;
     if (zone->held_count++ == 0) {
         ngx_queue_init(&zone->held);
+        zone->none_ready_msec = ngx_current_msec;
     }
     ngx_queue_insert_tail(&zone->held, &visit->place);
     visit->state = HELD;
@@ -60,6 +70,10 @@ ngx_int_t hold_begin(visit_t *visit) {
 }
 
 void hold_forget(visit_t *visit) {
+    if (visit->state == RELEASED) {
+        visit->zone->released_count--;
+        return;
+    }
     ngx_queue_remove(&visit->place);
     visit->zone->held_count--;
 }

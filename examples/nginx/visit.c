@@ -51,7 +51,7 @@ static uint64_t answered_us(const visit_t *visit, uint64_t now_us) {
 static void end_visit(void *data) {
     visit_t *visit = data;
     const zone_t *zone = visit->zone;
-    if (visit->state == HELD)
+    if (visit->state >= HELD)
         hold_forget(visit);
     /* A cache miss that is passed to an address from a variable meets no balancer, so it shows only now. */
     else if (visit->state == UNCOUNTED && last_try(visit))

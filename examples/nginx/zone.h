@@ -120,7 +120,8 @@ typedef struct {
     uint32_t slot;
     ngx_event_t timer;
     ngx_queue_t held; /* of visit_t */
-    ngx_uint_t held_count;
+    ngx_uint_t held_count, released_count;
+    ngx_msec_t none_ready_msec;
     ngx_event_t hold_timer;
     struct address_s *addresses; /* see route.c */
     saving_t saving;
@@ -154,7 +155,7 @@ typedef struct visit_s {
     ngx_http_request_t *request;
     zone_t *zone;
     ngx_http_handler_pt content;
-    enum { UNUSED, UNCOUNTED, SHED, ADMITTED, HELD } state;
+    enum { UNUSED, UNCOUNTED, SHED, ADMITTED, HELD, RELEASED } state;
     uint64_t started_us;
     ngx_uint_t earlier_tries; /* the upstream states that the request came with */
 

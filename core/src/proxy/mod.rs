@@ -1,4 +1,4 @@
-//! A proxy that meters for a daemon, and obeys it. See `docs/reference/sync.md`.
+//! A proxy that meters for a daemon, and obeys it. See `docs/reference/proxies.md`.
 //!
 //! The daemon sends [`Orders`] a few times a second, and [`Proxy::sync`] answers with a [`Page`] of running totals. In
 //! between, [`Proxy::admit`] sheds, holds or routes each request. As with the [meter](crate::meter), every part is ready
