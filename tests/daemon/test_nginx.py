@@ -44,6 +44,7 @@ def test_holding_has_a_cap_and_a_deadline_and_ends_when_the_client_leaves(daemon
         answers += [future.result() for future in held]
         assert [(answer.status, answer.headers["Retry-After"]) for answer in answers] == [(503, "2")] * 3
         wait_until(lambda: daemon.metric("refused_requests_total", "web") == 3)
+        wait_until(lambda: daemon.said("the proxies are refusing requests"))
         assert [fronts.page()[name] for name in ("arrived", "slow", "in_flight", "held")] == [4, 4, 0, 0]
 
 

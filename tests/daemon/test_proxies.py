@@ -3,12 +3,13 @@
 import hashlib
 import os
 import signal
+from subprocess import DEVNULL
 
 import pytest
 from daemon.clients import Load, upgrade
 from daemon.fronts import Examples, Haproxies, Nginxes, by_rate, frozen
 from daemon.rig import is_alive
-from nginx_server import wait_until
+from nginx_server import running, wait_until
 from programs import LIB, ROOT, SANITIZERS, output_of
 
 pytestmark = pytest.mark.tools
@@ -139,6 +140,13 @@ def test_an_objective_grows_an_overloaded_fleet_from_its_first_request(daemon):
         load.answers()
     # Four keep up.
     assert 5 <= daemon.replayed("web").desired.max() <= 8
+
+
+def test_an_objective_grows_a_fleet_under_clients_that_wait_for_their_answers(daemon):
+    with Nginxes(daemon, objective=True) as fronts:
+        fronts.start({"min": 0, "max": 12}, at_once=1)
+        with running("wrk", "-t1", "-c8", "-d300s", f"http://127.0.0.1:{fronts.port}/?work=0.1", stdout=DEVNULL):
+            wait_until(lambda: fronts.status()["ready"] >= 4)
 
 
 def test_the_cpp_example_joins(daemon):

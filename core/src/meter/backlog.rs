@@ -4,6 +4,8 @@
 const DRAIN_S: f64 = 10.0;
 /// A queue inside a replica cannot move to a new one, so more than this would not clear it sooner.
 const ROOM: f64 = 1.25;
+/// Requests in flight that change by less than this share in a reading are a fixed number of clients.
+const STEADY: f64 = 0.02;
 
 /// The replicas that would keep up with `rate` and work off `held` requests in ten seconds.
 ///
@@ -15,8 +17,8 @@ pub fn replicas_to_clear(rate: f64, held: u32, pace: f64, ready: u32) -> f64 {
 
 /// The same for a proxy that passes every request on, so that the queue forms inside the replicas.
 ///
-/// It asks for replicas only while most answers are slow and the requests in flight keep rising. The count rests on the
-/// best pace of that spell, so a dependency that is slow or full cannot make it run away.
+/// It asks for replicas only while most answers are slow, and goes by the best pace of that spell. A dependency that is
+/// slow or full lowers the pace as replicas come, so it cannot make the count run away.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Congestion {
     /// The most answers a second of one replica, in this spell or just before it.
@@ -31,18 +33,24 @@ impl Congestion {
     /// The replicas that would keep up, with room to work the queue off, or 0. Call it with each whole reading.
     pub fn replicas(&mut self, rate: f64, served: f64, slow: f64, in_flight: f64, ready: u32) -> f64 {
         // A replica that came during the reading may have done little.
-        let serving = core::mem::replace(&mut self.ready, ready).min(ready).max(1);
-        let (pace, is_rising) =
-            (served / f64::from(serving), in_flight > core::mem::replace(&mut self.in_flight, in_flight));
+        let serving = f64::from(core::mem::replace(&mut self.ready, ready).min(ready).max(1));
+        let (pace, growth) = (served / serving, in_flight - core::mem::replace(&mut self.in_flight, in_flight));
         if ready == 0 || slow <= served / 2.0 {
             // No answer at all is the start of a spell, or streams, and says nothing of the pace.
             (self.pace, self.began_at) = (if served > 0.0 || rate <= 0.0 { pace } else { self.pace }, None);
             return 0.0;
         }
         self.pace = self.pace.max(pace);
+        let Some(began_at) = self.began_at.replace(self.began_at.unwrap_or(in_flight)).filter(|_| served > 0.0) else {
+            return 0.0;
+        };
+        // Clients that each wait for their answer hide the demand, so the fleet doubles for as long as that pays.
+        if growth.abs() <= STEADY * in_flight && in_flight >= 2.0 * serving && pace * ROOM >= self.pace {
+            return 2.0 * serving;
+        }
         // A count is within about three standard deviations of its mean.
-        let has_grown = in_flight - *self.began_at.get_or_insert(in_flight) > 3.0 * libm::sqrt(in_flight);
-        if is_rising && has_grown && served > 0.0 { ROOM * rate / self.pace } else { 0.0 }
+        let has_grown = growth > 0.0 && in_flight - began_at > 3.0 * libm::sqrt(in_flight);
+        if has_grown { ROOM * rate / self.pace } else { 0.0 }
     }
 }
 
@@ -68,6 +76,23 @@ mod tests {
         for (rate, wanted) in [(8.0, 1), (40.0, 5), (1000.0, 125)] {
             assert_eq!(peak(rate, 1, |ready, _| (10.0 * f64::from(ready), false)), wanted);
         }
+    }
+
+    #[test]
+    fn waiting_clients_double_the_fleet_for_as_long_as_that_raises_throughput() {
+        // Each replica answers ten a second, and a request is slow from 0.25 s. A dependency allows `most` in all.
+        let settled = |clients: f64, most: f64| {
+            let mut congestion = Congestion::default();
+            (0..100).fold(1, |ready, _| {
+                let served = (10.0 * clients.min(ready.into())).min(most);
+                let slow = if clients / served > 0.25 { served } else { 0.0 };
+                ready.max(congestion.replicas(served, served, slow, clients, ready) as u32)
+            })
+        };
+        assert_eq!(
+            [(2.0, 1e9), (4.0, 1e9), (64.0, 1e9), (64.0, 40.0)].map(|(n, most)| settled(n, most)),
+            [1, 2, 32, 8]
+        );
     }
 
     #[test]

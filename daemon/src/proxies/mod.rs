@@ -63,6 +63,11 @@ impl Proxies {
         lock(&self.shared.state).read(Instant::now(), min_window, is_early)
     }
 
+    /// There is one if any request has been refused since the call before.
+    pub fn refusal(&self) -> Option<Fault> {
+        lock(&self.shared.state).has_refused().then(|| Fault::new("the proxies are refusing requests"))
+    }
+
     /// Passes on a turn's admission, and whether the fleet has no replica, if that is known.
     pub fn follow(&self, admission: (f64, Option<u32>), is_at_zero: Option<bool>) {
         self.shared.change(|state| state.follow(admission, is_at_zero));

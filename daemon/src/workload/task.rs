@@ -127,15 +127,18 @@ impl Task {
     async fn decide_and_act(
         &mut self,
         readings: Readings,
-        fleet: Result<Fleet, Fault>,
+        mut fleet: Result<Fleet, Fault>,
         inbox: &Inbox,
     ) -> Option<Change> {
         let now = (self.clock)();
         self.engine.adapt(now, &mut self.definition, &mut lock(&self.status));
         let door = fleet.as_ref().ok().and_then(|fleet| fleet.door.clone());
+        let proxies = self.lasting.proxies.clone();
+        if let Some((fleet, proxies)) = fleet.as_mut().ok().zip(proxies.as_ref()) {
+            fleet.trouble = fleet.trouble.take().or(proxies.refusal());
+        }
         let is_at_zero = fleet.as_ref().ok().map(|fleet| fleet.ready == 0 || fleet.requested == 0);
         let decided = self.with(move |engine, status| engine.turn(now, &readings, &fleet, status));
-        let proxies = self.lasting.proxies.clone();
         proxies.iter().for_each(|proxies| proxies.follow(self.engine.admission, is_at_zero));
         lock(&self.status).proxies = proxies.as_ref().map(|proxies| proxies.shown().into());
         let (record, pending) = decided?;

@@ -1,13 +1,16 @@
 //! The daemon's file, as it is written.
 
+mod shorthand;
 mod sources;
+mod traffic;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use sources::{SharedServer, WrittenSource, WrittenTraffic};
+use sources::{SharedServer, WrittenSource};
+use traffic::WrittenTraffic;
 
 use super::autoscaler::API_VERSION;
 use super::settings::{Access, DEFAULT_LISTEN, EVERY_NAMESPACE, Expose, Limits, Operator, Scope, Settings};

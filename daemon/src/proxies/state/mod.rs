@@ -107,12 +107,14 @@ pub struct State {
     /// The first version without each worker that has been ready.
     withdrawn: BTreeMap<u32, u64>,
     refused: u64,
+    /// As of the latest turn.
+    refused_before: u64,
     woken: Option<Instant>,
 }
 
 impl State {
     pub fn new(plan: Arc<Plan>, sender: Option<u64>) -> Self {
-        let (links, is_at_zero, workers, is_last, withdrawn, refused, woken) = Default::default();
+        let (links, is_at_zero, workers, is_last, withdrawn, refused, refused_before, woken) = Default::default();
         Self {
             plan,
             sender,
@@ -124,6 +126,7 @@ impl State {
             version: 1,
             withdrawn,
             refused,
+            refused_before,
             woken,
         }
     }
@@ -264,6 +267,11 @@ impl State {
         });
         let fault = faults.into_iter().min_by_key(|&(is_retired, _)| is_retired).map(|(_, fault)| fault);
         (sum.map(|sum| Traffic { is_partial: sum.is_partial || is_lacking, ..sum }), fault)
+    }
+
+    /// Whether any request has been refused since the call before.
+    pub fn has_refused(&mut self) -> bool {
+        std::mem::replace(&mut self.refused_before, self.refused) < self.refused
     }
 
     /// Whether every proxy that answers has the latest orders, and nothing at a replica.
