@@ -495,6 +495,8 @@
 #define TRIMTAB_REASON_NOT_DUE 22
 // The ready replicas are full and others are not ready, so the load is not known and the fleet does not shrink.
 #define TRIMTAB_REASON_UNREADY 23
+// An operator holds the count.
+#define TRIMTAB_REASON_HELD 24
 
 // It has replicas.
 #define TRIMTAB_STATE_RUNNING 0
@@ -527,6 +529,8 @@
 #define TRIMTAB_ALERT_HISTORY_MERGED 10
 // Within the last hour, what a rule had learned was discarded, as after an edit that it does not apply to.
 #define TRIMTAB_ALERT_LEARNING_DISCARDED 11
+// An operator holds the count, and the policy wants more.
+#define TRIMTAB_ALERT_HELD_TOO_LOW 12
 
 // The rule has nothing to ask for, or was not consulted.
 #define TRIMTAB_BASIS_SILENT 0

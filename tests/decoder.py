@@ -121,6 +121,8 @@ def step(tagged):
             seen |= fields(layout, name, values[tag])
     if 5 in values:
         seen["pods"] = list(struct.iter_unpack("<qqII", values[5]))
+    if 8 in values:
+        seen["hold"] = fields("qI", "until_ms replicas", values[8])
     seen["metrics"] = [reading(value) for tag, value in tagged if tag == 6]
     names = "desired reason state alerts conditions proposed rule concurrency_limit warm_pool startup_ms admit until_ms"
     return seen, fields("10Idq", names, values[7])

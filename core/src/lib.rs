@@ -69,8 +69,8 @@ pub use controller::{Controller, Explanation};
 pub use error::{Error, ErrorKind};
 pub use keys::{Setting, set};
 pub use model::{
-    Alert, Alerts, Basis, Condition, ConditionReason, Conditions, Decision, Observation, Phase, Pod, Reading, Reason,
-    Workload,
+    Alert, Alerts, Basis, Condition, ConditionReason, Conditions, Decision, Hold, Observation, Phase, Pod, Reading,
+    Reason, Workload,
 };
 #[cfg(feature = "alloc")]
 pub use owned::{Heap, OwnedPolicy};

@@ -67,6 +67,8 @@ pub unsafe extern "C" fn trimtab_attach(
 }
 
 /// Decides. A call that is refused changes nothing.
+// With a second caller, the pipeline would no longer be inlined here, which costs 50 instructions.
+#[inline(never)]
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn trimtab_step(
     controller: *mut trimtab_controller,

@@ -2,7 +2,7 @@
 
 use core::ffi::c_void;
 
-use trimtab::{Error, Observation, Policy, Resume, log};
+use trimtab::{Error, Policy, Resume, log};
 
 use crate::arena::{self, Arena, trimtab_controller};
 use crate::message::{Refusal, quietly, report, trimtab_message};
@@ -151,24 +151,13 @@ pub unsafe extern "C" fn trimtab_log_step(
         if !checked.is_readable() {
             return Err(TRIMTAB_BAD_OBSERVATION.into());
         }
-        log_step(&arena, &checked.observation(), buffer, capacity, length)
+        let (seen, decision) = (checked.observation(), arena.latest().ok_or(TRIMTAB_ABSENT)?);
+        if (seen.t_ms, seen.replicas) != (decision.t_ms, decision.replicas) {
+            return Err(TRIMTAB_BAD_OBSERVATION.into());
+        }
+        let write = |buffer: &mut [u8]| log::step(&seen, &decision, buffer);
+        write_bytes(buffer, capacity, length, log::step_len(&seen, &decision), &write)
     })
-}
-
-pub unsafe fn log_step(
-    arena: &Arena,
-    seen: &Observation,
-    buffer: *mut c_void,
-    capacity: usize,
-    length: *mut usize,
-) -> Result<(), Refusal> {
-    let decision = arena.latest().ok_or(TRIMTAB_ABSENT)?;
-    if (seen.t_ms, seen.replicas) != (decision.t_ms, decision.replicas) {
-        return Err(TRIMTAB_BAD_OBSERVATION.into());
-    }
-    let write = |buffer: &mut [u8]| log::step(seen, &decision, buffer);
-    // SAFETY: the caller's pointers are null or valid.
-    unsafe { write_bytes(buffer, capacity, length, log::step_len(seen, &decision), &write) }
 }
 
 /// Writes the log record of a `TRIMTAB_EVENT_*`: `replicas` were commanded, or became ready, at `t_ms`.

@@ -5,15 +5,17 @@ use core::ffi::c_char;
 use core::ffi::c_void;
 
 use trimtab::meter::Measure;
-use trimtab::{Observation, Reading};
 
 use crate::arena::{Arena, trimtab_controller};
+use crate::controller::trimtab_step;
 use crate::decision::trimtab_decision;
-use crate::message::{Refusal, quietly, report, trimtab_message, write_text};
+use crate::message::{report, trimtab_message, write_text};
 use crate::meter::{Books, trimtab_meter};
-use crate::observation::TRIMTAB_HAS_UNIX_MS;
+use crate::observation::{
+    TRIMTAB_HAS_ADMITTED, TRIMTAB_HAS_UNIX_MS, TRIMTAB_READING_VALUE, trimtab_observation, trimtab_reading,
+};
 use crate::pointer;
-use crate::status::{TRIMTAB_BAD_OBSERVATION, TRIMTAB_UNKNOWN_VALUE, trimtab_status};
+use crate::status::{TRIMTAB_BAD_OBSERVATION, TRIMTAB_OK, TRIMTAB_UNKNOWN_VALUE, trimtab_status};
 
 /// The most metrics of a policy that is stepped by name.
 pub const TRIMTAB_TICK_METRICS: usize = 32;
@@ -102,23 +104,34 @@ impl Named<'_> {
         true
     }
 
-    fn observe<T>(&self, books: Option<&Books>, with: impl FnOnce(&Observation) -> T) -> T {
-        let (mut readings, tick, controller) =
-            ([Reading::MISSING; TRIMTAB_TICK_METRICS], self.tick, self.arena.controller());
+    fn observe<T>(&self, books: Option<&Books>, with: impl FnOnce(&trimtab_observation) -> T) -> T {
+        // SAFETY: a reading of zeros is a missing one.
+        let mut readings: [trimtab_reading; TRIMTAB_TICK_METRICS] = unsafe { core::mem::zeroed() };
+        let (tick, controller) = (self.tick, self.arena.controller());
         for (reading, name) in readings.iter_mut().zip(controller.metrics()) {
-            *reading = match (self.source(name), books) {
-                (Some(Source::Own(value)), _) => Reading::value(value),
-                (Some(Source::Metered(measure)), Some(books)) => {
-                    books.read(measure).map_or(Reading::MISSING, |(value, ms)| Reading::value(value).window(ms))
-                }
-                _ => Reading::MISSING,
-            };
+            let found = self.source(name).and_then(|source| match source {
+                Source::Own(value) => Some((value, 0)),
+                Source::Metered(measure) => books?.read(measure),
+            });
+            if let Some((value, window_ms)) = found {
+                (reading.kind, reading.value, reading.window_ms) = (TRIMTAB_READING_VALUE, value, window_ms);
+            }
         }
-        let readings = readings.get(..controller.settings().metrics.into()).unwrap_or_default();
-        let mut observation = Observation::new((tick.now_us / 1000) as i64, tick.replicas, readings).ready(tick.ready);
-        observation.unix_ms = (tick.flags & TRIMTAB_HAS_UNIX_MS != 0).then_some(tick.unix_ms);
-        observation.admitted = books.and_then(|books| books.latest).map_or(1.0, |traffic| traffic.admitted());
-        with(&observation)
+        with(&trimtab_observation {
+            size: size_of::<trimtab_observation>() as u32,
+            reading_stride: size_of::<trimtab_reading>() as u32,
+            t_ms: (tick.now_us / 1000) as i64,
+            replicas: tick.replicas,
+            ready: tick.ready,
+            readings: readings.as_ptr(),
+            reading_count: usize::from(controller.settings().metrics).min(TRIMTAB_TICK_METRICS),
+            flags: tick.flags | TRIMTAB_HAS_ADMITTED,
+            status_replicas: 0,
+            unix_ms: tick.unix_ms,
+            admitted: books.and_then(|books| books.latest).map_or(1.0, |traffic| traffic.admitted()),
+            pods: core::ptr::null(),
+            pod_count: 0,
+        })
     }
 }
 
@@ -144,18 +157,18 @@ pub unsafe extern "C" fn trimtab_step_meter(
             let _ = write_text(message.cast(), size_of::<trimtab_message>(), core::ptr::null_mut(), &pieces);
             return TRIMTAB_BAD_OBSERVATION;
         }
-        report(message, || {
-            let (named, size) = (Named::new(controller, meter, tick)?, pointer::stated_size(decision)?);
+        let mut stepped = TRIMTAB_OK;
+        let status = report(message, || {
+            let (named, _) = (Named::new(controller, meter, tick)?, pointer::stated_size(decision)?);
             let shared = named.has_meter.then(|| crate::meter::open(meter)).transpose()?;
             let books = shared.map(|(_, slots)| Books::of_mut(meter).collect(slots, named.tick.now_us));
-            let mut arena = Arena::open(controller)?;
-            named.observe(books, |observation| {
-                let decided = arena.controller().step_into(observation, arena.latest_mut())?;
-                shared.inspect(|(gate, slots)| gate.publish(slots, decided.admit, decided.concurrency_limit));
-                decision.write(trimtab_decision::of(size, decided));
-                Ok::<_, Refusal>(())
-            })
-        })
+            stepped = named.observe(books, |observation| trimtab_step(controller, observation, decision, message));
+            if let (TRIMTAB_OK, Some((gate, slots)), Some(decided)) = (stepped, shared, named.arena.latest()) {
+                gate.publish(slots, decided.admit, decided.concurrency_limit);
+            }
+            Ok(())
+        });
+        if status == TRIMTAB_OK { stepped } else { status }
     }
 }
 
@@ -171,9 +184,12 @@ pub unsafe extern "C" fn trimtab_log_meter_step(
     length: *mut usize,
 ) -> trimtab_status {
     // SAFETY: the caller's pointers are null or valid, and nobody is collecting.
-    quietly(|| unsafe {
+    crate::message::quietly(|| unsafe {
         let named = Named::new(controller, meter, tick)?;
         let books = named.has_meter.then(|| Books::of(meter)).transpose()?;
-        named.observe(books, |seen| crate::stored::log_step(&named.arena, seen, buffer, capacity, length))
+        match named.observe(books, |seen| crate::stored::trimtab_log_step(controller, seen, buffer, capacity, length)) {
+            TRIMTAB_OK => Ok(()),
+            refusal => Err(refusal.into()),
+        }
     })
 }

@@ -33,6 +33,20 @@ impl Explanation<'_> {
         proposal.thresholds(&self.parts.core.policy.plan, self.decision.replicas)
     }
 
+    /// The index of the rule that the count comes from: the one with the floor or cap that applies, or else the one with
+    /// the largest proposal. A hold or a pause comes from no rule.
+    pub fn cause(&self) -> Option<usize> {
+        let Decision { reason, desired, rule, .. } = *self.decision;
+        let bound = match reason {
+            Reason::Held | Reason::Paused => return None,
+            Reason::Floor => "min",
+            Reason::Cap => "max",
+            _ => return rule.map(usize::from),
+        };
+        let sets_it = |rule: &Rule| rule.proposal().details().any(|figure| figure == (bound, desired.into()));
+        self.parts.active_rules().iter().position(sets_it).or(rule.map(usize::from))
+    }
+
     /// Explains an earlier decision, from the proposals and alerts that a binding kept of it.
     #[doc(hidden)]
     pub fn write(
@@ -110,5 +124,6 @@ const fn because(reason: Reason) -> &'static str {
         Reason::Panic => "a burst is within the stable window",
         Reason::NotDue => "the loop that would act is not due",
         Reason::Unready => "the ready replicas are full, and others are not ready",
+        Reason::Held => "an operator holds the count",
     }
 }

@@ -141,7 +141,8 @@ impl<M: Memory> Controller<M> {
         self.memory.parts().active_rules().iter().map(Rule::proposal)
     }
 
-    /// When `alert` began, on the host's clock, if the latest decision carries it.
+    /// When `alert` began, on the host's clock, if the latest decision carries it. That is not kept for
+    /// [`Alert::HeldTooLow`].
     pub fn alert_since(&self, alert: Alert) -> Option<i64> {
         self.memory.parts().core.state.alert_since(alert)
     }

@@ -1,7 +1,7 @@
 //! The pipeline.
 
 use crate::history::History;
-use crate::model::{Ballot, Context, Decision, Observation, State};
+use crate::model::{Ballot, Context, Decision, Observation, State, flag};
 use crate::peers::kubernetes;
 use crate::policy::Compiled;
 use crate::rules::Rule;
@@ -9,6 +9,7 @@ use crate::stages::bound::bound;
 use crate::stages::combine::combine;
 use crate::stages::decide::decide;
 use crate::stages::events;
+use crate::stages::hold::hold;
 use crate::stages::limit::limit;
 use crate::stages::observe::observe;
 use crate::stages::propose::propose;
@@ -41,6 +42,9 @@ pub(super) fn step(
             bound(plan, state, ballot, lowest, decision);
             kubernetes::note_metrics(plan, state, ballot, stabilized, decision);
         }
+    }
+    if observation.hold.is_some() || state.is(flag::HELD_AT_ZERO) {
+        hold(plan, state, history.highs, observation.hold, ballot, decision);
     }
     events::note_asked(plan, state, history.events, decision, ballot);
     zero::note_asked(plan, state, decision);

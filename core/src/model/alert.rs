@@ -29,10 +29,13 @@ named! {
         HistoryMerged = 10 "history_merged",
         /// Within the last hour, what a rule had learned was discarded, as after an edit that it does not apply to.
         LearningDiscarded = 11 "learning_discarded",
+        /// An operator holds the count, and the policy wants more.
+        HeldTooLow = 12 "held_too_low",
     }
 }
 
-pub(crate) const MAX_ALERTS: usize = Alert::ALL.len();
+/// The alerts whose beginning a controller remembers. Few hosts have holds, and all would pay for that one's word.
+pub(crate) const TIMED_ALERTS: usize = Alert::HeldTooLow as usize;
 
 /// A set of alerts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,7 +57,7 @@ impl Alerts {
 
     /// The alerts, in the order of their numbers.
     pub fn iter(self) -> impl Iterator<Item = Alert> {
-        (0..MAX_ALERTS as u32).filter_map(Alert::from_code).filter(move |&alert| self.contains(alert))
+        (0..Alert::ALL.len() as u32).filter_map(Alert::from_code).filter(move |&alert| self.contains(alert))
     }
 
     /// A bit for each alert, by its number.

@@ -55,6 +55,8 @@ named! {
         NotDue = 22 "not_due",
         /// The ready replicas are full and others are not ready, so the load is not known and the fleet does not shrink.
         Unready = 23 "unready",
+        /// An operator holds the count.
+        Held = 24 "held",
     }
 }
 
@@ -88,7 +90,7 @@ pub struct Decision {
     pub proposed: Option<u32>,
     /// The index of the rule that made that proposal.
     pub rule: Option<u8>,
-    /// When the window, limit, cooldown or idle time named by `reason` next lets go.
+    /// When the window, limit, cooldown, idle time or hold named by `reason` next lets go.
     pub until_ms: Option<i64>,
     /// Running, scaled to zero or paused.
     pub state: Workload,

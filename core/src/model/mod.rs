@@ -18,7 +18,7 @@ pub(crate) use build::{Build, Demands, Extent};
 pub use condition::{Condition, ConditionReason, Conditions};
 pub(crate) use context::Context;
 pub use decision::{Basis, Decision, Reason, Workload};
-pub use observation::{ForeignReadings, Observation, Phase, Pod, Reading};
+pub use observation::{ForeignReadings, Hold, Observation, Phase, Pod, Reading};
 pub(crate) use plan::{Direction, Idle, Limit, Plan, RingSizes, Select};
 pub(crate) use quirks::Quirks;
 pub(crate) use state::{Counts, END_OF_TIME, EPOCH, FLAPPING_DEAD_TIMES, Host, Moment, State, flag};

@@ -180,6 +180,15 @@ impl<'a> Readings<'a> {
     }
 }
 
+/// An operator's order to keep a count, whatever the policy and its bounds say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Hold {
+    /// The count to keep, or `None` for whatever count the fleet has.
+    pub replicas: Option<u32>,
+    /// When it ends, on the observation's clock.
+    pub until_ms: i64,
+}
+
 /// The fleet and its metrics at one moment.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
@@ -198,6 +207,8 @@ pub struct Observation<'a> {
     pub admitted: f64,
     /// Every replica's state. Per-replica readings then have one number for each.
     pub pods: Option<&'a [Pod]>,
+    /// The hold that is in force. The host keeps it, and gives it at every step.
+    pub hold: Option<&'a Hold>,
     readings: Readings<'a>,
 }
 
@@ -213,6 +224,7 @@ impl<'a> Observation<'a> {
             unix_ms: None,
             admitted: 1.0,
             pods: None,
+            hold: None,
             readings,
         }
     }
@@ -243,6 +255,9 @@ impl<'a> Observation<'a> {
     pub(crate) fn check(&self, metrics: usize) -> Result<(), Error> {
         if (self.replicas | self.ready | self.status_replicas.unwrap_or(0)) > MAX_COUNT {
             return refuse("replicas, ready and status_replicas: must be at most", MAX_COUNT as usize);
+        }
+        if self.hold.is_some_and(|hold| hold.replicas > Some(MAX_COUNT)) {
+            return refuse("hold: replicas must be at most", MAX_COUNT as usize);
         }
         if !(0.0..=1.0).contains(&self.admitted) {
             return refuse("admitted: must be from 0 to", 1);

@@ -5,7 +5,7 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::alert::{Alert, MAX_ALERTS};
+use super::alert::{Alert, TIMED_ALERTS};
 use super::plan::Plan;
 
 /// The controller's clock starts here, so that a time of 0 is both "never" and longer ago than any setting.
@@ -119,6 +119,8 @@ pub(crate) mod flag {
     pub const PAUSED: u32 = 2;
     /// The host has given calendar time.
     pub const CALENDAR: u32 = 4;
+    /// A hold took the count to zero, where it still is.
+    pub const HELD_AT_ZERO: u32 = 8;
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -128,7 +130,7 @@ pub(crate) struct State {
     pub last: Counts,
     pub host: Host,
     /// When each alert began, by its number.
-    pub alert_since: [i64; MAX_ALERTS],
+    pub alert_since: [i64; TIMED_ALERTS],
 }
 
 impl State {

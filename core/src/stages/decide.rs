@@ -26,7 +26,8 @@ pub(crate) fn decide(plan: &Plan, state: &mut State, ready: u32, ballot: &Ballot
 /// While capacity is short, lets in only what the ready replicas can serve.
 fn admit(plan: &Plan, ready: u32, ballot: &Ballot, decision: &mut Decision) {
     // Work that arrives at zero is held for the replica that it wakes, unless none will come.
-    let can_wake = decision.state != Workload::Paused && ballot.max.min(ballot.cap.max(ballot.min())) > 0;
+    let is_kept_at_zero = decision.desired == 0 && matches!(decision.reason, Reason::Paused | Reason::Held);
+    let can_wake = !is_kept_at_zero && ballot.max.min(ballot.cap.max(ballot.min())) > 0;
     if ready == 0 && can_wake && !decision.alerts.contains(Alert::WakeOverBudget) {
         return;
     }

@@ -1,4 +1,4 @@
-//! The stages of a step, in their order: observe, propose, combine, stabilize, limit, bound, decide.
+//! The stages of a step, in their order: observe, propose, combine, stabilize, limit, bound, hold, decide.
 
 mod alerts;
 pub(crate) mod bound;
@@ -6,6 +6,7 @@ pub(crate) mod clock;
 pub(crate) mod combine;
 pub(crate) mod decide;
 pub(crate) mod events;
+pub(crate) mod hold;
 pub(crate) mod limit;
 #[cfg(feature = "schedule")]
 mod multiple;

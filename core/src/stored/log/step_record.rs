@@ -2,7 +2,7 @@
 
 use super::STEP;
 use crate::error::{Error, ErrorKind};
-use crate::model::{Alerts, Conditions, Decision, ForeignReadings, Observation, Pod, Reading, Reason, Workload};
+use crate::model::{Alerts, Conditions, Decision, ForeignReadings, Hold, Observation, Pod, Reading, Reason, Workload};
 use crate::number::{MAX_COUNT, usable};
 use crate::record::{Fields, MALFORMED, Records, Writer, skip_unknown};
 use crate::stored::frame;
@@ -14,6 +14,7 @@ const ADMITTED: u16 = 4;
 const PODS: u16 = 5;
 const READING: u16 = 6;
 const DECISION: u16 = 7;
+const HOLD: u16 = 8;
 
 /// A reading's flags.
 const TIMED: u32 = 1;
@@ -23,7 +24,7 @@ const PARTIAL: u32 = 8;
 
 /// Stands for every unusable number, since NaN's bits differ between platforms.
 const MISSING: f64 = -1.0;
-/// Stands for a count that a decision does not have.
+/// Stands for a count that a decision or a hold does not have.
 const NO_COUNT: u32 = u32::MAX;
 
 const IMPOSSIBLE: Error = Error::new(ErrorKind::Corrupt, "the log holds a decision that no controller can make");
@@ -45,6 +46,11 @@ pub(super) fn write(writer: &mut Writer, observation: &Observation, decision: &D
         }
         if let Some(pods) = observation.pods {
             writer.record(PODS, &|writer| pods.iter().for_each(|pod| write_pod(writer, pod)));
+        }
+        if let Some(hold) = observation.hold {
+            let [low, high] = halves(hold.until_ms as u64);
+            let words = [low, high, hold.replicas.unwrap_or(NO_COUNT)];
+            write_record(writer, HOLD, words.map(u32::to_le_bytes).as_flattened());
         }
         for index in 0..observation.reading_count() {
             write_reading(writer, &observation.reading(index));
@@ -103,12 +109,11 @@ pub struct Step<'a> {
 
 impl<'a> Step<'a> {
     pub(super) fn read(records: Records<'a>) -> Result<Self, Error> {
-        records.filter(|(tag, _)| !(FLEET..=DECISION).contains(tag)).try_for_each(|(tag, _)| skip_unknown(tag))?;
+        records.filter(|(tag, _)| !(FLEET..=HOLD).contains(tag)).try_for_each(|(tag, _)| skip_unknown(tag))?;
         let (mut fleet, mut fields) =
             (find(records, FLEET).ok_or(MALFORMED)?, find(records, DECISION).ok_or(MALFORMED)?);
         let unknown =
             Error::new(ErrorKind::TooNew, "the log is from a later release: it has an unknown reason or state");
-        let optional = |count| Some(count).filter(|&count| count != NO_COUNT);
         let decision = Decision {
             t_ms: fleet.i64(),
             replicas: fleet.u32(),
@@ -159,6 +164,7 @@ impl<'a> Step<'a> {
         numbers.iter_mut().zip(stored).for_each(|(slot, number)| *slot = Fields(number).f64());
 
         let readings = Unpacked { records: self.records, numbers };
+        let hold = find(self.records, HOLD).map(|mut it| Hold { until_ms: it.i64(), replicas: optional(it.u32()) });
         let mut fleet = find(self.records, FLEET).ok_or(MALFORMED)?;
         let mut observation =
             Observation::new(fleet.i64(), fleet.u32(), &[]).with_foreign(&readings).ready(fleet.u32());
@@ -166,8 +172,13 @@ impl<'a> Step<'a> {
         observation.unix_ms = find(self.records, UNIX_MS).map(|mut fields| fields.i64());
         observation.admitted = find(self.records, ADMITTED).map_or(1.0, |mut fields| fields.f64());
         observation.pods = pod_fields.map(|_| &*pods);
+        observation.hold = hold.as_ref();
         Ok(visit(&observation))
     }
+}
+
+fn optional(count: u32) -> Option<u32> {
+    Some(count).filter(|&count| count != NO_COUNT)
 }
 
 /// Whether the answer is in the ranges that hosts rely on. The observation is checked when it is stepped.
