@@ -3,10 +3,12 @@
 //! A provider yields each workload's plain spec, and has it connected to sources and a target. The [`workload`] then
 //! takes turns by itself. docs/architecture.md has the layers.
 
+pub mod account;
 pub mod cli;
 pub mod fault;
 pub mod fleet;
 mod front_door;
+pub mod holds;
 pub mod io;
 #[cfg(feature = "kubernetes")]
 mod kubernetes;

@@ -45,7 +45,7 @@ kind: ClusterRole
 metadata:
   name: "trimtab"
 rules:
-  - {apiGroups: [trimtab.dev], resources: [autoscalers], verbs: [list, watch]}
+  - {apiGroups: [trimtab.dev], resources: [autoscalers], verbs: [list, watch, patch]}
   - {apiGroups: [trimtab.dev], resources: [autoscalers/status], verbs: [get, patch]}
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}

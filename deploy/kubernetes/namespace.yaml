@@ -47,7 +47,7 @@ metadata:
 rules:
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: ["trimtab"], verbs: [get, patch]}
-  - {apiGroups: [trimtab.dev], resources: [autoscalers], verbs: [list, watch]}
+  - {apiGroups: [trimtab.dev], resources: [autoscalers], verbs: [list, watch, patch]}
   - {apiGroups: [trimtab.dev], resources: [autoscalers/status], verbs: [get, patch]}
   - {apiGroups: ["*"], resources: ["*/scale"], verbs: [get, patch]}
   - {apiGroups: [""], resources: [pods], verbs: [list, watch]}

@@ -146,3 +146,26 @@ tests:
         eval_time: 3m
         exp_samples:
           - {labels: '{alertname="TrimtabDown"}', value: 1}
+  - name: holds, of which one is too low and one goes on under a new leader, and a forgotten shadow
+    interval: 1m
+    input_series:
+      - {series: 'up{job="trimtabd"}', values: 1x1500}
+      - {series: 'trimtab_workload_info{workload="low",mode="act"}', values: 1x10}
+      - {series: 'trimtab_interval_seconds{workload="low"}', values: 600x10}
+      - {series: 'trimtab_last_decision_timestamp_seconds{workload="low"}', values: 0x10}
+      - {series: 'trimtab_alert{workload="low",alert="held_too_low"}', values: 1x10}
+      - {series: 'trimtab_alert{workload="shade",alert="held_too_low"}', values: 1x10}
+      - {series: 'trimtab_alert{workload="shade",alert="shadow_forgotten"}', values: 1x10}
+      - {series: 'trimtab_hold_end_timestamp_seconds{workload="low",instance="a"}', values: 3600x60}
+      - {series: 'trimtab_hold_end_timestamp_seconds{workload="long",instance="a"}', values: 200000x700 stale}
+      - {series: 'trimtab_hold_end_timestamp_seconds{workload="long",instance="b"}', values: _x702 200000x790}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 3m
+        exp_samples:
+          - {labels: '{alertname="TrimtabHeldTooLow",workload="low"}', value: 1}
+          - {labels: '{alertname="TrimtabShadowForgotten",workload="shade"}', value: 1}
+      - {expr: *firing, eval_time: 23h, exp_samples: []}
+      - expr: *firing
+        eval_time: 24h5m
+        exp_samples: [{labels: '{alertname="TrimtabHeldLong",workload="long"}', value: 1}]

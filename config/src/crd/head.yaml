@@ -27,6 +27,7 @@ spec:
         - {name: Budget left, type: string, jsonPath: .status.objective.budgetLeft}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Updated, type: date, jsonPath: .status.lastUpdateTime, priority: 1}
+        - {name: Hold, type: string, jsonPath: .status.hold, priority: 1}
         - {name: Alerts, type: string, jsonPath: .status.alerts, priority: 1}
         - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1}
       schema:

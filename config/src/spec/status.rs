@@ -27,6 +27,8 @@ pub struct Status {
     /// Which rule asked for what, and what changed it.
     pub explanation: Option<String>,
     pub alerts: Vec<String>,
+    /// The hold that is in force, from the annotation trimtab.dev/hold.
+    pub hold: Option<String>,
     pub objective: Option<Objective>,
     /// What the modelled fleet and the real one have cost since the Autoscaler went into shadow.
     pub shadow: Option<Shadow>,
@@ -39,7 +41,7 @@ pub struct Status {
     /// Accepted, Acting and Ready.
     #[schemars(extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
-    /// The last good spec and the snapshots, from which a new leader goes on.
+    /// The last good spec, the snapshots and the recent past, from which a new leader goes on.
     pub saved: Saved,
 }
 
@@ -98,4 +100,12 @@ pub struct Saved {
     /// The modelled fleet's.
     #[schemars(extend("format" = "byte"))]
     pub shadow: Option<String>,
+    /// The last 50 changes with their explanations, as JSON in zlib's format. `trimtabd why` reads them.
+    #[schemars(extend("format" = "byte"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changes: Option<String>,
+    /// A day of counts and readings, for the page.
+    #[schemars(extend("format" = "byte"))]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub history: Option<String>,
 }

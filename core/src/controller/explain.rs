@@ -34,11 +34,13 @@ impl Explanation<'_> {
     }
 
     /// The index of the rule that the count comes from: the one with the floor or cap that applies, or else the one with
-    /// the largest proposal. A hold or a pause comes from no rule.
+    /// the largest proposal. There is none for a hold, a pause, or a count that was out of bounds.
     pub fn cause(&self) -> Option<usize> {
-        let Decision { reason, desired, rule, .. } = *self.decision;
+        let Decision { reason, replicas, desired, rule, .. } = *self.decision;
         let bound = match reason {
             Reason::Held | Reason::Paused => return None,
+            Reason::Minimum if desired > replicas => return None,
+            Reason::Maximum if desired < replicas => return None,
             Reason::Floor => "min",
             Reason::Cap => "max",
             _ => return rule.map(usize::from),

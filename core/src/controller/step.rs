@@ -43,7 +43,7 @@ pub(super) fn step(
             kubernetes::note_metrics(plan, state, ballot, stabilized, decision);
         }
     }
-    if observation.hold.is_some() || state.is(flag::HELD_AT_ZERO) {
+    if cfg!(feature = "hold") && (observation.hold.is_some() || state.is(flag::HELD_AT_ZERO)) {
         hold(plan, state, history.highs, observation.hold, ballot, decision);
     }
     events::note_asked(plan, state, history.events, decision, ballot);

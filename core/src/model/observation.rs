@@ -2,7 +2,7 @@
 
 use crate::error::{Error, ErrorKind};
 use crate::named::named;
-use crate::number::MAX_COUNT;
+use crate::number::{MAX_COUNT, usable};
 
 /// One metric at one step. NaN, infinite and negative numbers are missing.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +52,16 @@ impl<'a> Reading<'a> {
     #[must_use]
     pub const fn partial(self, partial: bool) -> Self {
         Self { partial, ..self }
+    }
+
+    /// One number to show for it: of a list, the mean, as a share of the requests if it has those.
+    #[doc(hidden)]
+    pub fn mean(&self) -> Option<f64> {
+        let values = self.each.unwrap_or(core::slice::from_ref(&self.value)).iter().enumerate();
+        let shares =
+            values.filter(|(_, value)| usable(**value)).map(|(at, it)| it / self.requests.get(at).unwrap_or(&1.0));
+        let (sum, count) = shares.filter(|&share| usable(share)).fold((0.0, 0.0), |(sum, n), it| (sum + it, n + 1.0));
+        Some(sum / count).filter(|&mean| usable(mean))
     }
 
     /// The number, the numbers for each replica, and the time.
@@ -256,7 +266,10 @@ impl<'a> Observation<'a> {
         if (self.replicas | self.ready | self.status_replicas.unwrap_or(0)) > MAX_COUNT {
             return refuse("replicas, ready and status_replicas: must be at most", MAX_COUNT as usize);
         }
-        if self.hold.is_some_and(|hold| hold.replicas > Some(MAX_COUNT)) {
+        if !cfg!(feature = "hold") && self.hold.is_some() {
+            return Err(Error::new(ErrorKind::Observation, "hold: is not in this build"));
+        }
+        if cfg!(feature = "hold") && self.hold.is_some_and(|hold| hold.replicas > Some(MAX_COUNT)) {
             return refuse("hold: replicas must be at most", MAX_COUNT as usize);
         }
         if !(0.0..=1.0).contains(&self.admitted) {

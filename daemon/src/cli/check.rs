@@ -11,6 +11,7 @@ use trimtab_config::spec::{Autoscaler, Commands, Http, Target, Workload};
 
 use super::{UNMODELLED, print};
 use crate::fault::Fault;
+use crate::holds::{Holds, Order};
 use crate::io::clock;
 use crate::io::command::Program;
 use crate::io::journal::printable;
@@ -60,7 +61,12 @@ pub async fn run(options: Options) -> Result<ExitCode, String> {
         return valid();
     }
     let state = Folder::look_at(&settings.state.unwrap_or_default(), settings.limits);
-    let checks = workloads.into_iter().map(|(stem, definition)| check(definition, state.store(&stem), &folder));
+    let holds = Holds::default();
+    drop(state.follow_holds(holds.clone()));
+    let checks = workloads.into_iter().map(|(stem, definition)| {
+        let order = holds.get(&definition.name);
+        check(definition, state.store(&stem), order, &folder)
+    });
     print_all(checks).await
 }
 
@@ -162,8 +168,13 @@ impl Report {
     }
 }
 
-async fn check(mut definition: Definition, store: Box<dyn Store>, folder: &Arc<Path>) -> Result<Report, String> {
-    let run = workload::dry_run(&mut definition, store).await.map_err(|error| error.to_string())?;
+async fn check(
+    mut definition: Definition,
+    store: Box<dyn Store>,
+    order: Order,
+    folder: &Arc<Path>,
+) -> Result<Report, String> {
+    let run = workload::dry_run(&mut definition, store, order).await.map_err(|error| error.to_string())?;
     let mut report = Report::new(&definition.name, &definition.spec);
     if let Some(fault) = run.state {
         report.line(&format!("state: warning: deciding afresh: {}", fault.in_full()));

@@ -2,9 +2,15 @@
 
 mod check;
 mod compile;
+mod hold;
 mod init;
+#[cfg(feature = "kubernetes")]
+mod remote;
 mod run;
 mod status;
+mod subject;
+mod time;
+mod why;
 
 use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
@@ -25,6 +31,12 @@ enum Command {
     Check(check::Options),
     /// Print a running daemon's workloads as a table
     Status(status::Options),
+    /// Explain the decision that was in force at a time, and the last change before it
+    Why(why::Options),
+    /// Freeze a workload's count, or pin it, for an hour or a given time
+    Hold(hold::Options),
+    /// End a hold early
+    Release(subject::Options),
     /// Write a native policy as stored bytes or a C header
     Compile(compile::Options),
     /// Print the definition of the Autoscaler resource
@@ -45,6 +57,9 @@ pub fn main() -> ExitCode {
             Command::Run(options) => return run::run(options, runtime),
             Command::Check(options) => runtime.block_on(check::run(options)),
             Command::Status(options) => runtime.block_on(status::run(options)),
+            Command::Why(options) => runtime.block_on(why::run(options)),
+            Command::Hold(options) => runtime.block_on(hold::hold(options)),
+            Command::Release(options) => runtime.block_on(hold::release(options)),
             Command::Compile(options) => compile::run(&options),
             #[cfg(feature = "kubernetes")]
             Command::Crd => print(trimtab_config::crd()).map(|()| ExitCode::SUCCESS),

@@ -3,11 +3,12 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
+use jiff::tz::TimeZone;
 use serde_json::Value;
 use trimtab_config::HumanDuration;
 use trimtab_config::spec::{DEFAULT_LISTEN, Http};
 
-use super::{UNMODELLED, print};
+use super::{UNMODELLED, print, time};
 use crate::io::Pools;
 use crate::io::http::Endpoint;
 use crate::io::journal::printable;
@@ -97,9 +98,18 @@ fn notes(workload: &Value, explain: bool) -> Vec<String> {
     let mut notes: Vec<_> = problems.map(|(place, problem)| format!("{place}: error: {}", cell(problem))).collect();
     if let Ok(objective) = serde_json::from_value::<Attainment>(workload["objective"].clone()) {
         let met =
-            objective.in_words().map(|(achieved, left)| format!("{achieved} achieved, with {left} of the budget left"));
+            objective.in_words().zip(objective.budget_left).map(|((achieved, in_words), left)| match left < 0.0 {
+                true => format!(
+                    "{achieved} achieved, with the budget spent {:.1} times",
+                    ((1.0 - left) * 10.0).ceil() / 10.0
+                ),
+                false => format!("{achieved} achieved, with {in_words} of the budget left"),
+            });
         notes.push(format!("objective {}: {}", objective.stated, met.as_deref().unwrap_or("no requests counted yet")));
         notes.extend(objective.note.map(|note| format!("warning: {note}")));
+    }
+    if let Some(until_unix_ms) = workload["hold"]["until_unix_ms"].as_i64() {
+        notes.push(format!("held until {}", time::shown(until_unix_ms, &TimeZone::system())));
     }
     notes.extend(shadow_cost(&workload["shadow"]));
     if let Some(full @ 1..) = workload["shadow"]["saturated_seconds"].as_f64().map(|seconds| seconds as u64) {

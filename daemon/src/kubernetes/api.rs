@@ -114,6 +114,11 @@ impl Permit<'_> {
     /// A merge patch, which is refused unless the object is still at `version`.
     pub async fn patch<T: DeserializeOwned>(self, path: &str, version: &str, mut patch: Value) -> Result<T, Failure> {
         patch["metadata"]["resourceVersion"] = version.into();
+        self.patch_any(path, patch).await
+    }
+
+    /// A merge patch of whichever version there is.
+    pub async fn patch_any<T: DeserializeOwned>(self, path: &str, patch: Value) -> Result<T, Failure> {
         let body = patch.to_string();
         drop(patch);
         self.write(Method::PATCH, path, body).await

@@ -1,10 +1,14 @@
 //! An Autoscaler as a watch gave it, and what the controller has made of it.
 
 use serde_json::value::RawValue;
-use trimtab_config::spec::Mode;
 use trimtab_config::spec::status::Status;
+use trimtab_config::spec::{API_VERSION, HOLD_ANNOTATION, Mode};
 
 use super::watch::Object;
+
+pub fn path(namespace: &str, name: &str) -> String {
+    format!("/apis/{API_VERSION}/namespaces/{namespace}/autoscalers/{name}")
+}
 
 /// Its parts stay text, so that no content can break the watch for the others.
 pub struct Autoscaler {
@@ -13,6 +17,7 @@ pub struct Autoscaler {
     pub generation: i64,
     pub created_s: i64,
     pub spec: Box<str>,
+    pub hold: Option<String>,
     status: Option<Box<RawValue>>,
 }
 
@@ -24,6 +29,7 @@ impl Autoscaler {
             generation: metadata.generation?,
             created_s: metadata.creation_timestamp?.0.as_second(),
             spec: spec.map_or_else(|| "{}".into(), Into::into),
+            hold: metadata.annotations.and_then(|mut all| all.remove(HOLD_ANNOTATION)),
             status,
         })
     }

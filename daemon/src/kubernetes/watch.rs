@@ -11,6 +11,7 @@ use kube::runtime::watcher::{self, Event};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
 use tokio::time::Instant;
+use trimtab_config::spec::HOLD_ANNOTATION;
 
 use super::Cluster;
 use super::api::{Backoff, Failure};
@@ -61,13 +62,21 @@ pub struct Object<Spec, Status> {
 fn trimmed<'de, D: Deserializer<'de>>(deserializer: D) -> Result<ObjectMeta, D::Error> {
     use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 
+    /// Other annotations can be large, such as kubectl's copy of the whole object.
+    #[derive(Deserialize)]
+    struct Annotations {
+        #[serde(rename = "trimtab.dev/hold")]
+        hold: Option<String>,
+    }
+
     macro_rules! only {
         ($($field:ident: $kind:ty),*) => {{
             #[derive(Deserialize)]
             #[serde(rename_all = "camelCase")]
-            struct Trimmed { $($field: Option<$kind>),* }
-            let Trimmed { $($field),* } = Trimmed::deserialize(deserializer)?;
-            Ok(ObjectMeta { $($field,)* ..ObjectMeta::default() })
+            struct Trimmed { annotations: Option<Annotations>, $($field: Option<$kind>),* }
+            let Trimmed { annotations, $($field),* } = Trimmed::deserialize(deserializer)?;
+            let annotations = annotations.and_then(|it| it.hold).map(|hold| [(HOLD_ANNOTATION.into(), hold)].into());
+            Ok(ObjectMeta { annotations, $($field,)* ..ObjectMeta::default() })
         }};
     }
     only!(

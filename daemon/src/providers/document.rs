@@ -42,6 +42,11 @@ impl Document {
         outcome.map_err(|error| format!("{}: {error}", self.path.display()))
     }
 
+    /// `node` is its one mapping.
+    pub fn workloads(&self, node: &Node) -> Result<(Settings, Vec<(String, spec::Workload)>), Error> {
+        spec::File::workloads(node, &|path: &str| content(&self.folder.join(path)))
+    }
+
     fn resolve(&self, given: Settings) -> Result<Settings, Error> {
         let address = |listen: String| {
             let problem = format!("must be an address and a port, such as {}", spec::DEFAULT_LISTEN);
@@ -54,7 +59,7 @@ impl Document {
     }
 }
 
-pub fn content(path: &Path) -> Result<Vec<u8>, Error> {
+fn content(path: &Path) -> Result<Vec<u8>, Error> {
     file::read(path, MAX_FILE_BYTES).map_err(|error| Error::new(error.to_string()))
 }
 

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use trimtab_config::spec::{self, Settings, Target};
+use trimtab_config::spec::{Settings, Target};
 use trimtab_config::{Error, Under};
 
 use super::connect::Connector;
-use super::document::{Document, content};
+use super::document::Document;
 use super::signals::Request;
 use super::{Host, Provider, server_socket};
 use crate::io::journal;
@@ -29,8 +29,7 @@ pub struct File {
 impl Provider for File {
     fn load(document: Document) -> Result<(Settings, Self), String> {
         let (settings, (mut workloads, mut sockets)) = document.read(|node| {
-            let policy = |path: &str| content(&document.folder.join(path));
-            let (settings, specs) = spec::File::workloads(node, &policy)?;
+            let (settings, specs) = document.workloads(node)?;
             let (mut connector, mut workloads, mut sockets) = (Connector::new(document.folder.clone()), vec![], vec![]);
             for (name, spec) in specs {
                 let field = format!("workloads.{name}");
@@ -62,6 +61,7 @@ impl Provider for File {
     async fn run(self, host: Host) -> Result<Option<Upgrade>, String> {
         let Host { settings, folder, mut registry, view, mut signals, mut listeners, program, server } = host;
         let (path, folder) = (self.path.clone(), folder.ok_or("state: is required")?);
+        tokio::spawn(folder.follow_holds(registry.holds.clone()));
         self.apply(&mut registry, &folder, &mut listeners)?;
         let obey = async |request| {
             if request == Request::Upgrade {

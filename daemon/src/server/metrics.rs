@@ -68,6 +68,11 @@ const FAMILIES: &[(&str, &str, Samples)] = &[
         "The proxies that answer.",
         One(|status| Some(status.proxies.as_ref()?.each.iter().filter(|proxy| proxy.answers).count() as f64)),
     ),
+    (
+        "hold_end_timestamp_seconds",
+        "When the hold that is in force ends.",
+        One(|status| Some(status.hold?.until_unix_ms as f64 / 1000.0)),
+    ),
     ("min_replicas", "The policy's minimum.", One(|status| setting(status, status.min))),
     ("max_replicas", "The policy's maximum.", One(|status| setting(status, status.max))),
     ("interval_seconds", "The policy's interval.", One(|status| Some(setting(status, status.interval_ms)? / 1000.0))),

@@ -13,6 +13,7 @@ use trimtab::Decision;
 use super::files::Files;
 use super::latest::{self, Mark};
 use super::{Record, Recorded, Saved, Store};
+use crate::account::{Changes, replay};
 use crate::fault::Fault;
 use crate::io::blocking::{Limiter, lock};
 
@@ -121,6 +122,18 @@ impl Store for FileStore {
 
     fn last_logged(&mut self) -> BoxFuture<'_, Option<Decision>> {
         Box::pin(async { self.with_files(|files| Ok(files.last_logged())).await.ok().flatten() })
+    }
+
+    fn history(&mut self) -> BoxFuture<'_, Vec<u8>> {
+        Box::pin(async { self.with_files(Files::history).await.unwrap_or_default() })
+    }
+
+    fn changes(&self) -> Option<Changes> {
+        let files = self.files.clone();
+        Some(Arc::new(move || {
+            let log = files.whole_log().map_err(|error| format!("cannot read the log: {error}"))?;
+            Ok(replay::moment(&log, i64::MAX).changes)
+        }))
     }
 
     fn record(&mut self, record: Record) -> BoxFuture<'_, Recorded> {

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, Mutex};
@@ -12,13 +13,14 @@ use trimtab_config::spec::Limits;
 use super::latest::{self, Mark};
 use super::log::{self, Log};
 use super::{Record, Saved, State};
+use crate::account::replay;
 use crate::io::blocking::{Limiter, lock};
 use crate::io::clock;
 use crate::io::file::{self, if_present};
 
 const MAX_STATE_BYTES: usize = 16 << 20;
-const SUFFIXES: [&str; 8] =
-    ["snapshot", "snapshot.new", "snapshot.refused", "shadow", "shadow.new", "latest", "log", "log.1"];
+const SUFFIXES: [&str; 9] =
+    ["snapshot", "snapshot.new", "snapshot.refused", "shadow", "shadow.new", "latest", "log", "log.1", "history"];
 
 /// What all the workloads of a folder share.
 pub struct Disk {
@@ -99,8 +101,19 @@ impl Files {
 
     pub fn last_logged(&self) -> Option<Decision> {
         let max_bytes = lock(&self.disk.limits).log_bytes as usize;
-        let last = |suffix| log::last_decision(&file::read(&self.path(suffix), max_bytes.max(MAX_STATE_BYTES)).ok()?);
+        let last = |suffix| {
+            let log = file::read(&self.path(suffix), max_bytes.max(MAX_STATE_BYTES)).ok()?;
+            Some(replay::last_step(&log)?.decision())
+        };
         if self.is_current.load(Ordering::Relaxed) { None } else { last("log").or_else(|| last("log.1")) }
+    }
+
+    pub fn whole_log(&self) -> io::Result<Vec<u8>> {
+        log::read(&self.path("log"))
+    }
+
+    pub fn history(&self) -> io::Result<Vec<u8>> {
+        file::read(&self.path("history"), MAX_STATE_BYTES)
     }
 
     pub fn write(&self, record: &Record, follows: Option<[Mark; 2]>) -> io::Result<()> {
@@ -112,6 +125,11 @@ impl Files {
             }
             Ok(())
         });
+        if let Some(history) = &record.history {
+            // In place, as `NAME.latest` is. Only the page would miss it, and any fault shows in the other files too.
+            let file = File::options().write(true).create(true).truncate(false).open(self.path("history"));
+            let _ = file.and_then(|file| file.write_all_at(history, 0));
+        }
         let (mut log, max_bytes) = (lock(&self.log), lock(&self.disk.limits).log_bytes);
         if record.begins_segment {
             log.interrupt();

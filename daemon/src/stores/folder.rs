@@ -13,11 +13,14 @@ use super::Store;
 use super::claim::Claim;
 use super::file_store::FileStore;
 use super::files::{Disk, Files};
+use super::hold_files::HoldFiles;
+use crate::holds::Holds;
 use crate::io::blocking::lock;
 use crate::io::{journal, names};
 
 /// File systems allow 255 bytes, and the longest suffix is `.snapshot.refused`.
 const MAX_STEM_BYTES: usize = 230;
+const HOLDS_EVERY: Duration = Duration::from_millis(500);
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 
 pub struct Folder {
@@ -55,6 +58,39 @@ impl Folder {
                 Ok(false) | Err(_) => {}
             }
         }
+    }
+
+    /// Reads the holds now, and gives what goes on doing so. While they cannot be read, the known ones stand.
+    pub fn follow_holds(&self, holds: Holds) -> impl Future<Output = ()> + use<> {
+        let (mut files, mut was_failing) = (HoldFiles::new(&self.path), false);
+        let mut read = move || match files.news() {
+            Ok(news) => {
+                was_failing = false;
+                news.into_iter().for_each(|orders| holds.set_all(orders));
+            }
+            Err(error) if !std::mem::replace(&mut was_failing, true) => {
+                journal::note(format_args!("state: error: cannot read the holds: {error}"));
+            }
+            Err(_) => {}
+        };
+        read();
+        async move {
+            loop {
+                tokio::time::sleep(HOLDS_EVERY).await;
+                let Ok(again) = tokio::task::spawn_blocking(move || (read(), read).1).await else { return };
+                read = again;
+            }
+        }
+    }
+
+    /// A workload's decision log. It blocks.
+    pub fn log(&self, stem: &str) -> io::Result<Vec<u8>> {
+        Files::new(self.disk.clone(), self.path.join(stem)).whole_log()
+    }
+
+    /// Whether a daemon has claimed it.
+    pub fn is_in_use(&self) -> bool {
+        fs::File::open(&self.path).is_ok_and(|folder| folder.try_lock_shared().is_err())
     }
 
     pub fn set_limits(&self, limits: Limits) {

@@ -1,11 +1,11 @@
 //! A decision log in two files, which together stay within a size.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use trimtab::Decision;
-use trimtab::log::{Entry, Reader};
+use crate::io::file::if_present;
 
 #[derive(Default)]
 pub struct Log {
@@ -44,14 +44,12 @@ impl Log {
     }
 }
 
-pub fn last_decision(log: &[u8]) -> Option<Decision> {
-    let (mut reader, mut last) = (Reader::new(log), None);
-    while let Some(entry) = reader.next() {
-        match entry {
-            Ok(Entry::Step(step)) => last = Some(step.decision()),
-            Ok(_) => {}
-            Err(_) => reader.skip_segment(),
-        }
-    }
-    last
+/// Both files, the older first. The newer is opened first, so that a rotation meanwhile loses nothing.
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let (newer, older) = (if_present(File::open(path))?, if_present(File::open(path.with_added_extension("1")))?);
+    let inode = |file: &Option<File>| Some(file.as_ref()?.metadata().ok()?.ino());
+    let older = if inode(&older) == inode(&newer) { None } else { older };
+    let mut log = Vec::new();
+    older.iter().chain(&newer).try_for_each(|mut file| file.read_to_end(&mut log).map(drop))?;
+    Ok(log)
 }

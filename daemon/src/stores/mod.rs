@@ -4,13 +4,16 @@ mod claim;
 mod file_store;
 mod files;
 mod folder;
+mod hold_files;
 mod latest;
 mod log;
 
 pub use folder::Folder;
 use futures_util::future::BoxFuture;
+pub use hold_files::HoldFiles;
 use trimtab::Decision;
 
+use crate::account::{Account, Changes};
 use crate::fault::Fault;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +43,10 @@ pub struct Record {
     pub shrinks: bool,
     /// Whether that is to zero, which such a restart would take for a person's pause.
     pub idles: bool,
+    /// Of a decision that may change the count, or begin or end a hold. It is for a store that has no log.
+    pub account: Option<Box<Account>>,
+    /// The day of history, now and then.
+    pub history: Option<Vec<u8>>,
 }
 
 /// How a record fared.
@@ -81,6 +88,15 @@ pub trait Store: Send {
     /// The last decision in the log, if what was loaded may be older or of another fleet.
     fn last_logged(&mut self) -> BoxFuture<'_, Option<Decision>> {
         Box::pin(async { None })
+    }
+
+    /// The latest day of history that a record had, or nothing.
+    fn history(&mut self) -> BoxFuture<'_, Vec<u8>> {
+        Box::pin(async { Vec::new() })
+    }
+
+    fn changes(&self) -> Option<Changes> {
+        None
     }
 
     /// Returns soon even if the store is slow, since the decision waits on it.

@@ -10,6 +10,7 @@ use super::engine::Engine;
 use super::status::Status;
 use crate::fault::Fault;
 use crate::fleet::Fleet;
+use crate::holds::Order;
 use crate::io::clock;
 use crate::sources::{Answer, Readings};
 use crate::stores::{Recorded, Store};
@@ -23,7 +24,7 @@ pub struct DryRun {
     pub status: Status,
 }
 
-pub async fn dry_run(definition: &mut Definition, mut store: Box<dyn Store>) -> Result<DryRun, Error> {
+pub async fn dry_run(definition: &mut Definition, mut store: Box<dyn Store>, order: Order) -> Result<DryRun, Error> {
     const BETWEEN_READS: Duration = Duration::from_secs(1);
     let (mut status, mut lasting) = (Status::new(&definition.name, false), Lasting::default());
     let (mut engine, damage) = Engine::start(clock::now(), &definition.spec, store.load().await, &mut status)?;
@@ -36,6 +37,7 @@ pub async fn dry_run(definition: &mut Definition, mut store: Box<dyn Store>) -> 
         (readings, fleet) = definition.read(&mut lasting, clock::now, engine.commanded, 0, false).await;
     }
     engine.adapt(clock::now(), definition, &mut status);
+    engine.obey(clock::now(), order, &mut status);
     if let Some((_, pending)) = engine.turn(clock::now(), &readings, &fleet, &mut status) {
         engine.recorded(pending, &Recorded::from(Ok(())), &mut status);
     }

@@ -3,10 +3,11 @@
 use trimtab::log::{self, Event};
 use trimtab::meter::Patience;
 use trimtab::sim::Shadow;
-use trimtab::{Alert, Controller, Decision, Error, Heap, Observation, Reading, Resume, Workload};
+use trimtab::{Alert, Controller, Decision, Error, Heap, Hold, Observation, Reading, Resume, Workload};
 use trimtab_config::spec::{self, Mode, Target};
 
 use super::uptake::Uptake;
+use crate::account::{Account, Sieve};
 use crate::fault::Fault;
 use crate::fleet::Fleet;
 use crate::io::clock::Now;
@@ -40,6 +41,11 @@ pub struct Engine {
     patience: Option<Patience>,
     /// Why the stored state has yet to be read.
     pub unread: Option<Fault>,
+    /// The operator's hold at this turn.
+    pub(super) hold: Option<Hold>,
+    /// The most that a hold may pin. The daemon's own workers have ports for no more than the policy's maximum.
+    pub(super) room: u32,
+    sieve: Sieve,
     /// Log entries that wait for the next record.
     events: Vec<u8>,
     /// The latest count that was commanded, until it is ready.
@@ -79,6 +85,7 @@ impl Engine {
         };
         let (settings, (uptake, unread, events, awaited)) = (controller.settings(), Default::default());
         let (has_commanded, commanded) = (commanded.is_some(), commanded.unwrap_or(settings.min).min(settings.max));
+        let room = if keeper == Keeper::Daemon { settings.max } else { u32::MAX };
         Ok(Self {
             controller,
             shadow,
@@ -89,6 +96,9 @@ impl Engine {
             admission: (1.0, None),
             patience: spec.sheds().then(Patience::default),
             unread,
+            hold: None,
+            room,
+            sieve: Sieve::default(),
             events,
             awaited,
             begins_segment: true,
@@ -107,6 +117,7 @@ impl Engine {
     /// Takes over what `earlier` knew of the fleet, beside its controller.
     pub(super) fn follow(&mut self, earlier: &Self) {
         (self.events, self.awaited, self.unread) = (earlier.events.clone(), earlier.awaited, earlier.unread.clone());
+        self.sieve = earlier.sieve;
         if (self.keeper, self.shadow.is_some()) == (earlier.keeper, earlier.shadow.is_some()) {
             (self.commanded, self.has_commanded) = (earlier.commanded, earlier.has_commanded);
             self.uptake = earlier.uptake.clone();
@@ -132,6 +143,9 @@ impl Engine {
 
     /// What the rules ask of a fleet whose count nobody knows, if they have every reading. It changes nothing.
     pub(super) fn first_count(&self, now: Now, answers: &Readings, fleet: &Fleet) -> Option<u32> {
+        if let Some(Hold { replicas: Some(pinned), .. }) = self.hold {
+            return Some(pinned);
+        }
         let listed = self.controller.metrics().filter_map(|metric| match &answers.get(metric)?.value {
             Value::Each(values) => Some(values.len() as u32),
             _ => None,
@@ -162,6 +176,9 @@ impl Engine {
             observation = shadow.observe(&observation, &mut modelled)?;
         }
 
+        let hold = self.hold;
+        observation.hold = hold.as_ref();
+
         if !std::mem::replace(&mut self.knows_fleet, true) && fleet.requested == 0 && fleet.zero_is_deliberate {
             self.controller.found_at_zero();
         }
@@ -179,7 +196,9 @@ impl Engine {
             self.commanded = fleet.requested;
         }
         let shrinks = self.shadow.is_none() && decision.desired < decision.replicas;
-        Ok((decision, Record { shrinks, idles: shrinks && decision.desired == 0, ..self.record(before) }))
+        let account =
+            self.sieve.passes(&decision).then(|| Account::new(&self.controller, &observation, &decision).into());
+        Ok((decision, Record { shrinks, idles: shrinks && decision.desired == 0, account, ..self.record(before) }))
     }
 
     pub(super) fn command(&mut self, now: Now, count: u32) {
@@ -195,7 +214,16 @@ impl Engine {
     fn record(&mut self, before: Controller<Heap>) -> Record {
         let segment = Box::new(move || stored(log::segment_len(&before), |room| log::segment(&before, room)));
         let (begins_segment, entries) = (std::mem::take(&mut self.begins_segment), std::mem::take(&mut self.events));
-        Record { segment, begins_segment, entries, state: self.state(), shrinks: false, idles: false }
+        Record {
+            segment,
+            begins_segment,
+            entries,
+            state: self.state(),
+            shrinks: false,
+            idles: false,
+            account: None,
+            history: None,
+        }
     }
 
     fn log_event(&mut self, now: Now, event: Event, count: u32) {

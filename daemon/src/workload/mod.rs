@@ -3,6 +3,7 @@
 //! [`Engine`] holds the rules of a turn, and reads no clock and does no I/O. The task around it does both.
 
 mod attainment;
+mod decided;
 mod definition;
 mod dry_run;
 mod engine;
@@ -16,10 +17,11 @@ mod turn;
 mod uptake;
 
 pub use attainment::Attainment;
+pub use decided::Decided;
 pub use definition::{Definition, TargetKind};
 pub use dry_run::dry_run;
 pub use engine::Engine;
 pub use registry::Registry;
-pub use status::{Decided, Part, Shadowed, Status};
+pub use status::{Part, Shadowed, Status};
 pub use status_map::StatusMap;
 pub use turn::Pending;

@@ -14,6 +14,7 @@ use super::inbox::{Edit, Inbox, Sender};
 use super::status::Status;
 use super::status_map::StatusMap;
 use super::task::Task;
+use crate::holds::Holds;
 use crate::io::clock::Clock;
 use crate::io::journal;
 use crate::stores::Store;
@@ -35,6 +36,7 @@ struct Handle {
 pub struct Registry {
     handles: BTreeMap<String, Handle>,
     pub statuses: StatusMap,
+    pub holds: Holds,
     pub(crate) crews: Arc<Crews>,
     clock: Clock,
     verbose: bool,
@@ -42,7 +44,7 @@ pub struct Registry {
 
 impl Registry {
     pub fn new(statuses: StatusMap, clock: Clock, verbose: bool) -> Self {
-        Self { handles: BTreeMap::new(), statuses, crews: Arc::default(), clock, verbose }
+        Self { handles: BTreeMap::new(), statuses, holds: Holds::default(), crews: Arc::default(), clock, verbose }
     }
 
     /// Starts each workload, or edits the one of its name. Each that is new or has a new spec soon takes a turn.
@@ -66,13 +68,15 @@ impl Registry {
         let (earlier, inbox) = (self.handles.remove(&name).map(|earlier| earlier.task), Arc::<Inbox>::default());
         let (status, edits) = (self.statuses.insert(Status::new(&name, self.verbose)), Some(Sender(inbox.clone())));
         let workers = Workers::new(self.crews.clone(), inbox.demand.clone());
+        let holds = self.holds.clone();
+        holds.follow(&name, &inbox.demand);
         let starting = Box::pin(async move {
             // One that was removed a moment ago may still be using the same files.
             if let Some(earlier) = earlier {
                 let _ = earlier.await;
             }
             let name = definition.name.clone();
-            let task = Task::start(definition, store, status, workers, clock).await;
+            let task = Task::start(definition, store, status, workers, holds, clock).await;
             task.inspect_err(|error| journal::note(format_args!("{name}: error: cannot start: {error}")))
         });
         let task = tokio::spawn(async move {
@@ -90,6 +94,7 @@ impl Registry {
     /// Tells every workload that is not wanted to stop. Its count and its files stay as they are.
     pub fn retain(&mut self, is_wanted: impl Fn(&str) -> bool) {
         self.statuses.retain(&is_wanted);
+        self.holds.retain_followers(&is_wanted);
         self.handles.retain(|name, handle| {
             handle.edits.take_if(|_| !is_wanted(name));
             !handle.task.is_finished()

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use serde::Serialize;
-use trimtab::Decision;
-use trimtab_config::spec::{self, Mode};
+use trimtab_config::spec::{self, Hold, Mode};
 
 use super::attainment::Attainment;
+use super::decided::Decided;
 use super::engine::Engine;
 use super::history::History;
+use crate::account::{self, Changes};
 use crate::fault::Fault;
 use crate::fleet::Fleet;
 use crate::io::clock::Now;
@@ -34,23 +35,6 @@ impl Part {
     pub const fn name(self) -> &'static str {
         ["source", "target", "action", "replica", "state"][self as usize]
     }
-}
-
-/// The latest decision. In shadow, its counts are the modelled fleet's.
-#[derive(Serialize)]
-pub struct Decided {
-    pub unix_ms: i64,
-    pub replicas: u32,
-    pub desired: u32,
-    pub proposed: Option<u32>,
-    pub reason: &'static str,
-    pub state: &'static str,
-    pub admit: f64,
-    pub concurrency_limit: Option<u32>,
-    pub warm_pool: Option<u32>,
-    pub budget_used: Option<f64>,
-    pub alerts: Vec<&'static str>,
-    pub explanation: String,
 }
 
 /// What the modelled fleet and the real one have cost since the workload went into shadow.
@@ -84,6 +68,7 @@ pub struct Status {
     pub(crate) proxies: Option<Box<proxies::Shown>>,
     pub readings: BTreeMap<String, Option<f64>>,
     pub objective: Option<Box<Attainment>>,
+    pub hold: Option<Hold>,
     pub decision: Option<Decided>,
     pub shadow: Option<Shadowed>,
     /// What is failing now, by the name of the part or of `metrics.NAME`.
@@ -96,6 +81,8 @@ pub struct Status {
     /// Requested, ready and desired, then each of `readings`.
     #[serde(skip)]
     pub history: History,
+    #[serde(skip)]
+    pub changes: Option<Changes>,
     /// Lines that wait to be written.
     #[serde(skip)]
     pub messages: Vec<String>,
@@ -141,10 +128,30 @@ impl Status {
         self.objective = kept.or(objective.map(Box::new));
         let readings: BTreeMap<_, _> = spec.shown_metrics().map(|name| (name.clone(), None)).collect();
         if !readings.keys().eq(self.readings.keys()) {
+            let day = self.saved_history();
             self.history = History::new(readings.len());
+            self.history.restore(&day, readings.keys().map(String::as_str));
             self.problems.retain(|place, _| !place.starts_with("metrics."));
             self.readings = readings;
         }
+    }
+
+    pub(super) fn recall(&mut self, history: &[u8], changes: Option<Changes>) {
+        self.history.restore(history, self.readings.keys().map(String::as_str));
+        self.changes = changes;
+    }
+
+    pub(super) fn saved_history(&self) -> Vec<u8> {
+        self.history.save(self.readings.keys().map(String::as_str))
+    }
+
+    pub(super) fn held(&mut self, hold: Option<Hold>, fault: Option<&Fault>) {
+        match (std::mem::replace(&mut self.hold, hold), hold) {
+            (earlier, Some(new)) if earlier != hold => self.say(format_args!("hold: {new}")),
+            (Some(_), None) => self.say("hold: ended"),
+            _ => {}
+        }
+        self.report_at(Part::State, "hold", fault);
     }
 
     pub(super) fn found(&mut self, Found { bound_s, note, .. }: Found) {
@@ -189,21 +196,17 @@ impl Status {
         self.counters.decisions += 1;
     }
 
-    /// The explanation's first line, with the readings and the alerts.
+    /// The explanation's first line and that of the rule behind a change, with the readings and the alerts.
     fn message(&self, decided: &Decided) -> String {
-        let reading = |(name, value): (&String, &Option<f64>)| match value {
-            Some(value) => format!("{name} {}", (value * 1000.0).round() / 1000.0),
-            None => format!("{name} missing"),
-        };
+        let readings = self.readings.iter().map(|(name, &value)| account::reading(name, value));
         let alerts = decided.alerts.iter().map(|alert| format!("alert {alert}"));
-        let facts: Vec<_> = self.readings.iter().map(reading).chain(alerts).collect();
+        let facts: Vec<_> = readings.chain(alerts).collect();
         let shadow = if self.mode == Mode::Shadow { " (shadow)" } else { "" };
-        format!(
-            "{}{shadow}: {} [{}]",
-            self.name,
-            decided.explanation.lines().next().unwrap_or_default(),
-            facts.join(", ")
-        )
+        let mut lines = decided.explanation.lines().map(str::trim_start);
+        let headline = lines.next().unwrap_or_default();
+        let rule = decided.rule.as_ref().filter(|_| decided.desired != decided.replicas);
+        let cause = rule.and_then(|rule| lines.find(|line| line.starts_with(rule))).map(|line| format!(" {line}"));
+        format!("{}{shadow}: {headline} [{}]{}", self.name, facts.join(", "), cause.unwrap_or_default())
     }
 
     pub(super) fn add_to_history(&mut self, now: Now, desired: Option<u32>) {
@@ -251,34 +254,5 @@ impl Shadowed {
                 .map(Into::into)
                 .collect(),
         })
-    }
-}
-
-impl Decided {
-    pub(super) fn new(now: Now, engine: &Engine, decision: &Decision) -> Self {
-        let mut explanation = String::new();
-        engine.controller.explain(decision, &mut |piece| explanation.push_str(piece));
-        explanation.shrink_to_fit();
-        let details = engine.controller.proposals().flat_map(|proposal| proposal.details());
-        Self {
-            unix_ms: now.unix_ms,
-            replicas: decision.replicas,
-            desired: decision.desired,
-            proposed: decision.proposed,
-            reason: decision.reason.name(),
-            state: decision.state.name(),
-            admit: decision.admit,
-            concurrency_limit: decision.concurrency_limit,
-            warm_pool: decision.warm_pool,
-            budget_used: details.filter(|&(name, _)| name == "budget_used").map(|(_, used)| used).reduce(f64::max),
-            alerts: decision.alerts.iter().map(|alert| alert.name()).collect(),
-            explanation,
-        }
-    }
-
-    /// Keeps the present count, as whoever reads `desired` may act on it.
-    pub(super) fn withhold(&mut self, why: &str) {
-        (self.desired, self.reason, self.state) = (self.replicas, "unsaved", trimtab::Workload::Running.name());
-        self.explanation.insert_str(0, &format!("Hold at {} ({}): {why}.\n", self.replicas, self.reason));
     }
 }

@@ -12,11 +12,12 @@ use super::inbox::{Edit, Inbox};
 use super::status::{Part, Status};
 use crate::fault::Fault;
 use crate::fleet::Fleet;
+use crate::holds::Holds;
 use crate::io::blocking::lock;
 use crate::io::clock::{self, Clock};
 use crate::io::journal;
 use crate::sources::Readings;
-use crate::stores::{Change, Store};
+use crate::stores::{Change, Record, Store};
 use crate::workers::Workers;
 
 /// For how long an action that is under way may go on once the workload is told to stop.
@@ -30,6 +31,9 @@ pub struct Task {
     lasting: Lasting,
     store: Box<dyn Store>,
     status: Arc<Mutex<Status>>,
+    holds: Holds,
+    /// The slot of the history that was being filled when that was last stored.
+    history_slot: Option<i64>,
     clock: Clock,
 }
 
@@ -39,13 +43,16 @@ impl Task {
         mut store: Box<dyn Store>,
         status: Arc<Mutex<Status>>,
         workers: Workers,
+        holds: Holds,
         clock: Clock,
     ) -> Result<Box<Self>, Error> {
         definition.prepare().await;
         let saved = store.load().await;
         let (engine, damage) = Engine::start(clock(), &definition.spec, saved, &mut lock(&status))?;
         let lasting = Lasting { workers, ..Lasting::default() };
-        let mut task = Box::new(Self { definition, engine, lasting, store, status, clock });
+        let mut task = Box::new(Self { definition, engine, lasting, store, status, holds, history_slot: None, clock });
+        let (history, changes) = (task.store.history().await, task.store.changes());
+        lock(&task.status).recall(&history, changes);
         task.set_aside(damage).await;
         task.store.last_logged().await.inspect(|logged| task.engine.recall(logged));
         task.connect().await;
@@ -95,7 +102,8 @@ impl Task {
     }
 
     async fn stop(&mut self) {
-        let closed = self.store.close(self.engine.last_record()).await;
+        let history = self.history_slot.map(|_| lock(&self.status).saved_history());
+        let closed = self.store.close(Record { history, ..self.engine.last_record() }).await;
         self.with(|_, status| status.report(Part::State, closed.err().as_ref()));
         self.lasting.workers.stop();
     }
@@ -138,10 +146,18 @@ impl Task {
             fleet.trouble = fleet.trouble.take().or(proxies.refusal());
         }
         let is_at_zero = fleet.as_ref().ok().map(|fleet| fleet.ready == 0 || fleet.requested == 0);
-        let decided = self.with(move |engine, status| engine.turn(now, &readings, &fleet, status));
+        let order = self.holds.get(&self.definition.name);
+        let decided = self.with(move |engine, status| {
+            engine.obey(now, order, status);
+            engine.turn(now, &readings, &fleet, status)
+        });
         proxies.iter().for_each(|proxies| proxies.follow(self.engine.admission, is_at_zero));
         lock(&self.status).proxies = proxies.as_ref().map(|proxies| proxies.shown().into());
-        let (record, pending) = decided?;
+        let (mut record, pending) = decided?;
+        let slot = lock(&self.status).history.slot();
+        if self.history_slot.replace(slot).is_some_and(|earlier| earlier != slot) {
+            record.history = Some(lock(&self.status).saved_history());
+        }
         door.into_iter().for_each(|door| door.admit(self.engine.admission));
         let recorded = self.store.record(record).await;
         let change = self.with(|engine, status| engine.recorded(pending, &recorded, status))?;

@@ -6,14 +6,16 @@
 //!
 //! Each call brings the [`Status`] up to date, and leaves its messages there.
 
-use trimtab::{Decision, Error, Workload};
+use trimtab::{Decision, Error, Hold, Workload};
 use trimtab_config::spec;
 
+use super::decided::Decided;
 use super::definition::Definition;
 use super::engine::{Engine, Keeper};
-use super::status::{Decided, Part, Status};
+use super::status::{Part, Status};
 use crate::fault::Fault;
 use crate::fleet::Fleet;
+use crate::holds::Order;
 use crate::io::clock::Now;
 use crate::sources::Readings;
 use crate::stores::{Change, Record, Recorded, Saved};
@@ -85,6 +87,18 @@ impl Engine {
             definition.spec = earlier;
         }
         status.found(found);
+    }
+
+    /// Takes the hold for the turn that follows.
+    pub fn obey(&mut self, now: Now, Order { hold, mut fault }: Order, status: &mut Status) {
+        let mut hold = hold.filter(|hold| now.unix_ms < hold.until_unix_ms);
+        if let Some(pinned) = hold.as_mut().and_then(|hold| hold.replicas.as_mut()).filter(|it| **it > self.room) {
+            fault = Some(Fault::new(format!("it asks for {pinned} workers, and there is room for the policy's max")));
+            *pinned = self.room;
+        }
+        self.hold =
+            hold.map(|it| Hold { replicas: it.replicas, until_ms: now.steady_ms + (it.until_unix_ms - now.unix_ms) });
+        status.held(hold, fault.as_ref());
     }
 
     /// A source that failed is a missing reading. Without the fleet's count there is no decision.

@@ -77,6 +77,23 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "{{ $labels.workload }} was set to zero from outside, and stays there until someone starts it."
+      - alert: TrimtabHeldTooLow
+        expr: trimtab_alert{alert="held_too_low"} and ignoring (alert, mode) trimtab_workload_info{mode="act"}
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.workload }} is held, and its policy wants more replicas. `trimtabd release` ends the hold."
+      - alert: TrimtabHeldLong
+        expr: max without (instance, pod) (max_over_time(trimtab_hold_end_timestamp_seconds[5m])) > time()
+        for: 1d
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.workload }} has been held for a day."
+      - alert: TrimtabShadowForgotten
+        expr: trimtab_alert{alert="shadow_forgotten"}
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.workload }} has been in shadow for 30 days, and so trimtab is not scaling it."
       - alert: TrimtabSourceDown
         expr: trimtab_source_up == 0
         for: 5m

@@ -23,6 +23,7 @@ use crate::deserialize::Input;
 use crate::error::{Error, Under, require};
 use crate::node::{Node, Value};
 
+const DEFAULT_STATE: &str = "state";
 const DEFAULT_LOG_BYTES: u64 = 32 << 20;
 /// Each of the log's two files then holds a segment of the largest usual policy, and many decisions.
 const MIN_LOG_BYTES: u64 = 64 << 10;
@@ -71,7 +72,7 @@ impl File {
         }
         require(file.workloads.is_some(), "workloads", "is required")?;
         settings.listen.get_or_insert(DEFAULT_LISTEN.into());
-        settings.state.get_or_insert("state".into());
+        settings.state.get_or_insert(DEFAULT_STATE.into());
         let entries = document.child("workloads").entries().iter();
         let nodes: BTreeMap<_, _> = entries.map(|entry| (&entry.key, &entry.node)).collect();
         let workloads = file.workloads.take().into_iter().flatten().map(|(name, written)| {
@@ -81,6 +82,15 @@ impl File {
         let mut workloads: Vec<_> = workloads.collect::<Result<_, _>>()?;
         keep_apart(&mut workloads);
         Ok((settings, workloads))
+    }
+
+    /// Only the state folder, and the names of the workloads if there are any. It takes a file with faults elsewhere.
+    pub fn outline(document: &Node) -> Result<(Settings, Option<Vec<String>>), Error> {
+        let state = document.entries().iter().filter(|entry| entry.key == "state").cloned();
+        let (_, mut settings) = Self::read(&Value::Map(state.collect()).into(), Expose::All)?;
+        let names = document.get("workloads").map(|all| all.node.entries().iter().map(|it| it.key.clone()).collect());
+        settings.state = settings.state.or(names.as_ref().map(|_| DEFAULT_STATE.into()));
+        Ok((settings, names))
     }
 
     /// Reads the file of `run --kubernetes`.

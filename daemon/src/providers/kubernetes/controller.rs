@@ -10,8 +10,9 @@ use tokio::sync::watch::Sender;
 use trimtab_config::spec::{self, Mode, Reference};
 use trimtab_config::{Error, Under};
 
-use super::reporter::{self, Message, StatusStore};
-use super::{leaderless, report};
+use super::reporter::{self, Message};
+use super::status_store::StatusStore;
+use super::{hold, leaderless, report};
 use crate::io::blocking::lock;
 use crate::io::journal;
 use crate::kubernetes::autoscaler::{Admission, Autoscaler};
@@ -53,6 +54,7 @@ struct Entry {
     accepted: Option<Accepted>,
     /// The mode in which that is running, if it is.
     running: Option<Mode>,
+    hold: Option<Box<hold::Seen>>,
 }
 
 /// A good spec.
@@ -176,6 +178,7 @@ impl<'a> Controller<'a> {
         if self.namespaces.get_mut(namespace).and_then(|known| known.autoscalers.remove(name)).is_some() {
             let workload = format!("{namespace}/{name}");
             self.registry.retain(|running| running != workload);
+            self.registry.holds.set(&workload, None);
             self.unsettled.insert(namespace.clone());
         }
     }
@@ -196,12 +199,18 @@ impl<'a> Controller<'a> {
     }
 
     fn put(&mut self, key: Key, object: &Autoscaler) {
+        self.admit(key.clone(), object);
+        let (cluster, holds) = (self.cluster.clone(), self.registry.holds.clone());
+        self.entry(&key).into_iter().for_each(|entry| hold::follow(&mut entry.hold, &key, object, &cluster, &holds));
+    }
+
+    fn admit(&mut self, key: Key, object: &Autoscaler) {
         if self.entry(&key).is_some_and(|entry| entry.uid != object.uid) {
             self.delete(&key);
         }
         let known = self.entry(&key);
         if let Some((entry, conditions)) = known.as_ref().zip(leaderless::marked(object)) {
-            drop(entry.reporter.send(Message::Marked(conditions)));
+            drop(entry.reporter.messages.send(Message::Marked(conditions)));
         }
         if known.is_some_and(|entry| entry.admission.borrow().generation == object.generation) {
             return;
@@ -222,7 +231,7 @@ impl<'a> Controller<'a> {
             let reporter = reporter::spawn(self.place(&key.0, &admission), key.1.clone(), object, resumes, statuses);
             self.arrivals += 1;
             let (uid, seniority) = (object.uid.clone(), (object.created_s, self.arrivals));
-            let mut entry = Entry { uid, admission, reporter, seniority, accepted: None, running: None };
+            let mut entry = Entry { uid, admission, reporter, seniority, accepted: None, running: None, hold: None };
             json.zip(earlier).into_iter().for_each(|(json, earlier)| entry.accept(json, earlier));
             self.namespaces.entry(key.0.clone()).or_default().autoscalers.insert(key.1.clone(), entry);
         }

@@ -13,7 +13,7 @@ use trimtab_config::spec::status::Condition;
 
 use super::report;
 use crate::kubernetes::api::{self, Api, Failure, Queue};
-use crate::kubernetes::autoscaler::Autoscaler;
+use crate::kubernetes::autoscaler::{self, Autoscaler};
 use crate::kubernetes::lease::Sight;
 use crate::kubernetes::watch::{Object, PAGE};
 
@@ -66,7 +66,7 @@ async fn mark_all(api: &Api, list: &str, sight: &Sight) -> Result<(), Failure> {
             };
             claims.for_each(withdraw);
             if conditions != object.status().conditions {
-                let path = format!("/apis/{API_VERSION}/namespaces/{namespace}/autoscalers/{name}/status");
+                let path = autoscaler::path(&namespace, &name) + "/status";
                 let patch = json!({"status": {"conditions": conditions}});
                 api.permit(Queue::Status).await.patch::<IgnoredAny>(&path, &object.version, patch).await?;
             }

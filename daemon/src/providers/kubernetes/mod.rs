@@ -1,9 +1,12 @@
 //! The workloads of a cluster: one for each Autoscaler, while this daemon is the leader.
 
 mod controller;
+mod hold;
 mod leaderless;
+mod past;
 mod report;
 mod reporter;
+mod status_store;
 
 use std::cell::RefCell;
 use std::pin::pin;
@@ -18,6 +21,7 @@ use trimtab_config::spec::{self, Operator, Scope, Settings};
 use super::connect::Connector;
 use super::document::Document;
 use super::{Host, Provider};
+use crate::holds::Holds;
 use crate::io::blocking::lock;
 use crate::io::journal;
 use crate::kubernetes::Cluster;
@@ -95,6 +99,7 @@ impl Provider for Kubernetes {
             // Each workload saves its snapshot through the controller's reporter, if the term still lasts.
             let controller = controller.into_inner();
             controller.registry.retain(|_| false);
+            controller.registry.holds = Holds::default();
             let stopped = tokio::time::timeout(STOP_TIMEOUT, controller.registry.stop());
             if let Some(outcome) = ending {
                 // The last snapshots can be written only while the Lease is held.

@@ -66,6 +66,7 @@ pub fn new(admission: &Admission, status: Option<&Status>, earlier: &Report) -> 
         reason: decision.map(|decision| decision.reason.into()),
         explanation: decision.map(|decision| decision.explanation.trim_end().into()),
         alerts: decision.iter().flat_map(|decision| &decision.alerts).map(|&alert| alert.into()).collect(),
+        hold: status.and_then(|status| Some(status.hold?.to_string())),
         objective: status.and_then(|status| status.objective.as_ref()).map(|objective| {
             let (achieved, budget_left) = objective.in_words().unzip();
             Objective { stated: objective.stated.clone(), achieved, budget_left, note: objective.note.clone() }
@@ -137,6 +138,7 @@ fn acting(admission: &Admission, status: Option<&Status>) -> Verdict {
         Some(status) if status.decision.as_ref().is_some_and(|decision| decision.state == "paused") => {
             Err(("Paused", "the target was paused from outside, such as by scaling it to zero".into()))
         }
+        Some(Status { hold: Some(hold), .. }) => Err(("Held", format!("an operator holds the count: {hold}"))),
         Some(_) => Ok(("Acting", String::new())),
     }
 }
@@ -149,7 +151,7 @@ fn ready(admission: &Admission, status: Option<&Status>) -> Verdict {
         (Part::Action.name(), "ScaleFailed"),
         ("metrics.", "MetricMissing"),
         (Part::Replica.name(), "ReplicasNotReady"),
-        (Part::Replica.name(), "ReplicasNotReady"),
+        ("hold", "InvalidHold"),
     ];
     for (part, reason) in reasons {
         let problems = status.iter().flat_map(|status| &status.problems).filter(|(place, _)| place.starts_with(part));

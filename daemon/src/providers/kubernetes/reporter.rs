@@ -1,27 +1,27 @@
-//! The one writer of an Autoscaler's `status` and Events. The status holds the snapshot, so this is its store too.
+//! The one writer of an Autoscaler's `status` and Events. The status holds the snapshot and the recent past too.
 //!
-//! It is a task that owns all that it knows. The controller reaches it by the [`Admission`], and the workload by messages.
+//! It is a task. The controller reaches it by the [`Admission`], and the workload by messages.
 
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use futures_util::future::BoxFuture;
 use serde_json::json;
 use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep_until};
-use trimtab_config::spec::API_VERSION;
 use trimtab_config::spec::status::{self, Status as Report};
 
+use super::past::Past;
 use super::report;
 use crate::fault::Fault;
 use crate::io::blocking::lock;
 use crate::io::journal;
 use crate::kubernetes::Place;
 use crate::kubernetes::api::{self, Backoff, Failure, Queue, Versioned};
-use crate::kubernetes::autoscaler::Autoscaler;
+use crate::kubernetes::autoscaler::{self, Autoscaler};
 use crate::kubernetes::events;
-use crate::stores::{Change, Record, Recorded, Saved, State, Store};
+use crate::stores::{Change, State};
 use crate::workload::StatusMap;
 
 /// How long a status may go without its latest explanation or totals, and the least time between two like warnings.
@@ -37,7 +37,11 @@ pub enum Message {
 }
 
 /// The way to a reporter.
-pub type Handle = UnboundedSender<Message>;
+#[derive(Clone)]
+pub struct Handle {
+    pub messages: UnboundedSender<Message>,
+    pub past: Arc<Mutex<Past>>,
+}
 
 struct Reporter {
     place: Place,
@@ -49,6 +53,7 @@ struct Reporter {
     wanted: Option<Box<Report>>,
     /// The state after the latest decision.
     state: Option<State>,
+    past: Arc<Mutex<Past>>,
     warned: Vec<(String, Instant)>,
 }
 
@@ -63,6 +68,7 @@ struct Stored {
 /// Starts a reporter, which ends with the admission. It goes on from the snapshot if `resumes`.
 pub fn spawn(place: Place, name: String, object: &Autoscaler, resumes: bool, statuses: StatusMap) -> Handle {
     let mut report = Report { last_update_time: None, ..object.status() };
+    let past = Arc::new(Mutex::new(Past::new(&report.saved)));
     let status::Saved { controller, shadow, .. } = std::mem::take(&mut report.saved);
     // Damaged text becomes a snapshot that the core refuses, so that it is reported like any other damage.
     let bytes = |text: String| BASE64_STANDARD.decode(text).unwrap_or_default();
@@ -71,9 +77,10 @@ pub fn spawn(place: Place, name: String, object: &Autoscaler, resumes: bool, sta
     let (sender, messages) = mpsc::unbounded_channel();
     let uid = object.uid.clone();
     tokio::spawn(
-        Reporter { place, name, uid, statuses, stored, wanted: None, state, warned: Vec::new() }.run(messages),
+        Reporter { place, name, uid, statuses, stored, wanted: None, state, past: past.clone(), warned: Vec::new() }
+            .run(messages),
     );
-    sender
+    Handle { messages: sender, past }
 }
 
 impl Reporter {
@@ -158,6 +165,11 @@ impl Reporter {
             report.last_scale_time = Some(report::now());
             publish("Normal", "Scaled", &format!("Scaled from {from} to {to}. {}", explanation.trim_end()));
         }
+        match &report.hold {
+            hold if *hold == earlier.hold => {}
+            Some(hold) => publish("Normal", "Held", &format!("The count is held: {hold}.")),
+            None => publish("Normal", "Released", "The hold has ended."),
+        }
         self.warned.retain(|(_, at)| at.elapsed() < REFRESH);
         for (reason, message) in report::warnings(&report, earlier) {
             if self.warned.iter().all(|(warned, _)| *warned != reason) {
@@ -169,7 +181,7 @@ impl Reporter {
         let (age, stored) = (self.stored.at.elapsed(), &self.stored.report);
         let is_due = age >= cluster.snapshot_every && !self.stored.has_state;
         let is_news = report != *stored && (age >= REFRESH || !report::say_the_same(&report, stored));
-        if is_due || is_news || self.wanted.is_some() {
+        if is_due || is_news || self.wanted.is_some() || lock(&self.past).has_unsaved_change() {
             self.wanted = Some(report.into());
         }
     }
@@ -177,7 +189,7 @@ impl Reporter {
     /// Writes the snapshot, with the status if that is waiting to be written.
     async fn write(&mut self) -> Result<(), Failure> {
         let Place { cluster, namespace, admission } = &self.place;
-        let path = format!("/apis/{API_VERSION}/namespaces/{namespace}/autoscalers/{}/status", self.name);
+        let path = autoscaler::path(namespace, &self.name) + "/status";
         let gone = || Fault::new("the Autoscaler is gone");
         for _ in 0..api::ATTEMPTS {
             let permit = cluster.api.permit(Queue::Status).await;
@@ -190,9 +202,12 @@ impl Reporter {
                 spec: admission.borrow().spec.clone(),
                 controller: self.state.as_ref().map(|state| BASE64_STANDARD.encode(&state.controller)),
                 shadow: self.state.as_ref().and_then(|state| Some(BASE64_STANDARD.encode(state.shadow.as_ref()?))),
+                ..Default::default()
             });
+            let editions = lock(&self.past).patch(&mut status["saved"]);
             match permit.patch::<Versioned>(&path, &self.stored.version, json!({"status": status})).await {
                 Ok(Versioned { metadata }) => {
+                    lock(&self.past).saved(editions);
                     let report = self.wanted.take().map_or_else(|| self.stored.report.clone(), |wanted| *wanted);
                     self.stored =
                         Stored { version: metadata.resource_version, report, has_state: true, at: Instant::now() };
@@ -209,65 +224,5 @@ impl Reporter {
             }
         }
         Err(Fault::new("the Autoscaler kept changing while its status was written").into())
-    }
-}
-
-/// The store of one workload.
-pub struct StatusStore {
-    pub reporter: Handle,
-    pub place: Place,
-    /// Files for the decision log, if the daemon has a folder. Their snapshot may be an earlier term's, and is not used.
-    pub files: Option<Box<dyn Store>>,
-}
-
-impl StatusStore {
-    /// A reporter that has ended had nothing left to write to.
-    async fn save(&mut self, state: &State, at_once: bool) -> Result<(), Failure> {
-        let (reply, saved) = at_once.then(oneshot::channel).unzip();
-        drop(self.reporter.send(Message::Keep(state.clone().into(), reply)));
-        match saved {
-            Some(saved) => saved.await.unwrap_or(Ok(())),
-            None => Ok(()),
-        }
-    }
-}
-
-impl Store for StatusStore {
-    fn load(&mut self) -> BoxFuture<'_, Result<Option<Saved>, Fault>> {
-        let (reply, state) = oneshot::channel();
-        drop(self.reporter.send(Message::Load(reply)));
-        Box::pin(async { Ok(state.await.ok().flatten().map(|state| Saved { state, is_latest: false })) })
-    }
-
-    fn record(&mut self, record: Record) -> BoxFuture<'_, Recorded> {
-        Box::pin(async move {
-            let saved = api::within(api::TIMEOUT, self.save(&record.state, record.shrinks)).await;
-            let logged = match &mut self.files {
-                Some(files) => files.record(record).await.fault,
-                None => None,
-            };
-            Recorded { may_shrink: saved.is_ok(), fault: logged.or(saved.err().map(Into::into)) }
-        })
-    }
-
-    fn turn_ended(&mut self, change: Option<Change>) {
-        drop(self.reporter.send(Message::TurnEnded(change.map(Box::new))));
-    }
-
-    fn close(&mut self, record: Record) -> BoxFuture<'_, Result<(), Fault>> {
-        Box::pin(async move {
-            if self.place.admission.borrow().is_deleted {
-                return match &mut self.files {
-                    Some(files) => files.discard().await,
-                    None => Ok(()),
-                };
-            }
-            let is_leading = self.place.cluster.term.check().is_ok();
-            let saved = self.save(&record.state, is_leading).await;
-            if let Some(files) = &mut self.files {
-                files.close(record).await?;
-            }
-            Ok(saved?)
-        })
     }
 }

@@ -27,6 +27,7 @@ spec:
         - {name: Budget left, type: string, jsonPath: .status.objective.budgetLeft}
         - {name: Age, type: date, jsonPath: .metadata.creationTimestamp}
         - {name: Updated, type: date, jsonPath: .status.lastUpdateTime, priority: 1}
+        - {name: Hold, type: string, jsonPath: .status.hold, priority: 1}
         - {name: Alerts, type: string, jsonPath: .status.alerts, priority: 1}
         - {name: Message, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1}
       schema:
@@ -685,6 +686,7 @@ spec:
                 currentReplicas: {"description":"The count that the target requests.","minimum":0,"type":"integer"}
                 desiredReplicas: {"description":"The count decided on. In shadow, it is what would run.","minimum":0,"type":"integer"}
                 explanation: {"description":"Which rule asked for what, and what changed it.","type":"string"}
+                hold: {"description":"The hold that is in force, from the annotation trimtab.dev/hold.","type":"string"}
                 lastScaleTime: {"description":"When the Autoscaler last changed the count.","format":"date-time","type":"string"}
                 lastUpdateTime: {"description":"When a leader last wrote this. While it decides, that is at least once in each snapshot_every.","format":"date-time","type":"string"}
                 maxReplicas: {"minimum":0,"type":"integer"}
@@ -702,9 +704,11 @@ spec:
                 readyReplicas: {"description":"The target's pods that are ready.","minimum":0,"type":"integer"}
                 reason: {"description":"The stage that settled the count.","type":"string"}
                 saved:
-                  description: "The last good spec and the snapshots, from which a new leader goes on."
+                  description: "The last good spec, the snapshots and the recent past, from which a new leader goes on."
                   properties:
+                    changes: {"description":"The last 50 changes with their explanations, as JSON in zlib's format. `trimtabd why` reads them.","format":"byte","type":"string"}
                     controller: {"description":"The controller's snapshot.","format":"byte","type":"string"}
+                    history: {"description":"A day of counts and readings, for the page.","format":"byte","type":"string"}
                     shadow: {"description":"The modelled fleet's.","format":"byte","type":"string"}
                     spec: {"description":"The last good spec, as JSON.","type":"string"}
                   type: "object"

@@ -19,7 +19,7 @@ labels:
 {{- end }}
 
 {{- define "trimtab.rules" -}}
-- {apiGroups: [trimtab.dev], resources: [autoscalers], verbs: [list, watch]}
+- {apiGroups: [trimtab.dev], resources: [autoscalers], verbs: [list, watch, patch]}
 - {apiGroups: [trimtab.dev], resources: [autoscalers/status], verbs: [get, patch]}
 {{- range .Values.scalable }}
 - {apiGroups: {{ toJson .apiGroups }}, resources: {{ toJson .resources }}, verbs: [get, patch]}
