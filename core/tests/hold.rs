@@ -140,3 +140,40 @@ fn a_held_log_replays() {
     }
     assert_eq!(held, 9);
 }
+
+/// The counts of an `slo` rule whose replicas each serve 10 requests a second, through spells of steps, a rate and a hold.
+fn objective(spells: &[(usize, f64, Option<Hold>)]) -> Vec<Decision> {
+    use trimtab::builder::Slo;
+
+    let rule = Slo::new("rate", "slow", "cpu", 0.01);
+    let policy = Policy::builder(100, &[rule.into()]).build().unwrap();
+    let (mut controller, mut count) = (Controller::on_heap(&policy.as_policy()).unwrap(), 10);
+    let steps = spells.iter().flat_map(|(steps, rate, hold)| std::iter::repeat_n((*rate, hold), *steps));
+    let decide = |(step, (rate, hold)): (i64, (f64, &Option<Hold>))| {
+        let load = rate / (10.0 * f64::from(count));
+        let value = |name| match name {
+            "rate" => rate,
+            "slow" => rate * load.min(1.0).powi(30),
+            _ => load.min(1.0),
+        };
+        let readings: Vec<_> = controller.metrics().map(value).map(Reading::value).collect();
+        let mut seen = Observation::new(step * INTERVAL_MS, count, &readings);
+        seen.hold = hold.as_ref();
+        controller.step(&seen).inspect(|decision| count = decision.desired).unwrap()
+    };
+    (0..).zip(steps).map(decide).collect()
+}
+
+#[test]
+fn a_rule_that_learns_is_right_soon_after_a_hold_that_was_far_too_low_or_high() {
+    const HOUR: usize = 240;
+    let unheld = objective(&[(12 * HOUR, 200.0, None)]).pop().unwrap().desired;
+    for (count, settles_in) in [(5, WINDOW), (90, 2 * HOUR)] {
+        let decisions = objective(&[(4 * HOUR, 200.0, None), (4 * HOUR, 200.0, pin(count)), (4 * HOUR, 200.0, None)]);
+        let (held, after) = (&decisions[4 * HOUR + WINDOW..8 * HOUR], &decisions[8 * HOUR..]);
+        assert!(held.iter().all(|decision| decision.alerts.contains(Alert::HeldTooLow) == (count < unheld)));
+        assert!(after[settles_in..].iter().all(|decision| decision.desired > 20), "{count}");
+        assert!(after[2 * HOUR..].iter().all(|decision| decision.desired <= unheld * 3 / 2), "{count}");
+        assert!(decisions.iter().all(|decision| !decision.alerts.contains(Alert::FutileGrowth)), "{count}");
+    }
+}

@@ -45,6 +45,7 @@ def test_a_freeze_lasts_an_hour_outlasts_restarts_and_alerts_while_the_policy_wa
     assert (daemon.sets("w"), daemon.decision("w")["proposed"]) == ([], 9)
 
     assert run(daemon, "release") == "w is released at 9.\n"
+    assert run(daemon, "release") == "w was not held.\n"
     daemon.reaches("w", 9)
     assert (daemon.status("w")["hold"], daemon.metric("hold_end_timestamp_seconds", "w")) == (None, None)
     assert {"held", "proposal"} <= set(daemon.replayed("w")["reason"])
@@ -146,7 +147,9 @@ def test_why_tells_each_change_after_a_restart_and_with_the_daemon_down(daemon):
         daemon.stop()
         daemon.start()
     daemon.stop()
-    assert daemon.said("Scale from 3 to 5 (up_limit)") == daemon.said("] rules[1] total mail reads 200: asks for 20") == 1
+    assert (
+        daemon.said("Scale from 3 to 5 (up_limit)") == daemon.said("] rules[1] total mail reads 200: asks for 20") == 1
+    )
 
     first, second = (why(daemon, "--at", at) for at in times)
     assert [step(first[key]) for key in ("decision", "last_change")] == [
@@ -156,7 +159,12 @@ def test_why_tells_each_change_after_a_restart_and_with_the_daemon_down(daemon):
     assert first["notes"][0].startswith("The next change, from 3 to 5, was at ")
     assert step(second["last_change"]) == (3, 5, "up_limit", "rules[1] total")
     words = run(daemon, "why", "--at", times[1])
-    for fact in ["-05:00, by rules[1] total", "growth is limited", "jobs reads 30: asks for 3", "read jobs 30, mail 200"]:
+    for fact in [
+        "-05:00, by rules[1] total",
+        "growth is limited",
+        "jobs reads 30: asks for 3",
+        "read jobs 30, mail 200",
+    ]:
         assert fact in words
     # A time that was printed can be given back.
     printed = first["notes"][0].removesuffix(".").rpartition(" at ")[2]

@@ -53,12 +53,18 @@ def test_holds_and_fifty_changes_outlast_a_killed_leader(here):
     here.set("busy", 70)
     eventually(lambda: why("now")["last_change"]["desired"] == 7)
     changes = [why(at)["last_change"] for at in times[3:]]
-    assert [(change["desired"], change["rule"]) for change in changes] == [(n, "rules[0] total") for n in [3, 2] * 25][:49]
+    assert [(change["desired"], change["rule"]) for change in changes] == [(n, "rules[0] total") for n in [3, 2] * 25][
+        :49
+    ]
     assert "jobs reads 30: asks for 3" in changes[0]["explanation"]
     assert "The record begins at" in why(times[0])["notes"][0]
 
     here.reaches("brief", 3)
-    assert (annotation(here, "brief"), here.changes("brief"), here.get("Autoscaler", "brief")["metadata"]["generation"]) == (dated, 3, 1)
+    assert (
+        annotation(here, "brief"),
+        here.changes("brief"),
+        here.get("Autoscaler", "brief")["metadata"]["generation"],
+    ) == (dated, 3, 1)
     assert command(here, "release", "frozen").stdout == f"{here.name}/frozen is released at 9.\n"
     assert annotation(here, "frozen") is None
     eventually(lambda: len(here.events("frozen", "Held")) == len(here.events("frozen", "Released")) == 1)

@@ -36,6 +36,8 @@ enum Outcome {
     Obeyed(u32),
     Unseen,
     NoDaemon,
+    /// There was nothing to release.
+    Needless,
 }
 
 pub async fn hold(Options { subject, replicas, length }: Options) -> Result<ExitCode, String> {
@@ -74,6 +76,7 @@ async fn order(subject: subject::Options, hold: Option<Hold>) -> Result<ExitCode
     let pinned = hold.and_then(|hold| hold.replicas);
     let said = match outcome {
         Outcome::Obeyed(count) => format!("{name} is {}.", what(Some(count))),
+        Outcome::Needless => format!("{name} was not held."),
         Outcome::NoDaemon => format!("{name} is {}. No daemon is running; the next one will obey that.", what(pinned)),
         Outcome::Unseen => format!(
             "{name} is {}, but no decision has shown that within {}. `trimtabd status` may say why.",
@@ -85,14 +88,10 @@ async fn order(subject: subject::Options, hold: Option<Hold>) -> Result<ExitCode
     print(lines.map(|line| printable(&line) + "\n").collect::<String>()).map(|()| ExitCode::SUCCESS)
 }
 
-/// Gives a warning. The rest of the file may be in the middle of an edit, and then only the name is checked.
+/// Gives a warning.
 fn check(local: &Local, hold: Option<Hold>) -> Result<Option<String>, String> {
     local.check_name()?;
-    let workloads =
-        local.document.read(|node| local.document.workloads(node)).map(|(_, workloads)| workloads).unwrap_or_default();
-    let Some((hold, (_, spec))) = hold.zip(workloads.iter().find(|(name, _)| *name == local.name)) else {
-        return Ok(None);
-    };
+    let Some((hold, spec)) = hold.and_then(|hold| Some((hold, local.spec()?))) else { return Ok(None) };
     let controller =
         trimtab::Controller::on_heap(&spec.policy.policy.as_policy()).map_err(|error| error.to_string())?;
     let (min, max) = (controller.settings().min, controller.settings().max);
@@ -115,8 +114,10 @@ fn warning(hold: Hold, (min, max): (u32, u32), mode: Mode) -> Option<String> {
 
 async fn order_by_file(local: &Local, hold: Option<Hold>) -> Result<Outcome, String> {
     let files = HoldFiles::new(&local.state);
-    let written = hold.map_or_else(|| files.remove(&local.stem), |hold| files.write(&local.stem, hold));
-    written.map_err(|error| format!("{}: cannot write to the state folder: {error}", local.state.display()))?;
+    let written = hold.map_or_else(|| files.remove(&local.stem), |hold| files.write(&local.stem, hold).map(|()| true));
+    if !written.map_err(|error| format!("{}: cannot write to the state folder: {error}", local.state.display()))? {
+        return Ok(Outcome::Needless);
+    }
     if !local.folder.is_in_use() {
         return Ok(Outcome::NoDaemon);
     }

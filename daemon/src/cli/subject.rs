@@ -39,7 +39,7 @@ pub struct Local {
     pub folder: Arc<Folder>,
     /// The file's workloads, unless it is that of `run --kubernetes`.
     names: Option<Vec<String>>,
-    pub document: Document,
+    document: Document,
 }
 
 impl Options {
@@ -68,6 +68,12 @@ impl Local {
         let is_short = hint.ends_with('?') || (1..=MOST_LISTED).contains(&names.len());
         let hint = if is_short { format!("; {hint}") } else { String::new() };
         Err(format!("{}: has no workload '{}'{hint}", self.document.path.display(), self.name))
+    }
+
+    /// There is none if the rest of the file is in the middle of an edit.
+    pub fn spec(&self) -> Option<spec::Workload> {
+        let (_, workloads) = self.document.read(|node| self.document.workloads(node)).ok()?;
+        workloads.into_iter().find_map(|(name, spec)| (name == self.name).then_some(spec))
     }
 
     pub fn log(&self) -> Result<Vec<u8>, String> {

@@ -5,6 +5,7 @@ use std::process::ExitCode;
 use jiff::ZonedDateTime;
 use jiff::tz::TimeZone;
 use serde::Serialize;
+use trimtab_config::spec::Mode;
 
 use super::subject::{self, Local, Subject};
 use super::{print, time};
@@ -80,6 +81,7 @@ impl Answer {
         if let Some((unix_ms, next)) = moment.next_change {
             self.note_next(unix_ms, next.replicas, next.desired, zone);
         }
+        self.note_mode(local.spec().map(|spec| spec.mode));
         if moment.is_damaged {
             self.notes.push("A part of the log is damaged, and is left out.".into());
         }
@@ -127,12 +129,16 @@ impl Answer {
         if let Some(next) = after.iter().find(|account| account.is_change()) {
             self.note_next(next.unix_ms, next.replicas, next.desired, zone);
         }
-        if status.mode == Some(trimtab_config::spec::Mode::Shadow) {
-            self.notes.push("It is now in shadow, where its counts are those of a modelled fleet.".into());
-        }
+        self.note_mode(status.mode);
         self.decision = latest.or(before.last().cloned());
         self.last_change = before.into_iter().rfind(Account::is_change);
         Ok(())
+    }
+
+    fn note_mode(&mut self, mode: Option<Mode>) {
+        if mode == Some(Mode::Shadow) {
+            self.notes.push("It is now in shadow, where its counts are those of a modelled fleet.".into());
+        }
     }
 
     fn note_next(&mut self, unix_ms: i64, from: u32, to: u32, zone: &TimeZone) {

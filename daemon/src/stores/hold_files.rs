@@ -85,7 +85,9 @@ impl HoldFiles {
         File::open(&self.path)?.sync_all()
     }
 
-    pub fn remove(&self, stem: &str) -> io::Result<()> {
-        if_present(fs::remove_file(self.path.join(stem)))?.map_or(Ok(()), |()| File::open(&self.path)?.sync_all())
+    /// Gives whether there was one.
+    pub fn remove(&self, stem: &str) -> io::Result<bool> {
+        let removed = if_present(fs::remove_file(self.path.join(stem)))?;
+        removed.map_or(Ok(false), |()| File::open(&self.path)?.sync_all().map(|()| true))
     }
 }

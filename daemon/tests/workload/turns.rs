@@ -369,3 +369,17 @@ fn through_a_week_of_faults_it_never_shrinks_early_and_a_restart_changes_nothing
     }
     assert!(shrinks > 100 && restarts > 100, "{shrinks} shrinks, {restarts} restarts");
 }
+
+#[test]
+fn a_shadow_is_taken_for_forgotten_after_thirty_days_that_may_span_a_restart() {
+    let mut world = World::new(spec("shadow", "interval: 1h"), 9);
+    let mut is_forgotten_after = |hours: usize| {
+        world.restart(true);
+        for _ in 0..hours {
+            world.now.steady_ms += 3_600_000 - INTERVAL_MS;
+            world.turn(90.0, Trouble::None);
+        }
+        world.status.decision.as_ref().unwrap().alerts.contains(&"shadow_forgotten")
+    };
+    assert_eq!([29 * 24, 2 * 24].map(&mut is_forgotten_after), [false, true]);
+}
