@@ -225,3 +225,11 @@ def test_each_address_of_a_name_is_a_proxy(daemon):
         second.stop()
         wait_until(lambda: len(fronts.status()["proxies"]["each"]) == 1)
         wait_until(lambda: not fronts.running())
+
+
+def test_the_first_page_has_the_requests_before_it(daemon):
+    with Nginxes(daemon, edits=[(PASS, "location / { trimtab app; empty_gif; }")]) as fronts:
+        assert [fronts.ask().status for _ in range(3)] == [200] * 3
+        wait_until(lambda: (fronts.all[0].folder / "access.log").read_text().count("\n") == 3)
+        assert fronts.page()["arrived"] == 3
+        wait_until(lambda: fronts.page()["served"] == 3)

@@ -144,6 +144,16 @@ impl Collector {
             .then(|| histogram::above(&self.latest_durations, seconds * US_PER_SECOND) / served.max(1) as f64)
     }
 
+    /// The requests that had come by the latest tick, those before the first included. It wraps.
+    pub(crate) const fn arrived(&self) -> u32 {
+        self.started.wrapping_add(self.rejected)
+    }
+
+    /// The same of those that had been served.
+    pub(crate) fn served(&self) -> u32 {
+        self.durations.iter().copied().fold(0, u32::wrapping_add)
+    }
+
     fn concurrency(&mut self, slots: &[Slot], now_us: u64, in_flight: u32) -> Option<f64> {
         let steps = slots.iter().try_fold(0u32, |sum, slot| Some(sum.wrapping_add(slot.busy_steps(now_us)?)))?;
         let before = core::mem::replace(&mut self.busy, Busy { read_us: now_us, steps, in_flight });

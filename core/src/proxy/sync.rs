@@ -62,15 +62,13 @@ impl Proxy<'_> {
             self.obey(ledger, &Received::read(orders)?, now_us)?;
         }
         if let Some(traffic) = collector.collect(self.slots, now_us) {
-            ledger.arrived = ledger.arrived.wrapping_add(traffic.arrived.into());
-            ledger.served = ledger.served.wrapping_add(traffic.served.into());
             ledger.busy_us = ledger.busy_us.wrapping_add((traffic.concurrency * traffic.seconds * 1e6 + 0.5) as u64);
         }
         let page = Page {
             id: ledger.id,
             time_us: now_us,
-            arrived: ledger.arrived,
-            served: ledger.served,
+            arrived: follow(&mut ledger.arrived, collector.arrived()),
+            served: follow(&mut ledger.served, collector.served()),
             slow: follow(&mut ledger.slow, self.sum(|lane| Some(lane.slow))),
             refused: follow(&mut ledger.refused, self.sum(|lane| Some(lane.refused))),
             busy_us: ledger.busy_us,
