@@ -49,11 +49,15 @@ impl Tally {
         page.refused - std::mem::replace(&mut self.latest, page).refused
     }
 
+    pub const fn window(&self) -> Duration {
+        Duration::from_micros(self.latest.time_us - self.baseline.time_us)
+    }
+
     /// Rates are over the proxy's own time, so one that was out of reach for a minute brings no surge. As at the front
     /// door, an early or a short reading is spread over a whole interval, and the next counts the same requests.
     pub fn read(&mut self, interval: Duration, min_window: Duration, is_early: bool) -> Traffic {
         let (before, now) = (self.baseline, self.latest);
-        let window = Duration::from_micros(now.time_us - before.time_us);
+        let window = self.window();
         let is_short = is_early || window < min_window || window.is_zero();
         let seconds = if is_short { window.max(interval) } else { window }.as_secs_f64();
         let rate = |total: fn(&Page) -> u64| (total(&now) - total(&before)) as f64 / seconds;

@@ -247,6 +247,8 @@ impl State {
             let page = link.page(now).copied();
             // One proxy may be reached at two addresses.
             let tally = link.tally.as_mut().filter(|_| page.is_some_and(|page| ids.insert(page.id)));
+            // A check takes any window, and would take an empty one for no traffic. Given nothing, it reads again.
+            let tally = tally.filter(|tally| !(min_window.is_zero() && tally.window().is_zero()));
             let traffic = tally.map(|tally| tally.read(*interval, min_window, is_early));
             link.traffic = traffic.unwrap_or_default();
             sum = traffic.map(|traffic| traffic + sum.unwrap_or_default()).or(sum);

@@ -148,3 +148,14 @@ fn a_limit_is_shared_out_by_arrivals() {
     rig.read(1, &[(1, 1, 75), (2, 2, 25), (3, 3, 0)]);
     assert_eq!([1, 2, 3].map(|port| rig.state.terms(&key(port)).0.limit), [30, 10, 1].map(Some));
 }
+
+#[test]
+fn a_check_has_no_reading_until_a_second_page() {
+    let mut rig = Rig::new(&[1], |_| {});
+    let rates = [100, 130].map(|arrived| {
+        rig.now += SECOND;
+        rig.answer(1, Page { arrived, ..Page::default() }, &[]);
+        rig.state.read(rig.now, Duration::ZERO, false).0.map(|traffic| traffic.rate)
+    });
+    assert_eq!(rates, [None, Some(30.0)]);
+}
