@@ -47,6 +47,16 @@ struct Message {
         return found ? found + name.size() + 3 : nullptr;
     }
 
+    // Otherwise a worker would keep the connection, and its answer would seem never to end.
+    std::string closing() const {
+        std::string text = head;
+        while (const char *found = strcasestr(text.c_str(), "\r\nConnection:")) {
+            size_t at = static_cast<size_t>(found - text.c_str());
+            text.erase(at, text.find("\r\n", at + 2) - at);
+        }
+        return text + "Connection: close\r\n\r\n" + body;
+    }
+
     bool read(int client) {
         size_t end;
         while ((end = head.find("\r\n\r\n")) == std::string::npos) {
@@ -102,8 +112,7 @@ static void forward(int client, const Message &request, uint32_t slot) {
     for (int tries = 3; worker < 0 && tries && proxy.retry(visit); tries--)
         worker = connect_to(visit);
     std::string answer;
-    bool is_answered = send_all(worker, request.head + "Connection: close\r\n\r\n" + request.body) &&
-                       receive(worker, answer, 60000) && answer.size() > 9;
+    bool is_answered = send_all(worker, request.closing()) && receive(worker, answer, 60000) && answer.size() > 9;
     auto answered = Clock::now();
     uint32_t outcome = is_answered && answer[9] != '5' ? TRIMTAB_OUTCOME_SERVED : TRIMTAB_OUTCOME_FAILED;
     if (!is_answered)

@@ -157,6 +157,8 @@ def test_the_cpp_example_joins(daemon):
     with Examples(daemon, program) as fronts:
         fronts.start(by_rate(5, interval="500ms", down={"window": "1s"}))
         wait_until(lambda: len({fronts.facts(body=b"x")["pid"] for _ in range(8)}) > 1)
+        sent = fronts.facts(headers={"connection": "keep-alive"})["headers"]
+        assert [value for name, value in sent if name.lower() == "connection"] == ["close"]
         fronts.ask("/?code=500")
         wait_until(lambda: fronts.status()["readings"]["slow"] > 0)
 
