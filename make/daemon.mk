@@ -6,7 +6,8 @@ DAEMON_MANIFEST := --manifest-path daemon/Cargo.toml
 DAEMON_CRATE := $(DAEMON_MANIFEST) --target-dir $(DAEMON_OUT) --all-features
 STATIC_DAEMONS := $(BUILD)/static/x86_64/trimtabd $(BUILD)/static/aarch64/trimtabd
 
-.PHONY: daemon daemon-static test-daemon test-daemon-tools test-daemon-static test-recipes lint-daemon bench-daemon bench-front-door
+.PHONY: daemon daemon-static test-daemon test-daemon-tools test-daemon-static test-recipes test-upgrade lint-daemon \
+    bench-daemon bench-front-door
 
 daemon: $(DAEMON)
 daemon-static: $(STATIC_DAEMONS)
@@ -48,6 +49,19 @@ test-daemon-tools: daemon nginx python-test $(VENV)/has-exporters
 
 test-daemon-static: daemon-static python-test
 	$(VENV)/bin/python -m pytest -q tests/daemon/static.py
+
+# 0.2.0, from history. It reuses what the daemon's own tests have compiled, and overwrites no program.
+RELEASE_COMMIT := 58c9e4b8ed98e2f49d64166b97791e847a2fd9de
+$(BUILD)/0.2.0/trimtabd:
+	@git cat-file -e $(RELEASE_COMMIT) || { echo "0.2.0 is built from git's history: run git fetch --unshallow."; exit 1; }
+	mkdir -p $(@D)
+	git archive $(RELEASE_COMMIT) Cargo.toml config core daemon deploy ffi-c python tools | tar -x -C $(@D)
+	CARGO_BUILD_BUILD_DIR=$(DAEMON_OUT) CARGO_PROFILE_DEV_DEBUG=false $(CARGO) build --locked \
+	    --manifest-path $(@D)/daemon/Cargo.toml --target-dir $(@D)/target
+	install $(@D)/target/debug/trimtabd $@
+
+test-upgrade: $(BUILD)/0.2.0/trimtabd daemon python-test
+	$(VENV)/bin/python -m pytest -q -n 3 tests/daemon/upgrades.py
 
 $(VENV)/has-exporters $(VENV)/has-recipes: $(VENV)/has-%: $(VENV)/has-pip pyproject.toml
 	$(VENV)/bin/python -m pip install -q --group $*
