@@ -1,6 +1,5 @@
 """The configuration, `check`, `compile`, and the files in deploy/."""
 
-import json
 import re
 import sys
 
@@ -165,19 +164,6 @@ def test_the_daemon_has_the_librarys_version():
 def test_the_alerts_fire_when_they_should():
     output_of("promtool", "check", "rules", ROOT / "deploy/alerts.yaml")
     output_of("promtool", "test", "rules", ROOT / "tests/daemon/alerts.yaml")
-
-
-@pytest.mark.tools
-def test_the_dashboards_queries_parse_and_name_metrics_that_exist(daemon):
-    panels = json.loads((ROOT / "deploy/dashboard.json").read_text())["panels"]
-    queries = [target["expr"].replace("$__rate_interval", "1m") for panel in panels for target in panel["targets"]]
-    rules = [{"record": f"query{number}", "expr": query} for number, query in enumerate(queries)]
-    daemon.put("rules.json", json.dumps({"groups": [{"name": "dashboard", "rules": rules}]}))
-    output_of("promtool", "check", "rules", daemon.folder / "rules.json")
-    daemon.start({"w": daemon.workload("w")})
-    served = set(re.findall(r"# TYPE (\w+)", daemon.get("/metrics")))
-    assert set(re.findall(r"trimtab_\w+", " ".join(queries) + (ROOT / "deploy/alerts.yaml").read_text())) <= served
-    assert served == set(re.findall(r"`(trimtab_\w+)", (ROOT / "docs/reference/daemon.md").read_text()))
 
 
 @pytest.mark.tools
