@@ -126,7 +126,9 @@ impl Real {
             "backlog" => self.backlog,
             "in_flight" => served * DURATION_S + self.backlog,
             "rate_each" => rate / self.ready() as f64,
+            "slow" => rate * f64::from(self.backlog > served),
             "cpu" => busy,
+            "low_cpu" => 0.4 * busy,
             "percent" => 100.0 * busy,
             "late_cpu" => {
                 let age = self.rates.len() - 1;
@@ -236,6 +238,24 @@ fn per_replica_rules_are_promoted_as_if_they_had_been_live() {
     promote("target, late", &target("late_cpu", 0.6), PATIENT, &[100, 45]);
     let hpa = [set::kubernetes_version("1.37"), set::hpa(), set::metric("cpu"), set::hpa_source("Resource")];
     promote("hpa", &[&hpa[..], &[set::hpa_utilization(60)]].concat(), PATIENT, &[100, 45]);
+}
+
+#[test]
+fn slo_is_not_promoted_with_a_capacity_that_only_the_model_showed() {
+    for gauge in [set::in_flight("in_flight"), set::slo_utilization("low_cpu"), set::slo_utilization("cpu")] {
+        let rule = [set::slo(), set::rate("rate"), set::slow("slow"), gauge, set::budget(0.01)];
+        let rates = demand(0, 4);
+        let (days, day) = rates.split_at(3 * DAY_S / INTERVAL_S + DAY_S / 2 / INTERVAL_S);
+        let (hour, rest) = day.split_at(3600 / INTERVAL_S);
+        let (mut subject, mut fleet) = (controller(&rule), Real::new(60, 10));
+        let mut shadow = Shadow::new(&subject);
+        fleet.beside(&mut subject, &mut shadow, days);
+        subject.forget_fleet();
+        let (first, later) = (fleet.obey(&mut subject, hour), fleet.obey(&mut subject, rest));
+        assert_eq!(first.lost, 0.0);
+        assert!(first.replica_seconds <= 60.0 * 3600.0);
+        assert!(later.lost < 0.01 * later.offered && later.replica_seconds < 2.0 * later.offered / CAPACITY);
+    }
 }
 
 #[test]

@@ -144,6 +144,10 @@ pub(crate) trait Proposer: Sized {
         stored.fill(state);
     }
 
+    /// Drops from the rule's `state` what only the fleet that it was learned of can vouch for.
+    #[cfg(feature = "sim")]
+    fn forget_fleet(&self, _state: &mut [u64]) {}
+
     fn timing(&self) -> Timing {
         Timing::default()
     }

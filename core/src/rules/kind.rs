@@ -73,6 +73,14 @@ macro_rules! kinds {
                 }
             }
 
+            #[cfg(feature = "sim")]
+            pub fn forget_fleet(&self, state: &mut [u64]) {
+                match self {
+                    Self::Unused => {}
+                    $($(#[$feature])* Self::$variant(rule) => rule.forget_fleet(state),)+
+                }
+            }
+
             pub fn fingerprint(&self) -> u64 {
                 match self {
                     Self::Unused => 0,

@@ -8,15 +8,18 @@ impl<M: Memory> Controller<M> {
     /// Readies the controller for another fleet than the one that it has been stepped on, such as a real one after a
     /// modelled one. A log needs a new segment after this.
     ///
-    /// What the rules have learned stays, with the clock and the calendar. Counts, changes, pauses and the fleet's alerts
-    /// go, so that the other fleet's count is not taken for a person's doing. It watches a whole down window before it
-    /// shrinks.
+    /// What the rules have learned stays, with the clock and the calendar, but `slo` finds out anew what a replica bears.
+    /// Counts, changes, pauses and the fleet's alerts go, so that the other fleet's count is not taken for a person's
+    /// doing. It watches a whole down window before it shrinks.
     pub fn forget_fleet(&mut self) {
         let parts = self.memory.parts_mut();
         let (old, state) = (core::mem::take(&mut parts.core.state), &mut parts.core.state);
         (state.at.now, state.marks) = (old.at.now, old.marks);
         state.last.flags = old.last.flags & flag::CALENDAR | flag::REWATCH;
         state.last.alerts = old.last.alerts & 1 << Alert::LearningDiscarded as u32;
+        for rule in parts.rules.iter() {
+            rule.kind.forget_fleet(parts.words.get_mut(rule.extent.state()).unwrap_or_default());
+        }
         let History { events, ready_counts, .. } = parts.rings.into();
         events.clear();
         ready_counts.clear();

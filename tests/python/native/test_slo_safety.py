@@ -248,3 +248,80 @@ def test_within_half_an_hour_of_an_incident_it_is_back_within_budget(gauges, see
     run = close_loop(slo(gauges=gauges), host, demand, end + 12 * HOUR)
     assert fmean(run.slow[int(end + HOUR / 2) // INTERVAL :]) <= 0.01
     assert fmean(run.counts(end + 11 * HOUR)) <= 2.5 * need * dearer + 2
+
+
+def only_in_flight(host, need, seconds, **keys):
+    return close_loop(slo(gauges=GAUGES["in_flight"], **keys), host, lambda _: need * CAPACITY, seconds)
+
+
+def timing_out(after):
+    """Every request of a fleet that is too small waits until a proxy gives up on it, however small the fleet is."""
+    return lambda _, seen: seen | ({"in_flight": after * seen["arrivals"]} if seen["late"] else {})
+
+
+@pytest.mark.parametrize(("found", "need"), [(1, 4.5), (1, 12), (4, 13), (2, 100)])
+@pytest.mark.parametrize("queue", [{"distort": timing_out(2)}, {"distort": timing_out(30)}, {"max_wait": DAY}])
+def test_a_fleet_that_is_found_drowning_is_cured_and_stays_so(found, need, queue):
+    run = only_in_flight(Host(initial=found, **queue), need, 12 * HOUR)
+    assert fmean(run.slow[HOUR // 2 // INTERVAL :]) <= 0.01
+    assert need <= min(run.counts(HOUR / 4, 2 * HOUR)) <= max(run.counts()) <= 4 * need
+    assert not any("futile_growth" in decision.alerts for decision in run.decisions)
+
+
+@pytest.mark.parametrize("dearer", [6, 15])
+def test_a_release_too_dear_for_one_trial_is_met_by_the_next(dearer):
+    def capacity(t):
+        return CAPACITY / (dearer if t > 6 * HOUR else 1)
+
+    host = Host(initial=8, max_wait=2 / dearer, distort=timing_out(2), capacity=capacity)
+    run = only_in_flight(host, 5, 12 * HOUR)
+    assert fmean(run.slow[7 * HOUR // INTERVAL :]) <= 0.02
+
+
+def test_a_queue_that_outgrows_the_maximum_keeps_the_fleet_there():
+    run = only_in_flight(Host(initial=2, max_wait=DAY), 30, 3 * HOUR, max=20)
+    assert set(run.counts(HOUR / 4)) == {20}
+    assert "over_budget" in run.decisions[-1].alerts
+
+
+def test_a_service_that_is_slow_in_any_fleet_is_searched_ever_more_seldom():
+    def seen(_):
+        return {"arrivals": 100, "late": 100, "in_flight": 200}
+
+    decisions = list(serve(start(GAUGES["in_flight"]), 4, seen, 2 * DAY // INTERVAL))
+    counts = [decision.desired for decision in decisions]
+    assert 160 <= max(counts) <= 200
+    assert sum(a <= 50 < b for a, b in pairwise(counts[DAY // INTERVAL :])) == 1
+    assert fmean(counts[DAY // INTERVAL :]) <= 3 * 4
+    assert "futile_growth" in decisions[-1].alerts
+
+
+def test_answers_that_fall_with_the_fleet_are_not_less_demand():
+    """A dependency is slow, so each replica ends few requests, and only those are counted."""
+    controller = start(GAUGES["in_flight"])
+    *_, before = serve(controller, 20, load_of(15), 400)
+
+    def seen(count):
+        return {"arrivals": min(count, 40), "late": min(count, 40), "in_flight": 3_000}
+
+    assert min(d.desired for d in serve(controller, before.desired, seen, 1_000, 400 * INTERVAL)) >= before.desired
+
+
+@each_gauge
+def test_requests_that_all_stop_at_once_may_be_hanging(gauges):
+    controller = start(gauges)
+    *_, before = serve(controller, 30, load_of(20), 1_000)
+    counts = [decision.desired for decision in serve(controller, before.desired, load_of(0), 120, 1_000 * INTERVAL)]
+    assert set(counts[: 600 // INTERVAL]) == {before.desired}
+    assert counts[-1] <= before.desired / 4
+
+
+def test_a_stall_that_ends_during_a_trial_does_not_keep_the_replicas_that_choke_it():
+    controller, count, counts = start(GAUGES["in_flight"]), 20, []
+    for step in range(4 * HOUR // INTERVAL):
+        # The first reading with 40 replicas is still well.
+        is_stalled = (HOUR <= step * INTERVAL < HOUR + 900 and count < 40) or min(counts[-2:], default=0) >= 40
+        seen = load_of(15)(count) | ({"late": 135, "in_flight": 300} if is_stalled else {})
+        [decision] = serve(controller, count, lambda _: seen, 1, step * INTERVAL)  # noqa: B023
+        counts.append(count := decision.desired)
+    assert max(counts[2 * HOUR // INTERVAL :]) < 40 <= max(counts)

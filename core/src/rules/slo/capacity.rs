@@ -83,7 +83,7 @@ impl Capacity {
         within(believed, at_most(least / full, reading.serving) / leeway, most)
     }
 
-    /// Starts from the first reading, and trusts a replica with more than it has now, unless that is a queue.
+    /// Starts from the first reading, and trusts a replica with more than it has now, unless it is or was just `slow`.
     pub fn begin(&mut self, reading: &Reading, gauge: f64, slow: bool) {
         let highest = at_least(gauge, if reading.has_utilization { TINY } else { 0.5 / reading.serving });
         // Most of what a nearly idle replica's utilization reads is not for requests.

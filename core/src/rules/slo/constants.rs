@@ -63,3 +63,5 @@ pub const MAX_INCIDENT: f64 = 1.2;
 pub const INCIDENT_TIME: f64 = 2.0 * HOUR;
 /// After this long without a request the workload idles, unless the policy has an `idle.after`.
 pub const IDLE_TIME: f64 = 0.5 * HOUR;
+/// Requests that hang have timed out by now, and so been counted. Proxies' defaults reach half of it.
+pub const HANG_TIME: f64 = 600.0;

@@ -22,7 +22,11 @@ impl Learned {
 
         let sure = reading.share_of(rate).unwrap_or(0.0);
         let is_slow = reading.is_overload(sure - if fleet.full { 0.0 } else { own });
-        let seen = &Seen { fleet, gauge, demand, share, own, is_unproven: self.capacity.is_unproven() };
+        self.search.watch(reading, share, demand);
+        let is_unproven = self.capacity.is_unproven();
+        let reach = self.search.reach(reading, is_unproven);
+        let is_queueing = is_unproven && self.search.has_lengthened(reading);
+        let seen = &Seen { fleet, gauge, demand, share, own, is_unproven, reach, is_queueing };
         self.capacity.learn(reading, fleet, sure, is_slow);
         if self.trial.phase(reading) != Phase::Calm {
             match self.trial.advance(reading, seen) {
@@ -31,6 +35,7 @@ impl Learned {
                 Some(Verdict::Futile(share)) => {
                     self.slowness.accept(reading, share);
                     self.budget.forgive();
+                    self.search.fail(reading, is_unproven);
                     if share > 0.5 && !reading.has_utilization {
                         self.capacity.revert();
                     }

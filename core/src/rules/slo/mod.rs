@@ -11,9 +11,12 @@ mod constants;
 mod learning;
 mod limit;
 mod migrate;
+mod outset;
 mod plans;
 mod reading;
 pub(crate) mod rule;
+mod search;
+mod silence;
 mod slowness;
 mod trial;
 
@@ -24,9 +27,12 @@ use crate::estimate::{Clock, Damping, Demand, Need};
 use crate::number::MAX_COUNT;
 use budget::Budget;
 use capacity::{Capacity, Fleet};
-use constants::{IDLE_TIME, LEEWAY, MEMORY, NEARLY_FULL, OUTLIER, STEP};
+use constants::{IDLE_TIME, INCIDENT_TIME, LEEWAY, MEMORY, NEARLY_FULL, OUTLIER, STEP};
+use outset::Outset;
 use plans::Plans;
 use reading::Reading;
+use search::Search;
+use silence::Silence;
 use slowness::Slowness;
 use trial::{Phase, Trial};
 
@@ -49,6 +55,9 @@ struct Learned {
     requested: f64,
     /// Seconds without a request, before the first.
     unused_for: f64,
+    search: Search,
+    outset: Outset,
+    silence: Silence,
 }
 
 /// What one step comes to, in replicas.
@@ -79,10 +88,29 @@ impl Learned {
             let believed = at_most(rate, OUTLIER * at_least(self.capacity.rate, 1.0));
             self.budget.count(&reading.time, believed, at_most(slow / at_least(rate, TINY), 1.0));
         }
+        self.silence.watch(reading);
         self.capacity.rate = reading.rate.unwrap_or(self.capacity.rate);
         reading.time.average(&mut self.capacity.warm, reading.serving, 2.0 * reading.time.horizon);
+        if self.outset.was_queue(reading) {
+            self.start_afresh();
+        }
         scrub(self);
         sizing
+    }
+
+    /// What a replica bears was learned of another fleet, perhaps a modelled one. The patterns of demand still apply.
+    #[cfg(feature = "sim")]
+    fn forget_replicas(&mut self) {
+        (self.capacity, self.trial, self.search, self.outset) = Zeroable::zeroed();
+        self.clock.interrupt();
+    }
+
+    /// Forgets all but the record of slow requests.
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn start_afresh(&mut self) {
+        let (budget, outset) = (self.budget, self.outset);
+        bytemuck::write_zeroes(self);
+        (self.budget, self.outset) = (budget, outset);
     }
 
     /// At the first reading, the fleet that was found is the only guide, and what it has to spare is the margin.
@@ -94,7 +122,13 @@ impl Learned {
         let found = if self.unused_for > IDLE_TIME { 0.0 } else { reading.requested };
         let count = at_least(found, if grows { round_up(STEP * reading.serving) } else { 1.0 });
         if let Some(gauge) = reading.gauge.filter(|_| reading.has_utilization || reading.accepted > 0.0) {
-            self.capacity.begin(reading, gauge, reading.share_of(reading.rate.unwrap_or(0.0)) > Some(0.5));
+            let share = reading.share_of(reading.rate.unwrap_or(0.0)).unwrap_or(0.0);
+            self.capacity.begin(reading, gauge, share > 0.5 || self.outset.follows_queue());
+            if self.outset.follows_queue() && share <= 0.5 {
+                // As after any single cure, what holds now is taken for the limit for a while.
+                self.capacity.limit.known_for = INCIDENT_TIME;
+            }
+            self.outset.note(reading, share);
         }
         let present = self.capacity.demand(reading, &self.capacity.inspect(reading), false);
         self.slowness.margin = (at_most(reading.serving / at_least(present, TINY), LEEWAY) - 1.0) * NEARLY_FULL;
@@ -117,10 +151,11 @@ impl Learned {
 
         // A full fleet's readings may hide demand behind requests that always fail, or replicas that are not ready.
         let may_hide = fleet.may_be_full && reading.has_utilization && (own > 0.5 || reading.has_unready);
-        let holds = slow || may_hide || self.clock.is_settling(&reading.time);
+        let is_unclear = self.outset.may_be_draining(reading, share.unwrap_or(0.0)) || self.silence.may_be_hang();
+        let holds = slow || may_hide || is_unclear || self.clock.is_settling(&reading.time);
         // Slow requests may be excused wrongly, so a fleet that has them shrinks by a step at most.
         let is_excused = reading.has_utilization && reading.is_overload(share.unwrap_or(0.0));
-        let eased = if is_excused { libm::floor(reading.requested / STEP) } else { 0.0 };
+        let eased = if is_excused { libm::floor(reading.requested / STEP) } else { self.search.floor(reading) };
         let rescues = slow && (fleet.full || (fleet.may_be_full && self.trial.phase(reading) == Phase::Calm));
         let rescue = if rescues { reading.tried * (1.0 + excess * at_least(excess, 0.5)) } else { 0.0 };
         let step = if slow { STEP * self.capacity.limit.doubt(reading) } else { STEP };

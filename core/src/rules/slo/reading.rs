@@ -37,6 +37,11 @@ impl Reading {
             && self.in_flight.is_none_or(|requests| requests < NEARLY_IDLE * self.serving)
     }
 
+    /// The seconds that a request is in flight, by Little's law.
+    pub fn wait(&self) -> f64 {
+        self.in_flight.unwrap_or(0.0) / at_least(self.accepted, TINY)
+    }
+
     /// Whether a slow share that far above the service's own is more than noise and a thin margin.
     pub fn is_overload(&self, excess: f64) -> bool {
         excess > within(4.0 * self.budget, OVERLOAD, 0.5) && !self.is_idle()

@@ -180,6 +180,13 @@ impl Proposer for Slo {
         }
     }
 
+    #[cfg(feature = "sim")]
+    fn forget_fleet(&self, state: &mut [u64]) {
+        if let Ok([learned]) = bytemuck::try_cast_slice_mut::<u64, Learned>(state) {
+            learned.forget_replicas();
+        }
+    }
+
     fn fingerprint(&self) -> u64 {
         // What was learned of a replica is in the units of one or the other.
         self.utilization.is_some().into()

@@ -37,6 +37,10 @@ pub(super) struct Seen<'a> {
     pub share: f64,
     pub own: f64,
     pub is_unproven: bool,
+    /// The most replicas that a [search](super::search) may try.
+    pub reach: f64,
+    /// No fleet has served well, and the wait has grown.
+    pub is_queueing: bool,
 }
 
 #[repr(C)]
@@ -110,7 +114,7 @@ impl Trial {
             }
             // No queue grows this fast after the first round, so the new replicas choke something that they share.
             _ if is_slow && has_soared && overload.outlasted.get() => return self.end(Verdict::Futile(seen.share)),
-            Phase::Waiting if self.elapsed >= wait + reading.span / 2.0 => self.enter(Phase::Judging),
+            Phase::Waiting if self.elapsed >= wait + reading.span / 2.0 => self.search_or_judge(reading, seen),
             Phase::Waiting => {
                 // Replicas that were new when it began may be cold, or may have found a queue, so they show no limit.
                 if reading.serving < STEP * self.base && !overload.outlasted.get() && (fleet.full || !fleet.warming) {
@@ -138,6 +142,25 @@ impl Trial {
         Some(verdict)
     }
 
+    fn may_search(&self, reading: &Reading, seen: &Seen) -> bool {
+        let have_come = reading.serving >= NEARLY_FULL * self.replicas && !reading.at_max;
+        have_come && seen.share * STEP > 1.0 && seen.reach >= STEP * reading.serving
+    }
+
+    /// While nearly every request is slow and no queue drains, there is nothing to judge, and a search doubles the fleet.
+    fn search_or_judge(&mut self, reading: &Reading, seen: &Seen) {
+        let [gauge, _, served] = self.before;
+        let is_draining = seen.gauge * reading.serving < NEARLY_FULL * gauge * served;
+        if is_draining || !self.may_search(reading, seen) {
+            return self.enter(Phase::Judging);
+        }
+        self.replicas = round_up(at_most(2.0 * reading.serving, seen.reach));
+        self.before = [seen.gauge, seen.share, reading.serving];
+        (self.overload.level, self.overload.outlasted) =
+            (at_most(self.overload.level, seen.fleet.level), Flag::new(true));
+        self.enter(Phase::Waiting);
+    }
+
     /// Ends a round: with a verdict, or with another round.
     fn judge(&mut self, reading: &Reading, seen: &Seen) -> Option<Verdict> {
         let ([gauge_before, before, served_before], [gauge, after, served]) = (self.before, self.after);
@@ -153,13 +176,15 @@ impl Trial {
         let pinned = reading.is_overload(excess) && !fleet.may_be_idle && gauge >= NEARLY_FULL * gauge_before;
         let is_level = pinned && gauge * NEARLY_FULL <= gauge_before && served * NEARLY_FULL > served_before;
         self.base = if is_level { at_least(self.base, reading.serving) } else { self.base };
-        let is_full = is_level || (fleet.full && reading.is_overload(after));
+        let is_capped = seen.is_queueing && reading.at_max;
+        let is_full = is_level || is_capped || (fleet.full && reading.is_overload(after));
         // Requests in flight can fall though it is, so as many are tried as are needed if no slow one was served.
         let may_queue = !reading.has_utilization && (fleet.may_be_full || seen.is_unproven);
         let unserved = if pinned { 1.0 } else { excess * f64::from(may_queue) };
         let base = at_least(self.base, seen.demand);
         let needed = if self.overload.pinned.get() { base } else { at_most(base, STEP * seen.demand) };
         let most = needed / at_least(1.0 - unserved, 1.0 / MAX_TRIAL);
+        let most = if self.may_search(reading, seen) { at_least(most, seen.reach) } else { most };
         let most = if helped || is_full { MAX_TRIAL * at_least(reading.serving, base) } else { most };
         if !helped && !is_full && (unserved <= 0.0 || self.replicas * STEP >= most) {
             return self.end(Verdict::Futile(after));
