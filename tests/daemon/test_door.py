@@ -251,6 +251,19 @@ def test_a_request_counts_as_slow_before_it_ends(daemon):
     assert hanging.result().status == 200
 
 
+def test_a_slow_upload_is_not_a_slow_answer(daemon):
+    workload = web(policy={"max": 1, "interval": "200ms"}) | {"objective": {"latency": "2s", "target": "99%"}}
+    door = Door(daemon, workload)
+    wait_until(lambda: door.status()["ready"] == 1)
+    sending, leaving = (door.raw("POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 2\r\n\r\nx") for _ in range(2))
+    wait_until(lambda: (daemon.replayed("web")["metric.in_flight"] > 1.5).sum() > 12)
+    leaving.close()
+    sending.sendall(b"y")
+    assert head(sending) == "HTTP/1.1 200 OK"
+    wait_until(lambda: door.status()["readings"]["in_flight"] == 0)
+    assert door.status()["objective"]["achieved"] == 1
+
+
 def test_a_stranger_on_a_worker_s_port_gets_no_request(daemon, site):
     door = Door(daemon, web(first_port=site.server_port))
     door.facts()
@@ -326,7 +339,10 @@ server = grpc.server(concurrent.futures.ThreadPoolExecutor(4))
 def shout(words, context):
     yield from (word.upper() for word in words)
     context.abort(grpc.StatusCode.NOT_FOUND, "no more")
-methods = {"m": grpc.stream_stream_rpc_method_handler(shout)}
+def fail(words, context):
+    yield from words
+    context.abort(grpc.StatusCode.UNAVAILABLE, "no database")
+methods = {"m": grpc.stream_stream_rpc_method_handler(shout), "f": grpc.stream_stream_rpc_method_handler(fail)}
 server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler("s", methods)])
 server.add_insecure_port("127.0.0.1:" + os.environ["PORT"])
 server.start()
@@ -343,6 +359,22 @@ def test_grpc_streams_both_ways_with_its_trailers(daemon):
         answers = channel.stream_stream("/s/m")(iter([b"a", b"b" * 300_000]), timeout=PATIENCE_S)
         assert [next(answers), next(answers)] == [b"A", b"B" * 300_000]
         assert (answers.code(), answers.details()) == (grpc.StatusCode.NOT_FOUND, "no more")
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize("words", [[], [b"a"]], ids=["at once", "in a trailer"])
+def test_grpc_s_failures_are_slow_and_its_other_codes_are_not(daemon, words):
+    import grpc
+
+    workload = web(command=[sys.executable, "-c", GRPC_WORKER], policy={"max": 1, "interval": "200ms"})
+    door = Door(daemon, workload | {"objective": {"latency": "1h", "target": "99%"}})
+    wait_until(lambda: door.status()["ready"] == 1)
+    with grpc.insecure_channel(f"127.0.0.1:{door.port}", [("grpc.enable_http_proxy", 0)]) as channel:
+        for method, achieved in ("/s/m", lambda share: share == 1), ("/s/f", lambda share: share < 1):
+            with pytest.raises(grpc.RpcError):
+                list(channel.stream_stream(method)(iter(words), timeout=PATIENCE_S))
+            wait_until(lambda: door.status()["objective"]["achieved"] is not None)
+            wait_until(lambda: achieved(door.status()["objective"]["achieved"]))  # noqa: B023
 
 
 def documented(language):

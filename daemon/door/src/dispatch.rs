@@ -11,6 +11,7 @@ use std::time::Duration;
 use slab::Slab;
 
 use crate::handle::{Meter, Settings};
+use crate::upload::Progress;
 use crate::window::{Company, Window};
 use crate::worker::{Lease, Worker};
 
@@ -28,6 +29,7 @@ struct Ticket {
     state: State,
     waker: Option<Waker>,
     is_slow: bool,
+    upload: Option<Rc<Progress>>,
 }
 
 enum State {
@@ -83,7 +85,7 @@ impl Dispatch {
         }
         let lease = if self.held.is_empty() { self.lease(now_us) } else { None };
         let state = if lease.is_some() { State::Sent(now_us) } else { State::Held };
-        let key = self.tickets.insert(Ticket { arrived_us: now_us, state, waker: None, is_slow: false });
+        let key = self.tickets.insert(Ticket { arrived_us: now_us, state, waker: None, is_slow: false, upload: None });
         if lease.is_none() {
             if self.held.is_empty() {
                 self.window.rest(now_us, self.deepest());
@@ -127,6 +129,11 @@ impl Dispatch {
         matches!(ticket.state, State::Overdue)
     }
 
+    /// The request has a body. The time that its client takes over that is not the service's.
+    pub fn follow(&mut self, key: usize, upload: Rc<Progress>) {
+        self.tickets[key].upload = Some(upload);
+    }
+
     /// More of its body has gone to the worker.
     pub fn sent_more(&mut self, key: usize, now_us: u64) {
         if let State::Sent(since_us) = &mut self.tickets[key].state {
@@ -153,13 +160,23 @@ impl Dispatch {
 
     /// Ends a ticket. It has `company` if it was answered well. Gives whether it has counted as slow.
     pub fn leave(&mut self, key: usize, now_us: u64, company: Option<Company>) -> bool {
+        self.end(key, now_us, company, company.is_none())
+    }
+
+    /// Ends one that had no answer, which is a failure unless the worker was waiting for the client.
+    pub fn abandon(&mut self, key: usize, now_us: u64) {
+        let is_clients_turn = self.tickets[key].upload.as_ref().is_some_and(|upload| upload.is_clients_turn());
+        self.end(key, now_us, None, !is_clients_turn);
+    }
+
+    fn end(&mut self, key: usize, now_us: u64, company: Option<Company>, has_failed: bool) -> bool {
         let mut ticket = self.tickets.remove(key);
         match (&ticket.state, company) {
             (State::Held, _) => self.held.retain(|&other| other != key),
             (State::Sent(since_us), Some(company)) => self.window.answered(now_us, company, now_us - since_us),
             _ => {}
         }
-        if company.is_none() || is_past(self.settings.threshold, ticket.arrived_us, now_us) {
+        if has_failed || ticket.is_late(self.settings.threshold, now_us) {
             ticket.count_as_slow(&self.meter);
         }
         drop(ticket.state);
@@ -190,7 +207,7 @@ impl Dispatch {
             self.tickets[key].turn(State::Refused(Refusal::Expired));
         }
         for (_, ticket) in &mut self.tickets {
-            if is_past(self.settings.threshold, ticket.arrived_us, now_us) {
+            if ticket.is_late(self.settings.threshold, now_us) {
                 ticket.count_as_slow(&self.meter);
             }
             if matches!(ticket.state, State::Sent(since_us) if is_past(Some(self.settings.timeout), since_us, now_us)) {
@@ -243,6 +260,11 @@ impl Ticket {
         if let Some(waker) = self.waker.take() {
             waker.wake();
         }
+    }
+
+    fn is_late(&self, threshold: Option<Duration>, now_us: u64) -> bool {
+        let awaited_us = self.upload.as_ref().map_or(0, |upload| upload.awaited_us(now_us));
+        is_past(threshold, now_us.min(self.arrived_us + awaited_us), now_us)
     }
 
     fn count_as_slow(&mut self, meter: &Meter) {

@@ -59,6 +59,9 @@ async fn pass(
     let (dispatch, progress, mut at_us) = (&client.door.dispatch, request.body().progress(), now_us());
     let (key, lease) = dispatch.borrow_mut().arrive(at_us).map_err(refused)?;
     let mut visit = Visit::new(client.clone(), at_us, key, lease);
+    if let Some(progress) = &progress {
+        dispatch.borrow_mut().follow(key, progress.clone());
+    }
     let (response, link) = loop {
         let worker = match &visit.lease {
             Some(lease) => &lease.worker,
@@ -98,6 +101,7 @@ async fn pass(
             }
             Err(Failure::Broken) => {
                 worker.broke_off(now_us());
+                visit.answered(false);
                 return Err((StatusCode::BAD_GATEWAY, "the worker gave no answer"));
             }
         }
@@ -138,7 +142,7 @@ fn relay(
     let (mut head, body) = response.into_parts();
     head.version = Version::HTTP_11;
     if head.status != StatusCode::SWITCHING_PROTOCOLS {
-        visit.answered(!head.status.is_server_error());
+        visit.answered(!head.status.is_server_error() && !headers::is_grpc_failure(&head.headers));
         headers::drop_hop_by_hop(&mut head.headers);
         return Ok(Response::from_parts(head, Reply::relayed(body, link, visit)));
     }

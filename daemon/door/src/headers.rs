@@ -12,6 +12,7 @@ use ipnet::IpNet;
 
 /// A daemon that is being upgraded passes requests to its successor with a secret under this name.
 pub const RELAY: HeaderName = HeaderName::from_static("trimtab-relay");
+const GRPC_STATUS: HeaderName = HeaderName::from_static("grpc-status");
 const FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
 const FORWARDED_HOST: HeaderName = HeaderName::from_static("x-forwarded-host");
 const FORWARDED_PROTO: HeaderName = HeaderName::from_static("x-forwarded-proto");
@@ -128,6 +129,11 @@ fn add_forwarding(headers: &mut HeaderMap, peer: &Peer, has_none: bool) {
 pub fn switch(headers: &mut HeaderMap, protocol: HeaderValue) {
     headers.insert(CONNECTION, HeaderValue::from_static("upgrade"));
     headers.insert(UPGRADE, protocol);
+}
+
+/// gRPC fails under a 200. These are Unknown, DeadlineExceeded, ResourceExhausted, Internal, Unavailable and DataLoss.
+pub fn is_grpc_failure(headers: &HeaderMap) -> bool {
+    headers.get(GRPC_STATUS).is_some_and(|code| matches!(code.as_bytes(), b"2" | b"4" | b"8" | b"13" | b"14" | b"15"))
 }
 
 /// Drops what concerns one connection only, as in RFC 9110, section 7.6.1.

@@ -5,6 +5,7 @@ use std::task::{Context, Poll};
 
 use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 
+use crate::headers;
 use crate::link::Link;
 use crate::visit::Visit;
 
@@ -62,8 +63,13 @@ impl Body for Reply {
         };
         relayed.set_unread(polled.is_ready());
         match &polled {
-            Poll::Ready(Some(Err(_))) => relayed.visit.fail(),
-            Poll::Ready(frame) => relayed.has_ended = frame.iter().flatten().all(Frame::is_trailers),
+            Poll::Ready(Some(Err(_))) => relayed.visit.broke_off(),
+            Poll::Ready(frame) => {
+                relayed.has_ended = frame.iter().flatten().all(Frame::is_trailers);
+                if frame.iter().flatten().filter_map(Frame::trailers_ref).any(headers::is_grpc_failure) {
+                    relayed.visit.fail();
+                }
+            }
             Poll::Pending => {}
         }
         polled

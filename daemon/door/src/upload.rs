@@ -10,6 +10,8 @@ use std::time::Duration;
 use hyper::body::{Body, Bytes, Frame, Incoming, SizeHint};
 use tokio::time::{Instant, Sleep, sleep};
 
+use crate::handle::now_us;
+
 /// How long the door waits for more of a request's body. Waiting uses it up, and each byte gives some back, so a
 /// client that keeps below a kilobyte a second runs out.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -21,6 +23,30 @@ pub struct Progress {
     pub has_moved: Cell<bool>,
     /// The client has stalled, or sent what is no body.
     pub has_failed: Cell<bool>,
+    /// For how long the client has kept the worker waiting, and since when it does so now.
+    awaited_us: Cell<u64>,
+    awaited_since_us: Cell<Option<u64>>,
+}
+
+impl Progress {
+    pub fn await_client(&self, now_us: u64) {
+        self.awaited_since_us.update(|since_us| since_us.or(Some(now_us)));
+    }
+
+    pub fn hear_client(&self, now_us: impl FnOnce() -> u64) {
+        if let Some(since_us) = self.awaited_since_us.take() {
+            self.awaited_us.update(|total| total + now_us().saturating_sub(since_us));
+        }
+    }
+
+    pub fn awaited_us(&self, now_us: u64) -> u64 {
+        self.awaited_us.get() + self.awaited_since_us.get().map_or(0, |since_us| now_us.saturating_sub(since_us))
+    }
+
+    /// Whether it is the client's fault that there is no answer yet.
+    pub fn is_clients_turn(&self) -> bool {
+        self.has_failed.get() || self.awaited_since_us.get().is_some()
+    }
 }
 
 /// A request's body, unless it has none.
@@ -53,7 +79,12 @@ impl Body for Upload {
         let Some(Uploading { body, progress, patience, deadline }) = self.get_mut().0.as_deref_mut() else {
             return Poll::Ready(None);
         };
-        let frame = match (Pin::new(body).poll_frame(cx), *patience) {
+        let polled = Pin::new(body).poll_frame(cx);
+        match polled {
+            Poll::Pending => progress.await_client(now_us()),
+            Poll::Ready(_) => progress.hear_client(now_us),
+        }
+        let frame = match (polled, *patience) {
             (Poll::Ready(frame), _) => frame.map(|frame| frame.map_err(Into::into)),
             (Poll::Pending, None) => return Poll::Pending,
             (Poll::Pending, Some(patience)) => {

@@ -35,9 +35,14 @@ impl Visit {
     }
 
     /// The worker has broken off its answer.
+    pub fn broke_off(&mut self) {
+        self.lease.iter().for_each(|lease| lease.worker.broke_off(now_us()));
+        self.fail();
+    }
+
+    /// An answer that began well has not ended so.
     pub fn fail(&mut self) {
         self.outcome = Outcome::Failed;
-        self.lease.iter().for_each(|lease| lease.worker.broke_off(now_us()));
         if !std::mem::replace(&mut self.is_slow, true) {
             dispatch::count(&self.client.door.meter.slow);
         }
@@ -53,9 +58,11 @@ impl Visit {
 
 impl Drop for Visit {
     fn drop(&mut self) {
-        self.answered(false);
-        self.lease = None;
         let now_us = now_us();
+        if let Some(key) = self.ticket.take() {
+            self.client.door.dispatch.borrow_mut().abandon(key, now_us);
+        }
+        self.lease = None;
         self.client.door.dispatch.borrow_mut().offer(now_us);
         self.client.door.meter.slots[0].finish(self.arrived_us, now_us, self.outcome);
         self.client.pace.open.update(|count| count - 1);

@@ -82,3 +82,30 @@ fn a_fleet_that_goes_to_zero_under_a_held_request_is_called_back() {
     dispatch.expect(0, 0);
     assert!(is_called());
 }
+
+#[test]
+fn the_time_that_a_client_takes_over_its_body_is_not_the_services() {
+    let (mut dispatch, upload) = (dispatch(1), Rc::new(Progress::default()));
+    let (key, _lease) = dispatch.arrive(0).unwrap();
+    dispatch.follow(key, upload.clone());
+    let mut slow_at = |now_us| (dispatch.tick(now_us), dispatch.meter.slow.load(Relaxed)).1;
+    upload.await_client(SECOND / 2);
+    assert_eq!(slow_at(20 * SECOND), 0);
+    upload.hear_client(|| 20 * SECOND);
+    assert_eq!([20 * SECOND + SECOND / 2, 21 * SECOND].map(slow_at), [0, 1]);
+}
+
+#[test]
+fn a_client_that_leaves_is_a_failure_only_once_it_has_sent_everything() {
+    for has_sent in [false, true] {
+        let (mut dispatch, upload) = (dispatch(1), Rc::new(Progress::default()));
+        let (key, _lease) = dispatch.arrive(0).unwrap();
+        dispatch.follow(key, upload.clone());
+        upload.await_client(0);
+        if has_sent {
+            upload.hear_client(|| 1);
+        }
+        dispatch.abandon(key, 2);
+        assert_eq!(dispatch.meter.slow.load(Relaxed), u64::from(has_sent));
+    }
+}
