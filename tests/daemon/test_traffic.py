@@ -2,8 +2,12 @@
 
 import contextlib
 import json
+import time
 
+import numpy as np
 import pytest
+import remote_write
+from backfilled import written
 from daemon.client import rendered
 from daemon.rig import free_ports
 from nginx_server import wait_until
@@ -141,6 +145,34 @@ def test_an_exporter_that_does_not_answer_leaves_a_lower_bound(daemon, site, ser
     wait_until(lambda: daemon.status("w")["readings"]["rate"] is None)
     site.pages |= {"/metrics": service, "/other": other}
     wait_until(lambda: not daemon.status("w")["problems"])
+
+
+def two_exporters(minutes, lost_after, **labels):
+    """Each counts 10 requests a second, until the second cannot be scraped."""
+    for name, known in ("a", minutes), ("b", minutes[minutes <= lost_after]):
+        own = {"job": "web", "instance": name} | {label: f"{value}-{name}" for label, value in labels.items()}
+        yield own | {"__name__": "up"}, minutes, np.isin(minutes, known) * 1.0
+        for suffix, more in ("count", {}), ("sum", {}), ("bucket", {"le": "0.25"}), ("bucket", {"le": "+Inf"}):
+            yield own | more | {"__name__": f"http_seconds_{suffix}"}, known, known * 600.0
+
+
+@pytest.mark.tools
+@pytest.mark.parametrize("is_pod", [False, True], ids=["seen to go", "a pod that was lost before the start"])
+def test_an_exporter_stays_lost_for_over_an_hour(daemon, is_pod):
+    keys = {"labels": {"pod": ["web-a", "web-b"]}, "from_proxy": False} if is_pod else {"from_proxy": True}
+    with written(daemon.folder, []) as url:
+        traffic = {"prometheus": {"url": url, "histogram": "http_seconds"} | keys}
+        policy = {"max": 30, "interval": "200ms"}
+        daemon.start(
+            {"w": daemon.workload("w", count=2, objective=OBJECTIVE, traffic=traffic, policy=policy, metrics={})}
+        )
+        # The last sample of the one that is seen to go is an hour old at this time.
+        forgotten_at = int(time.time()) + (0 if is_pod else 8)
+        series = two_exporters(np.arange(125), 10 if is_pod else 60, pod="web")
+        remote_write.send(url, series, forgotten_at - 7200)
+        wait_until(lambda: "cannot scrape" in problem(daemon, "rate"))
+        wait_until(lambda: daemon.decision("w")["unix_ms"] > 1000 * (forgotten_at + 2))
+        assert "cannot scrape" in problem(daemon, "rate")
 
 
 def test_with_only_health_checks_it_idles_and_a_first_request_wakes_it(daemon, service, start):

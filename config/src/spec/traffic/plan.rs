@@ -10,6 +10,7 @@ use crate::error::Error;
 
 /// `rate` needs two samples, and four let it miss a scrape.
 pub(super) const SAMPLES: u32 = 4;
+const POD_LABELS: [&str; 2] = ["pod", "kubernetes_pod_name"];
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -98,7 +99,6 @@ impl Plan {
         queries.extend(before.map(|query| (Term::WaitingBefore, query)));
 
         let born = counts(&format!("{all} unless {all}{earlier}"));
-        let was_seen = format!("count_over_time({whole}[1h])");
         queries.extend([
             (Term::Reporting, exporters(&whole)),
             (
@@ -107,9 +107,29 @@ impl Plan {
             ),
             (Term::Age, format!("time() - max(timestamp({whole}))")),
             (Term::Born, format!("sum({born}) or 0 * count({whole})")),
-            (Term::Unreachable, format!("count(up == 0 and on (job, instance) {was_seen})")),
+            (Term::Unreachable, self.unreachable(Duration::ZERO)),
         ]);
         queries
+    }
+
+    /// The query for [`Term::Unreachable`], if some exporter has been that for the time `lost_for`.
+    ///
+    /// An exporter is the workload's if it had the histogram within an hour of now or of then, or is one of its pods.
+    pub fn unreachable(&self, lost_for: Duration) -> String {
+        let Scope { tests, is_proxy, .. } = &self.scope;
+        let whole = selector(&self.scope.sign(if self.is_native { "" } else { "_count" }), tests);
+        let mut own = vec![format!("count_over_time({whole}[1h])")];
+        if lost_for.as_secs() > 0 {
+            own.push(format!("count_over_time({whole}[1h] offset {}s)", lost_for.as_secs()));
+        }
+        let mut down = format!("up == 0 and on (job, instance) ({})", own.join(" or "));
+        let names_pods = |test: &&Test| POD_LABELS.contains(&&*test.label) && test.operator.starts_with('=');
+        if let Some(Test { label, .. }) = tests.iter().find(names_pods).filter(|_| !is_proxy) {
+            // Another port of a pod that answers need not be the exporter's.
+            let up = selector("up", tests);
+            down = format!("{down} or ({up} == 0 unless on ({label}) {up} == 1)");
+        }
+        format!("count({down})")
     }
 
     /// Prometheus 3 stores a scraped `1` as `1.0`, and version 2 keeps the exporter's text.

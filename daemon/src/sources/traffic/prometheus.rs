@@ -35,6 +35,8 @@ pub struct Queried {
     /// Which conventions were found in place of the workload's, since when it has lacked one, and when to look again.
     absence: Option<(Fault, i64, i64)>,
     values: Values,
+    /// Since when some exporter has been unreachable.
+    lost_ms: Option<i64>,
 }
 
 struct Server {
@@ -96,6 +98,7 @@ impl Queried {
             surveyed_ms: None,
             absence: None,
             values: Values::new(),
+            lost_ms: None,
         })
     }
 
@@ -107,14 +110,14 @@ impl Queried {
             self.survey(now_ms).await?;
         }
         let had_histogram = self.values.contains_key(&Term::Requests);
-        self.ask_values(is_due).await?;
+        self.ask_values(now_ms, is_due).await?;
         // The series may have moved to other labels or to other bounds, or the histogram may have just been made.
         let has = |term| self.values.contains_key(&term);
         let lacks_bound = self.plan.as_ref().is_some_and(|plan| plan.bound_s().is_none());
         let is_new = lacks_bound && !had_histogram && has(Term::Requests);
         if !is_due && (is_new || !has(Term::Reporting) || self.values.get(&Term::Uncovered) > Some(&0.0)) {
             self.survey(now_ms).await?;
-            self.ask_values(true).await?;
+            self.ask_values(now_ms, true).await?;
         }
         let Some(plan) = &self.plan else { return Ok(Reading::default()) };
         if round.fleet.is_none_or(|fleet| fleet.ready > 0) {
@@ -180,9 +183,9 @@ impl Queried {
         if longer.any(|name| (self.is_namespace)(&name)) { Err(Error::new(problem).into()) } else { Ok(plan) }
     }
 
-    async fn ask_values(&mut self, is_new_plan: bool) -> Result<(), Failure> {
+    async fn ask_values(&mut self, now_ms: i64, is_new_plan: bool) -> Result<(), Failure> {
         let Some(plan) = &self.plan else { return Ok(()) };
-        let (queries, earlier) = (plan.queries(plan.window()), std::mem::take(&mut self.values));
+        let (mut queries, earlier) = (plan.queries(plan.window()), std::mem::take(&mut self.values));
         let mut values = self.server.values(&queries, |term| !FOLLOW_UPS.contains(&term)).await?;
         if !values.contains_key(&Term::Settled) && values.contains_key(&Term::Requests) {
             values.extend(self.server.values(&plan.queries_while_young(), Term::is_rate).await?);
@@ -193,8 +196,13 @@ impl Queried {
             || earlier.get(&Term::Reporting).is_none_or(|before| Some(before) > values.get(&Term::Reporting));
         if is_quiet || may_have_lost {
             let is_wanted = |term| (term == Term::Born && is_quiet) || (term == Term::Unreachable && may_have_lost);
+            let lost_for = Duration::from_millis(self.lost_ms.map_or(0, |then_ms| now_ms.abs_diff(then_ms)));
+            for (_, query) in queries.iter_mut().filter(|(term, _)| *term == Term::Unreachable) {
+                *query = plan.unreachable(lost_for);
+            }
             values.extend(self.server.values(&queries, is_wanted).await?);
         }
+        self.lost_ms = values.contains_key(&Term::Unreachable).then(|| self.lost_ms.unwrap_or(now_ms));
         self.values = values;
         Ok(())
     }
