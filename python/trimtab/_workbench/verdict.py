@@ -28,7 +28,8 @@ def headline(outcome: Tuned) -> str:
     if not outcome.changes:
         kept = f"Keep the policy as it is: none of {tried} is better within a budget of {budget}{shown}.{missed}"
         is_blind = outcome.step and not outcome.setup.judges_latency
-        return kept + (" A history with latency data might show room for more." if is_blind else "")
+        doubt = " A history with latency data might show room for more, or that requests are already too slow."
+        return kept + doubt * bool(is_blind)
     found = f"This is the cheapest of {tried} within a budget of {budget}{shown}."
     if outcome.step and outcome.step.was_beyond:
         found += f" The present policy {_BEYOND}."
