@@ -67,7 +67,7 @@ def test_failures_are_slow_and_health_checks_and_streams_are_left_out(daemon, se
     exported = [daemon.metric(name, "w") for name in ("objective_latency_seconds", "objective_target_ratio")]
     exported += [daemon.metric(name, "w") for name in ("objective_achieved_ratio", "budget_left_ratio")]
     assert exported == pytest.approx([0.25, 0.99, 0.9, -9], rel=0.02)
-    assert "% achieved, with -" in daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
+    assert "% achieved, with the budget spent" in daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
     checked = daemon.check()
     assert (checked.returncode, "http_seconds_bucket" in checked.stdout, "metrics.slow: " in checked.stdout) == (
         0,
