@@ -15,10 +15,14 @@ def code(port, path, host, address="127.0.0.1"):
         return connection.getresponse().status
 
 
-def rendered(folder, port):
+def chromium(folder):
+    """The command for a browser that can reach nothing but loopback."""
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking --disable-sync"
-    flags += " --disable-component-update --no-proxy-server --virtual-time-budget=1000 --dump-dom"
+    flags += " --disable-component-update --no-proxy-server"
     flags += " --no-sandbox" * (os.geteuid() == 0)
     local = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-    profile = f"--user-data-dir={folder / 'browser'}"
-    return output_of("chromium", *flags.split(), local, profile, f"http://127.0.0.1:{port}/")
+    return ["chromium", *flags.split(), local, f"--user-data-dir={folder / 'browser'}"]
+
+
+def rendered(folder, port):
+    return output_of(*chromium(folder), "--virtual-time-budget=1000", "--dump-dom", f"http://127.0.0.1:{port}/")

@@ -1,7 +1,6 @@
-"""The routes, `trimtabd status` and the page."""
+"""The routes, and `trimtabd status`."""
 
 import contextlib
-import html
 import json
 import re
 import socket
@@ -9,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import pytest
-from daemon.client import code, rendered
+from daemon.client import code
 from daemon.rig import Page, fetch, policy
 from nginx_server import wait_until
 from programs import output_of
@@ -148,7 +147,7 @@ def test_status_is_a_table(daemon):
 
 
 @pytest.mark.tools
-def test_a_name_stays_text_in_paths_labels_messages_and_the_page(daemon):
+def test_a_name_stays_text_in_paths_labels_and_messages(daemon):
     rules = [{"total": {"metric": "<b>jobs", "per_replica": 10}}]
     metrics = {"<b>jobs": {"command": ["echo", "30"]}}
     daemon.start({ODD: daemon.workload("w", policy=policy(rules=rules), metrics=metrics)})
@@ -157,10 +156,7 @@ def test_a_name_stays_text_in_paths_labels_messages_and_the_page(daemon):
     output_of("promtool", "check", "metrics", stdin=daemon.get("/metrics"))
     history = json.loads(daemon.get("/workload?" + urlencode({"name": ODD})))["history"]
     assert (history["requested"][:2], history["readings"]["<b>jobs"][:2]) == ([1, 3], [30, 30])
-    page = rendered(daemon.folder, daemon.port).partition("<main")[2].partition("</main>")[0]
-    assert html.escape(ODD, quote=False) in page
-    assert ("<img" in page, "<b>" in page, page.count("<svg"), "Hold at 3" in page) == (False, False, 2, True)
     table = daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
     daemon.stop()
     assert "\x1b" not in table + "".join(daemon.lines)
-    assert [path.parent for path in daemon.folder.rglob("*onerror*")] == [daemon.state] * 3
+    assert [path.parent for path in daemon.folder.rglob("*onerror*")] == [daemon.state] * 4

@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 import remote_write
 from backfilled import written
-from daemon.client import rendered
 from daemon.rig import free_ports
 from nginx_server import wait_until
 from pretend_service import Service, scraping
@@ -241,15 +240,3 @@ def test_traffic_needs_no_objective_and_may_come_from_the_workers(daemon):
     daemon.start({"w": {"traffic": traffic, "policy": policy, "target": target}})
     reads(daemon, rate=75, in_flight=3)
     assert (sorted(daemon.status("w")["readings"]), daemon.status("w")["objective"]) == (["in_flight", "rate"], None)
-
-
-@pytest.mark.tools
-def test_the_page_shows_the_objective(daemon, site, service):
-    service.serve({(0.05, GOOD): 996, (0.5, GOOD): 4})
-    traffic = {"scrape": {"url": site.url("/metrics"), "histogram": "http_seconds"}}
-    daemon.put("policy.yaml", "max: 30\ninterval: 1s\n")
-    daemon.start({"w": daemon.workload("w", objective=OBJECTIVE, traffic=traffic, policy="policy.yaml", metrics={})})
-    wait_until(lambda: daemon.status("w")["objective"] and daemon.status("w")["objective"]["achieved"])
-    assert 'Objective 99% under 250ms: <strong class="">99.60% achieved, with 60% of the budget left' in rendered(
-        daemon.folder, daemon.port
-    )

@@ -3,6 +3,7 @@
 mod access;
 mod json;
 mod metrics;
+mod page;
 mod places;
 mod view;
 
@@ -45,8 +46,6 @@ const PIECES_AT_ONCE: usize = 20;
 
 const TEXT: &str = "text/plain; charset=utf-8";
 const JSON: &str = "application/json";
-const PAGE_POLICY: &str =
-    "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; connect-src 'self'; img-src data:";
 
 type Body = UnsyncBoxBody<Bytes, Infallible>;
 
@@ -102,11 +101,14 @@ async fn converse(
             progress.note();
             frame
         };
-        let response = respond(match access::refusal(&access, local, &request) {
-            Some(why) => (StatusCode::FORBIDDEN, TEXT, whole(why)),
-            None => route(&request, &view),
-        });
-        std::future::ready(Ok::<_, Infallible>(response.map(|body| body.map_frame(noted))))
+        let (refusal, view) = (access::refusal(&access, local, &request), view.clone());
+        async move {
+            let response = respond(match refusal {
+                Some(why) => (StatusCode::FORBIDDEN, TEXT, whole(why)),
+                None => route(&request, &view).await,
+            });
+            Ok::<_, Infallible>(response.map(|body| body.map_frame(noted)))
+        }
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(REQUEST_TIMEOUT).max_buf_size(MAX_BUFFERED);
@@ -127,30 +129,40 @@ fn respond((status, kind, body): (StatusCode, &'static str, Body)) -> Response<B
         (ALLOW, "GET, HEAD"),
         (CACHE_CONTROL, "no-store"),
         (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (CONTENT_SECURITY_POLICY, PAGE_POLICY),
+        (CONTENT_SECURITY_POLICY, page::POLICY),
     ];
     response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
 }
 
-fn route(request: &Request<Incoming>, view: &View) -> (StatusCode, &'static str, Body) {
+async fn route(request: &Request<Incoming>, view: &View) -> (StatusCode, &'static str, Body) {
     if !matches!(*request.method(), Method::GET | Method::HEAD) {
         return (StatusCode::METHOD_NOT_ALLOWED, TEXT, whole("every route is read-only\n"));
     }
     let (kind, body) = match request.uri().path() {
-        "/" => ("text/html; charset=utf-8", whole(include_str!("page.html"))),
+        "/" => ("text/html; charset=utf-8", whole(page::PAGE)),
         "/healthz" => (TEXT, whole("ok\n")),
         "/readyz" => match view.why_unready() {
             Some(why) => return (StatusCode::SERVICE_UNAVAILABLE, TEXT, whole(why)),
             None => (TEXT, whole("ok\n")),
         },
         "/metrics" => (metrics::CONTENT_TYPE, in_pieces(metrics::pieces(view))),
-        "/status" => (JSON, in_pieces(json::pieces(view))),
-        "/workload" => {
+        "/daemon" => (JSON, whole(json::daemon(view))),
+        "/status" => (JSON, in_pieces(json::pieces(view, json::plain))),
+        "/fleet" => (JSON, in_pieces(json::pieces(view, json::with_trend))),
+        path @ ("/workload" | "/changes") => {
             let mut parameters = form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
-            match parameters.find(|(key, _)| key == "name").and_then(|(_, name)| view.statuses.get(&name)) {
-                Some(status) => (JSON, whole(json::with_history(&lock(&status)))),
-                None => return (StatusCode::NOT_FOUND, TEXT, whole("no workload has that name\n")),
+            let named = parameters.find(|(key, _)| key == "name").and_then(|(_, name)| view.statuses.get(&name));
+            let Some(status) = named else {
+                return (StatusCode::NOT_FOUND, TEXT, whole("no workload has that name\n"));
+            };
+            if path == "/workload" {
+                (JSON, whole(json::with_history(&lock(&status))))
+            } else {
+                match json::changes(view, &status).await {
+                    Ok(changes) => (JSON, whole(changes)),
+                    Err(why) => return (StatusCode::SERVICE_UNAVAILABLE, TEXT, whole(format!("{why}\n"))),
+                }
             }
         }
         _ => return (StatusCode::NOT_FOUND, TEXT, whole("try /, /metrics, /status, /healthz or /readyz\n")),

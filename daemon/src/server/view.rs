@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
-use crate::io::blocking::lock;
+use crate::io::blocking::{Limiter, lock};
 use crate::io::clock;
 use crate::workload::{Status, StatusMap};
 
@@ -17,6 +17,8 @@ pub struct View {
     /// Set where replicas elect a leader. It is asked at each request, since a term ends by itself.
     pub leadership: OnceLock<Box<dyn Fn() -> Leadership + Send + Sync>>,
     pub(super) started_unix_ms: i64,
+    /// Reading a workload's changes may replay its whole log, so one is read at a time.
+    pub(super) replays: Limiter,
 }
 
 #[derive(Serialize)]
@@ -41,7 +43,14 @@ pub enum Role {
 impl Default for View {
     fn default() -> Self {
         let (statuses, reload_failed, stopping, leadership) = Default::default();
-        Self { statuses, reload_failed, stopping, leadership, started_unix_ms: clock::unix_ms() }
+        Self {
+            statuses,
+            reload_failed,
+            stopping,
+            leadership,
+            started_unix_ms: clock::unix_ms(),
+            replays: Limiter::new(1),
+        }
     }
 }
 

@@ -3,9 +3,11 @@
 mod day;
 
 use day::Day;
+use serde::Serialize;
 
 /// An hour at the default interval.
 const POINTS: usize = 240;
+const TREND_POINTS: usize = 48;
 /// In a cell of 16 bits.
 const MISSING: u16 = u16::MAX;
 
@@ -21,6 +23,13 @@ pub struct History {
     readings: Vec<f32>,
     pushed: usize,
     pub day: Day,
+}
+
+/// Enough for a small chart: the peak of each part of the last `seconds`.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct Trend {
+    seconds: i64,
+    desired: Vec<Option<u16>>,
 }
 
 impl History {
@@ -74,6 +83,19 @@ impl History {
         counts.chain(self.readings.chunks(POINTS).map(|column| self.in_order(column).collect()))
     }
 
+    /// The desired count through the day, or through the latest turns if those are nearly all that there is.
+    pub fn trend(&self) -> Trend {
+        let turns_ms: i64 = self.in_order(&self.steps_ms).skip(1).map(i64::from).sum();
+        let day: Vec<_> = self.day.desired().skip_while(|&count| count == MISSING).collect();
+        let (span_ms, counts) = match day.len() as i64 * day::SLOT_MS {
+            day_ms if day_ms > turns_ms + 2 * day::SLOT_MS => (day_ms, day),
+            _ => (turns_ms, self.in_order(&self.counts).map(|[_, _, desired]| desired).collect()),
+        };
+        let parts = counts.chunks(counts.len().div_ceil(TREND_POINTS).max(1));
+        let desired = parts.map(|part| part.iter().copied().filter(|&count| count != MISSING).max()).collect();
+        Trend { seconds: span_ms / 1000, desired }
+    }
+
     fn in_order<T: Copy>(&self, ring: &[T]) -> impl Iterator<Item = T> {
         (self.pushed.saturating_sub(POINTS)..self.pushed).map(|index| ring[index % POINTS])
     }
@@ -94,5 +116,22 @@ mod tests {
         assert_eq!(history.times(), Vec::from_iter((10..250).map(time)));
         let oldest: Vec<_> = history.columns().map(|column| column[0]).collect();
         assert_eq!(format!("{oldest:?}"), "[10.0, NaN, NaN, 0.5]");
+    }
+
+    #[test]
+    fn a_trend_grows_from_the_latest_turns_to_the_day_and_keeps_peaks_and_gaps() {
+        let after = |turns: i64| {
+            let mut history = History::new(0);
+            for turn in (0..turns).filter(|turn| !(240..360).contains(turn)) {
+                let desired = Some(if turn == 2 { 9 } else { 1 });
+                history.push(1_800_000_000_000 + 15_000 * turn, [None, None, desired], std::iter::empty());
+            }
+            history.trend()
+        };
+        assert_eq!(after(0), Trend { seconds: 0, desired: vec![] });
+        assert_eq!(after(3), Trend { seconds: 30, desired: vec![Some(1), Some(1), Some(9)] });
+        let mut desired = vec![Some(9), Some(1), None];
+        desired.resize(TREND_POINTS, Some(1));
+        assert_eq!(after(5760), Trend { seconds: 86_400, desired });
     }
 }

@@ -4,7 +4,7 @@ use crc::{CRC_32_ISCSI, Crc, NoTable};
 
 use super::{MISSING, widened};
 
-const SLOT_MS: i64 = 600_000;
+pub(super) const SLOT_MS: i64 = 600_000;
 const SLOTS: usize = 144;
 /// Ready and desired.
 const COUNTS: usize = 2;
@@ -54,6 +54,10 @@ impl Day {
         self.cells.iter().enumerate().map(column)
     }
 
+    pub(super) fn desired(&self) -> impl Iterator<Item = u16> {
+        self.cells.get(1).into_iter().flat_map(|ring| ending_at(self.slot).map(|slot| ring[place(slot)]))
+    }
+
     /// The magic, a body with its length before it, and the body's checksum, all little-endian. The body is the slot, and
     /// then each ring after its name, which has a length too. The counts' names are empty.
     pub(super) fn save<'a>(&self, names: impl Iterator<Item = &'a str>) -> Vec<u8> {
@@ -81,8 +85,11 @@ impl Day {
     }
 }
 
-/// The newest slot of a sound saved day, and each name with its ring.
-fn opened(bytes: &[u8]) -> Option<(i64, impl Iterator<Item = (&[u8], &[u8])>)> {
+/// A name and its ring.
+type Saved<'a> = (&'a [u8], &'a [u8]);
+
+/// The newest slot of a sound saved day, and its rings.
+fn opened(bytes: &[u8]) -> Option<(i64, impl Iterator<Item = Saved<'_>>)> {
     let (body, rest) = after_length(bytes.strip_prefix(&MAGIC)?)?;
     let (slot, mut unread) = body.split_first_chunk()?;
     let slot = i64::from_le_bytes(*slot);
