@@ -31,6 +31,7 @@ freeze: python-test daemon
 	PYTHONPATH=tests $(VENV)/bin/python tests/frozen/freeze.py
 	PYTHONPATH=tests $(VENV)/bin/python tests/frozen/freeze_results.py
 	PYTHONPATH=tests $(VENV)/bin/python tests/frozen/freeze_daemon.py
+	$(ISOLATED) $(VENV)/bin/python -m pytest -q tests/frozen/freeze_autoscaler.py
 
 clean:
 	rm -rf $(BUILD) target python/trimtab/*.so

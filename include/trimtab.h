@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 #define TRIMTAB_VERSION_MAJOR 0
-#define TRIMTAB_VERSION_MINOR 2
+#define TRIMTAB_VERSION_MINOR 3
 #define TRIMTAB_VERSION_PATCH 0
 
 /* Memory for a static buffer: enough for `rules` rules, none of which learns, and `history` entries (48, 256, 1024

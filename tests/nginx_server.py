@@ -120,16 +120,16 @@ class Nginx(contextlib.ExitStack):
                 os.kill(worker, signal.SIGKILL)
         wait_until(lambda: not set(old) & set(self.workers()))
 
-    def request(self, path, *, method="GET", control=False):
+    def request(self, path, *, method="GET", control=False, **headers):
         port = self.control_port if control else self.port
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", port, timeout=PATIENCE_S)) as connection:
-            connection.request(method, path)
+            connection.request(method, path, headers=headers)
             reply = connection.getresponse()
             reply.text = reply.read().decode(errors="replace")
             return reply
 
-    def report(self, query):
-        return self.request(f"/report?{query}", method="POST", control=True)
+    def report(self, query, **headers):
+        return self.request(f"/report?{query}", method="POST", control=True, **headers)
 
     def status(self, condition=lambda _: True):
         """The first status that meets the condition."""

@@ -162,7 +162,7 @@ spec:
               app.kubernetes.io/instance: "trimtab"
       containers:
         - name: trimtabd
-          image: "trimtabd:0.2.0"
+          image: "trimtabd:0.3.0"
           imagePullPolicy: IfNotPresent
           args: [run, --kubernetes, /etc/trimtab/trimtabd.yaml]
           ports:

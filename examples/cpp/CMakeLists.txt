@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.16)
 project(proxy CXX)
 
-find_package(trimtab 0.2 REQUIRED)
+find_package(trimtab 0.3 REQUIRED)
 find_package(Threads REQUIRED)
 
 add_executable(proxy proxy.cpp)

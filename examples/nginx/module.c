@@ -195,24 +195,30 @@ static char *set_metered(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
     return text_is(words[1], "off") ? NGX_CONF_OK : use_zone(cf, &location->declared);
 }
 
-/* trimtab_status ZONE [json | prometheus], trimtab_report ZONE and trimtab_sync ZONE */
+/* trimtab_status ZONE [json | prometheus], trimtab_report ZONE [from=any] and trimtab_sync ZONE */
 static char *set_served(ngx_conf_t *cf, location_t *location, ngx_http_handler_pt handler) {
-    ngx_str_t *words = cf->args->elts;
     ngx_http_core_loc_conf_t *core = ngx_http_conf_get_module_loc_conf(cf, ngx_http_core_module);
     if (location->served)
         return "needs a location of its own";
-    location->prometheus = cf->args->nelts == 3 && !text_is(words[2], "json");
-    if (location->prometheus && !text_is(words[2], "prometheus"))
-        return refuse(cf, "is unknown: expected json or prometheus", &words[2]);
     core->handler = handler;
     return use_zone(cf, &location->served);
 }
 
 static char *set_status(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
+    location_t *location = conf;
+    ngx_str_t *words = cf->args->elts;
+    location->prometheus = cf->args->nelts == 3 && !text_is(words[2], "json");
+    if (location->prometheus && !text_is(words[2], "prometheus"))
+        return refuse(cf, "is unknown: expected json or prometheus", &words[2]);
     return set_served(cf, conf, status_handler);
 }
 
 static char *set_report(ngx_conf_t *cf, ngx_command_t *command, void *conf) {
+    location_t *location = conf;
+    ngx_str_t *words = cf->args->elts;
+    location->trusts_any = cf->args->nelts == 3;
+    if (location->trusts_any && !text_is(words[2], "from=any"))
+        return refuse(cf, "is unknown: expected from=any", &words[2]);
     return set_served(cf, conf, report_handler);
 }
 
@@ -243,6 +249,7 @@ static char *merge_location(ngx_conf_t *cf, void *parent, void *child) {
         location->served = outer->served;
         location->prometheus = outer->prometheus;
         location->syncs = outer->syncs;
+        location->trusts_any = outer->trusts_any;
     } else if (location->declared == NGX_CONF_UNSET_PTR) {
         /* Shedding whoever steers would keep capacity from arriving. */
         location->declared = NULL;
@@ -323,7 +330,7 @@ static ngx_command_t commands[] = {
     {ngx_string("trimtab_zone"), NGX_HTTP_MAIN_CONF | NGX_CONF_1MORE, set_zone, NGX_HTTP_MAIN_CONF_OFFSET, 0, NULL},
     {ngx_string("trimtab"), ANYWHERE | NGX_CONF_TAKE12, set_metered, NGX_HTTP_LOC_CONF_OFFSET, 0, NULL},
     {ngx_string("trimtab_status"), NGX_HTTP_LOC_CONF | NGX_CONF_TAKE12, set_status, NGX_HTTP_LOC_CONF_OFFSET, 0, NULL},
-    {ngx_string("trimtab_report"), NGX_HTTP_LOC_CONF | NGX_CONF_TAKE1, set_report, NGX_HTTP_LOC_CONF_OFFSET, 0, NULL},
+    {ngx_string("trimtab_report"), NGX_HTTP_LOC_CONF | NGX_CONF_TAKE12, set_report, NGX_HTTP_LOC_CONF_OFFSET, 0, NULL},
     {ngx_string("trimtab_sync"), NGX_HTTP_LOC_CONF | NGX_CONF_TAKE1, set_sync, NGX_HTTP_LOC_CONF_OFFSET, 0, NULL},
     ngx_null_command,
 };

@@ -66,13 +66,13 @@ static void apply(const zone_t *zone, const report_t *report) {
     ngx_shmtx_unlock(zone->mutex);
 }
 
-static ngx_int_t refuse(ngx_http_request_t *r, ngx_str_t name, const char *problem) {
+static ngx_int_t refuse(ngx_http_request_t *r, ngx_uint_t status, ngx_str_t name, const char *problem) {
     static ngx_str_t type = ngx_string("text/plain");
     u_char *text = ngx_pnalloc(r->pool, name.len + ngx_strlen(problem) + sizeof ": \n");
     if (text == NULL)
         return NGX_HTTP_INTERNAL_SERVER_ERROR;
     ngx_http_complex_value_t body = {.value = {ngx_sprintf(text, "%V: %s\n", &name, problem) - text, text}};
-    return ngx_http_send_response(r, NGX_HTTP_BAD_REQUEST, &type, &body);
+    return ngx_http_send_response(r, status, &type, &body);
 }
 
 ngx_int_t report_handler(ngx_http_request_t *r) {
@@ -81,8 +81,12 @@ ngx_int_t report_handler(ngx_http_request_t *r) {
     report_t report = {.replicas = NGX_ERROR, .ready = NGX_ERROR};
     if (r->method != NGX_HTTP_POST)
         return NGX_HTTP_NOT_ALLOWED;
+    if (!location->trusts_any && !peer_is_local(r))
+        return refuse(r, NGX_HTTP_FORBIDDEN, (ngx_str_t)ngx_string("a report"),
+                      "must come from loopback and from no proxy or browser, unless trimtab_report has from=any");
     if (r->args.len == 0)
-        return refuse(r, (ngx_str_t)ngx_string("the query"), "must hold the report, as in ?replicas=3&ready=2");
+        return refuse(r, NGX_HTTP_BAD_REQUEST, (ngx_str_t)ngx_string("the query"),
+                      "must hold the report, as in ?replicas=3&ready=2");
 
     for (u_char *at = r->args.data, *end = at + r->args.len, *next; at < end; at = next + 1) {
         next = ngx_strlchr(at, end, '&');
@@ -91,10 +95,10 @@ ngx_int_t report_handler(ngx_http_request_t *r) {
         ngx_str_t name = unescaped(r->pool, at, equals ? equals : next);
         const char *problem = take(zone, &report, name, unescaped(r->pool, equals ? equals + 1 : next, next));
         if (problem)
-            return refuse(r, name, problem);
+            return refuse(r, NGX_HTTP_BAD_REQUEST, name, problem);
     }
     if ((report.replicas == NGX_ERROR) != (report.ready == NGX_ERROR))
-        return refuse(r, (ngx_str_t)ngx_string("replicas and ready"), "must be given together");
+        return refuse(r, NGX_HTTP_BAD_REQUEST, (ngx_str_t)ngx_string("replicas and ready"), "must be given together");
     apply(zone, &report);
     return NGX_HTTP_NO_CONTENT;
 }

@@ -3,31 +3,6 @@
 
 #define PAGE_BYTES TRIMTAB_PAGE_BYTES(TRIMTAB_PROXY_WORKERS)
 
-static ngx_flag_t is_loopback(const struct sockaddr *address) {
-    if (address->sa_family == AF_INET)
-        return ntohl(((const struct sockaddr_in *)address)->sin_addr.s_addr) >> 24 == 127;
-    if (address->sa_family != AF_INET6)
-        return address->sa_family == AF_UNIX;
-    const struct in6_addr *ip = &((const struct sockaddr_in6 *)address)->sin6_addr;
-    return IN6_IS_ADDR_LOOPBACK(ip) || (IN6_IS_ADDR_V4MAPPED(ip) && ip->s6_addr[12] == 127);
-}
-
-/* Both ends are looked at, since the realip module lets a client choose its own. */
-static ngx_flag_t is_local(ngx_http_request_t *r) {
-    static const char *const signs[] = {"forwarded", "x-forwarded-for", "x-real-ip", "via", "origin"};
-    ngx_connection_t *c = r->connection;
-    for (const ngx_list_part_t *part = &r->headers_in.headers.part; part; part = part->next) {
-        for (const ngx_table_elt_t *header = part->elts, *end = header + part->nelts; header < end; header++) {
-            for (size_t sign = 0; sign < sizeof signs / sizeof *signs; sign++) {
-                if (text_is((ngx_str_t){header->key.len, header->lowcase_key}, signs[sign]))
-                    return 0;
-            }
-        }
-    }
-    return c->proxy_protocol == NULL && is_loopback(c->sockaddr) &&
-           ngx_connection_local_sockaddr(c, NULL, 0) == NGX_OK && is_loopback(c->local_sockaddr);
-}
-
 static ngx_int_t gather_body(ngx_http_request_t *r, trimtab_sync *sync) {
     const ngx_chain_t *first = r->method == NGX_HTTP_PUT && r->request_body ? r->request_body->bufs : NULL;
     for (const ngx_chain_t *link = first; link; link = link->next) {
@@ -53,7 +28,7 @@ static ngx_int_t answer(ngx_http_request_t *r) {
     ngx_int_t gathered = page.value.data ? gather_body(r, &sync) : NGX_HTTP_INTERNAL_SERVER_ERROR;
     if (gathered != NGX_OK)
         return gathered;
-    sync.is_local = is_local(r);
+    sync.is_local = peer_is_local(r);
     sync.token = (char *)zone->token.data;
     sync.token_length = zone->token.len;
     sync.authorization = authorization ? (char *)authorization->value.data : NULL;

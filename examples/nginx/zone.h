@@ -137,7 +137,7 @@ typedef struct {
     ngx_shm_zone_t *declared; /* by `trimtab`, here or further out: NULL if off, and unset if by none */
     ngx_shm_zone_t *metered, *served;
     uint32_t flags; /* of its requests, in a zone that obeys */
-    ngx_flag_t shed, prometheus, syncs;
+    ngx_flag_t shed, prometheus, syncs, trusts_any;
     ngx_flag_t cached; /* a request may be answered from a cache */
 } location_t;
 
@@ -261,6 +261,7 @@ void log_before_step(zone_t *zone);
 ngx_int_t log_after_step(zone_t *zone, const trimtab_observation *seen);
 
 /* report.c, status.c and sync.c */
+ngx_flag_t peer_is_local(ngx_http_request_t *r);
 ngx_int_t report_handler(ngx_http_request_t *r);
 ngx_int_t status_handler(ngx_http_request_t *r);
 ngx_int_t sync_handler(ngx_http_request_t *r);

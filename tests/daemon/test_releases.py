@@ -46,6 +46,9 @@ def test_it_goes_on_from_a_releases_state_folder(daemon, path):
     assert (daemon.decision("published")["desired"], daemon.decision("published")["reason"]) == (17, "down_window")
     assert daemon.status("shadow")["shadow"]["replica_seconds"] > served["shadow"]["shadow"]["replica_seconds"] > 10
     daemon.stop()
+    for name, status in served.items():
+        asked = daemon.command("why", daemon.config, name, "--json", "--at", str(status["decision"]["unix_ms"]))
+        assert json.loads(asked.stdout)["decision"]["reason"] == status["decision"]["reason"]
     assert not daemon.said("error")
     assert not daemon.said("learning_discarded")
     for name, rows in logged.items():

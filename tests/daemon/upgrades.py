@@ -111,11 +111,10 @@ def test_an_upgrade_keeps_the_counts_the_state_and_the_log(daemon, before):
         assert len(trimtab.read_log(log)) == rows + proof["decisions"] >= rows + 5
 
 
-def test_a_roll_back_keeps_them_once_a_metric_of_slo_has_a_new_name(daemon, before):
+def test_a_roll_back_keeps_them(daemon, before):
     daemon.stop()
     install(daemon, TRIMTABD)
     goes_on(daemon, before)
-    daemon.config.write_text(daemon.config.read_text().replace('"busy"', '"active"'))
     for program in RELEASE, TRIMTABD:
         install(daemon, program)
         goes_on(daemon, before)

@@ -19,9 +19,12 @@ def freeze(daemon, folder):
         "idle": daemon.workload("idle", count=3, jobs=0, policy=policy(min=0)),
         "shadow": daemon.workload("shadow", count=9, jobs=40, mode="shadow"),
         "learner": daemon.workload("learner", jobs=100, policy=policy(interval="1s", rules=LEARNS)),
+        "held": daemon.workload("held", count=2, jobs=20),
     }
     daemon.start(workloads)
     daemon.reaches("idle", 0)
+    daemon.command("hold", daemon.config, "held", "--replicas", "6", "--for", "1m").check_returncode()
+    daemon.reaches("held", 6)
     wait_until(lambda: daemon.metric("decisions_total", "learner") >= 4)
     served = {name: daemon.status(name) for name in workloads}
     daemon.stop()

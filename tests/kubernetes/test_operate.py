@@ -4,12 +4,15 @@ import json
 import subprocess
 from datetime import datetime, timezone
 
+import pytest
 from daemon.rig import TRIMTABD
 from kubernetes.rig import policy
 from kubernetes.test_faults import leader_and_follower
 from kubernetes.testbed import eventually
+from programs import ROOT
 
 HOLD = "trimtab.dev/hold"
+STORED = sorted(ROOT.glob("tests/frozen/*/daemon/autoscaler.json"))
 
 
 def command(here, verb, name, *flags):
@@ -83,3 +86,18 @@ def test_an_unclear_annotation_freezes_the_count_and_says_so(here):
     for name, cause in [("wbe", "404"), ("../web", "expected an Autoscaler")]:
         refused = command(here, "hold", name)
         assert (refused.returncode, cause in refused.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("path", STORED, ids=lambda path: path.parts[-3])
+def test_it_goes_on_from_a_releases_autoscaler(here, path):
+    stored = json.loads(path.read_text())
+    here.set("web", 10)
+    here.workload("web", 7)
+    here.testbed.call("POST", here.path("Autoscaler"), stored)
+    here.testbed.call("PATCH", here.path("Autoscaler", "web/status"), {"status": stored["status"]})
+    daemon = here.start()
+    here.decide("web", 2)
+    here.condition("web", "Ready", "Ready")
+    changes = json.loads(daemon.get(f"/changes?name={here.name}/web"))["changes"]
+    assert [change["desired"] for change in changes[:3]] == [3, 9, 7]
+    assert (here.count("web"), daemon.said("error")) == (7, 0)

@@ -97,7 +97,7 @@ def test_each_releases_cpp_still_runs(prefix, tmp_path, release):
 
 def test_cmake_refuses_a_release_that_is_too_old(prefix, tmp_path):
     with pytest.raises(AssertionError, match="compatible"):
-        cmake(prefix, tmp_path, ("trimtab 0.2", "trimtab 999"))
+        cmake(prefix, tmp_path, ("trimtab 0.3", "trimtab 999"))
 
 
 def test_a_staged_tree_names_its_destination_and_works_where_it_is(tmp_path):

@@ -184,6 +184,17 @@ def test_a_bad_report_changes_nothing(jobs):
     assert decided(jobs, 2, 2, "nan")["reason"] == "signal_missing"
 
 
+def test_only_loopback_that_is_no_proxy_or_browser_may_report_unless_any_may(jobs):
+    def answers():
+        return [jobs.report("replicas=2&ready=2", **{name: "192.0.2.1"}).status for name in ("Via", "Origin", "Accept")]
+
+    jobs.start()
+    assert wait_until(answers) == [403, 403, 204]
+    jobs.edit("trimtab_report app;", "trimtab_report app from=any;")
+    jobs.reload()
+    assert answers() == [204] * 3
+
+
 def test_slow_counts_late_and_failed_requests(nginx):
     names = ["served", "failed", "slow_50ms", "slow_3600s"]
     nginx.set_policy(POLICY | {"rules": [{"total": {"metric": name, "per_replica": 1e6}} for name in names]})

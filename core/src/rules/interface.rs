@@ -139,6 +139,9 @@ pub(crate) trait Proposer: Sized {
         0
     }
 
+    /// Goes up when the state is laid out anew, so that an earlier release starts the rule afresh and misreads nothing.
+    const LAYOUT: u32 = 0;
+
     /// Fills the rule's `state` from a snapshot's cells, which an earlier release may have laid out otherwise.
     fn restore(&self, stored: Fields, state: &mut [u64]) {
         stored.fill(state);

@@ -81,6 +81,13 @@ macro_rules! kinds {
                 }
             }
 
+            pub fn layout(&self) -> u32 {
+                match self {
+                    Self::Unused => 0,
+                    $($(#[$feature])* Self::$variant(_) => <$rule>::LAYOUT,)+
+                }
+            }
+
             pub fn fingerprint(&self) -> u64 {
                 match self {
                     Self::Unused => 0,

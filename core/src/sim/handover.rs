@@ -25,6 +25,16 @@ impl<M: Memory> Controller<M> {
         ready_counts.clear();
     }
 
+    /// Before the first step after a restore. If the fleet has grown since the snapshot, the down window lacks the reason,
+    /// so a whole one is watched.
+    #[doc(hidden)]
+    pub fn found_with(&mut self, replicas: u32) {
+        let state = &mut self.memory.parts_mut().core.state;
+        if state.at.now != 0 && replicas > state.last.replicas.max(state.last.desired) {
+            state.set(flag::REWATCH, true);
+        }
+    }
+
     /// For a host on whose platform a fleet is at zero only if someone put it there. Before the first step on such a
     /// fleet, this takes the zero for a pause, unless the policy would itself idle at zero.
     #[doc(hidden)]

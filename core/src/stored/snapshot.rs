@@ -145,7 +145,7 @@ pub(super) fn write(writer: &mut Writer, parts: &Parts, purpose: Purpose) {
             });
         }
         for (index, rule) in parts.active_rules().iter().enumerate() {
-            let identity = identity(parts.source(), index, rule);
+            let identity = identity(parts.source(), index, rule).wrapping_add(rule.kind.layout());
             writer.record(RULE, &|writer| {
                 writer.u32(identity);
                 writer.u32(rule.outage.failures);
@@ -212,6 +212,11 @@ impl<'a> StoredRule<'a> {
     fn read(value: &'a [u8], outline: Option<u32>) -> Self {
         let mut cells = Fields(value);
         Self { identity: cells.u32(), outline, outage: Outage { failures: cells.u32(), lasted_ms: cells.i64() }, cells }
+    }
+
+    /// Whether it is that rule's state, in the present layout or an earlier one.
+    fn is_of(&self, identity: u32, rule: &Rule) -> bool {
+        self.identity.wrapping_sub(identity) <= rule.kind.layout()
     }
 
     /// Each of a snapshot's rules, with a bit that stands for it.
@@ -331,12 +336,12 @@ fn restore_rules(records: Records, rules: &mut [Rule], words: &mut [u64], source
     let (mut claimed, mut taken) = (0, 0);
     for (index, rule) in rules.iter().enumerate() {
         let identity = identity(source(words, source_bytes), index, rule);
-        StoredRule::take(records, &mut claimed, &|stored| stored.identity == identity);
+        StoredRule::take(records, &mut claimed, &|stored| stored.is_of(identity, rule));
     }
     for (index, rule) in rules.iter_mut().enumerate() {
         let source = source(words, source_bytes);
         let (identity, outline) = (identity(source, index, rule), outline(source, index, rule));
-        let found = StoredRule::take(records, &mut taken, &|stored| stored.identity == identity).or_else(|| {
+        let found = StoredRule::take(records, &mut taken, &|stored| stored.is_of(identity, rule)).or_else(|| {
             StoredRule::take(records, &mut claimed, &|stored| outline != 0 && stored.outline == Some(outline))
         });
         let StoredRule { outage, cells, .. } = found.unwrap_or(StoredRule::read(&[], None));

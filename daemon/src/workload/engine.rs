@@ -182,6 +182,9 @@ impl Engine {
         if !std::mem::replace(&mut self.knows_fleet, true) && fleet.requested == 0 && fleet.zero_is_deliberate {
             self.controller.found_at_zero();
         }
+        if self.begins_segment {
+            self.controller.found_with(observation.replicas);
+        }
         let before = self.controller.clone();
         let decision = self.controller.step(&observation)?;
         if let Some(shadow) = &mut self.shadow {

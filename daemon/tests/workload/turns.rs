@@ -176,6 +176,15 @@ fn a_restart_keeps_the_window_and_a_reboot_watches_a_whole_one() {
 }
 
 #[test]
+fn a_fleet_that_grew_while_nothing_could_be_saved_gets_a_whole_window_after_a_restart() {
+    let mut world = acting(2);
+    world.turns(2 * WINDOW, 20.0, Trouble::None);
+    assert_eq!(world.turns(5, 90.0, Trouble::Disk).last(), Some(&9));
+    world.restart(true);
+    assert_eq!(world.turns(2 * WINDOW, 10.0, Trouble::None).iter().filter(|&&count| count == 9).count(), WINDOW);
+}
+
+#[test]
 fn a_damaged_snapshot_costs_the_history_and_not_the_count() {
     let mut world = acting(9);
     world.turns(2 * WINDOW, 90.0, Trouble::None);

@@ -2,7 +2,7 @@ apiVersion: v2
 name: trimtab
 description: Scales workloads by Autoscaler resources, with trimtabd
 type: application
-version: 0.2.0
-appVersion: 0.2.0
+version: 0.3.0
+appVersion: 0.3.0
 # The first release with autoscaling/v2.
 kubeVersion: ">=1.23.0-0"

@@ -174,6 +174,8 @@ impl Proposer for Slo {
         blind.map_or(Ok(context.ask_damped(count, reading.partial)), |blind| Err(blind.but_at_least(count)))
     }
 
+    const LAYOUT: u32 = 1;
+
     fn restore(&self, stored: Fields, state: &mut [u64]) {
         if !super::migrate::from_0_2_0(stored, state, self.utilization.is_some()) {
             stored.fill(state);
