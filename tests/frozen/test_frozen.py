@@ -30,7 +30,10 @@ def assert_remembers(controller, stored, figures=None):
             rule["state"] = {place: figure for place, figure in enumerate(rule["state"][:figures]) if figure}
         return state
 
-    assert facts(controller.snapshot()) == facts(stored)
+    expected = facts(stored)
+    if figures:
+        expected["rules"][0]["identity"] += 1  # The next layout.
+    assert facts(controller.snapshot()) == expected
 
 
 @each_run

@@ -104,7 +104,8 @@ def test_a_policy_with_a_warning_is_tuned_as_a_fresh_one_is(release, name):
 @each("calibration")
 def test_a_calibration_stands_for_its_service(release, name):
     result = opened(release, name)
-    assert yaml.safe_load(result.to_yaml())["capacity"] == result.capacity
+    bounded = {"at_least": result.capacity, "assumed": result.assumed_capacity}
+    assert yaml.safe_load(result.to_yaml())["capacity"] == (result.capacity if release == "0.2.0" else bounded)
     assert "slow_share" in trimtab.simulate(opened(release, "policy"), "scenario:steady", service=result).summary
 
 

@@ -1,0 +1,2 @@
+prometheus:
+  default: {url: "http://prometheus.monitoring:9090", namespaces: [shop]}
