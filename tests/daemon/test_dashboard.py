@@ -37,6 +37,7 @@ def workloads(daemon, site):
         "proxied": daemon.workload("proxied", traffic={"proxies": [site.url("/trimtab")]}),
         "queue": shadow("queue", {"auto": {"rate": "rate", "capacity": 10, "max_wait": "1s", "loss": 0.01}}, rate=30),
         "hidden": shadow("hidden", {"target": {"metric": "cpu", "value": 0.6}}, cpu=1),
+        "untold": shadow("untold", {"queue": {"backlog": "depth", "capacity": 1, "drain": "10s"}}, depth=0),
     }
 
 
@@ -70,6 +71,8 @@ def test_every_query_gives_data_with_the_labels_of_its_legend(daemon, site):
                 assert set(re.findall(r"{{(\w+)}}", target["legendFormat"])) <= set(series["metric"]), target
             chosen = server.ask(filled(target["expr"], "full"))
             assert {series["metric"].get("workload") for series in chosen} <= {"full", None}, target
+        costs = [query for query in answers if "trimtab_shadow_replica_seconds_total" in query]
+        assert [server.ask(filled(query, "untold")) for query in costs] == [[], []]
 
         metric, label = re.fullmatch(r"label_values\((\w+), (\w+)\)", variable["query"]).groups()
         assert {series["metric"][label] for series in server.ask(metric)} == set(workloads(daemon, site))

@@ -55,10 +55,16 @@ def test_beside_a_full_fleet_the_cost_is_a_lower_bound(daemon):
     assert daemon.metric("shadow_saturated_seconds_total", "w") > 0
 
 
-def test_what_cannot_be_modelled_is_named(daemon):
+def test_what_cannot_be_modelled_is_named_and_leaves_the_cost_untold(daemon):
     backlog = policy(rules=[{"queue": {"backlog": "jobs", "capacity": 1, "drain": "10s"}}])
     daemon.configure({"w": daemon.workload("w", mode="shadow", policy=backlog)})
     assert "shadow: warning: jobs is read from the real fleet" in daemon.check().stdout
+    daemon.start()
+    daemon.decide("w", 3)
+    said = daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
+    assert "its cost cannot be told" in said
+    assert "would have run" not in said
+    assert daemon.metric("shadow_unmodelled_metrics", "w") == 1
 
 
 @pytest.mark.parametrize("by", ["reload", "restart"])

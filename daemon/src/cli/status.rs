@@ -130,6 +130,11 @@ fn shadow_cost(shadow: &Value) -> Option<String> {
         |part: &str, whole: &str| Some(shadow[part].as_f64()? / shadow[whole].as_f64().filter(|&whole| whole > 0.0)?);
     let (modelled, real) = (share("replica_seconds", "seconds")?, share("real_replica_seconds", "seconds")?);
     let time = HumanDuration(Duration::from_secs(shadow["seconds"].as_f64()? as u64));
+    if shadow["unmodelled"].get(0).is_some() {
+        return Some(format!(
+            "its cost cannot be told: in {time} it asked for {modelled:.1} replicas on average where {real:.1} ran"
+        ));
+    }
     let loss = share("lost", "offered").map(|loss| format!(", and lost {:.3}% of the work", 100.0 * loss));
     let bound = if shadow["saturated_seconds"].as_f64() > Some(0.0) { "at least " } else { "" };
     Some(format!(

@@ -118,6 +118,11 @@ const FAMILIES: &[(&str, &str, Samples)] = &[
         "For how long the real fleet was full. While this rises, the modelled cost is only a lower bound.",
         OfShadow(|shadow| shadow.saturated_seconds),
     ),
+    (
+        "shadow_unmodelled_metrics",
+        "How many metrics are read from the real fleet. Unless it is 0, the modelled cost is not what the policy would cost.",
+        OfShadow(|shadow| shadow.unmodelled.len() as f64),
+    ),
     ("shadow_offered_total", "Work that came to the modelled fleet.", OfShadow(|shadow| shadow.offered)),
     ("shadow_lost_total", "Work that the modelled fleet lost.", OfShadow(|shadow| shadow.lost)),
 ];

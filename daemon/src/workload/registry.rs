@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Notify;
 use tokio::task::JoinHandle;
 use tokio::time::Instant;
 use trimtab_config::spec;
@@ -84,11 +83,6 @@ impl Registry {
             task.run(wake.max(Instant::now()), &inbox).await;
         });
         self.handles.insert(name, Handle { spec, edits, task });
-    }
-
-    /// What wakes the workload's next turn early, such as for a request that is being held. It outlives any edit.
-    pub fn demand(&self, name: &str) -> Option<Arc<Notify>> {
-        Some(self.handles.get(name)?.edits.as_ref()?.0.demand.clone())
     }
 
     /// Tells every workload that is not wanted to stop. Its count and its files stay as they are.

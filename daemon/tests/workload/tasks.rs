@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use tokio::time::{Instant, sleep};
 use trimtabd::fault::Fault;
 use trimtabd::fleet::Fleet;
+use trimtabd::holds::Order;
 use trimtabd::io::clock::Now;
 use trimtabd::sources::{Answer, Round, Source};
 use trimtabd::stores::{Record, Recorded, Saved, Store};
@@ -231,12 +232,12 @@ async fn an_edit_waits_for_an_action_and_the_latest_is_taken() {
 #[tokio::test(start_paused = true)]
 async fn a_demand_wakes_a_turn_and_a_flood_of_them_only_a_few() {
     let (mut registry, outside) = start(Facts::default());
-    let demand = registry.demand("w").unwrap();
     outside.apply(&mut registry, "w", "");
     pass(2000).await;
     outside.facts().jobs = 200.0;
-    for _ in 0..250 {
-        demand.notify_one();
+    // Each change of the order is a demand, though this one holds nothing.
+    for order in [Some(Order::default()), None].into_iter().cycle().take(250) {
+        registry.holds.set("w", order);
         pass(1).await;
     }
     pass(14_000).await;

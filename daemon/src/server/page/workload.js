@@ -5,11 +5,12 @@ let charts = [];
 let pointed = null, period = null;
 
 function shadowCost({seconds, replica_seconds, real_replica_seconds, offered, lost, unmodelled, saturated_seconds}) {
+  if (unmodelled.length)
+    return `In shadow, so it scales nothing. Its cost cannot be told, since these are read from the real fleet: ${unmodelled.join(", ")}.`;
   const loss = offered ? ` It would have lost ${number(100 * lost / offered)}% of the work.` : "";
-  const doubt = unmodelled.length ? ` These are read from the real fleet as they are: ${unmodelled.join(", ")}.` : "";
   const full = saturated_seconds ? ` The real fleet was full for ${duration(saturated_seconds)}, which hid demand.` : "";
   const cost = ` Over ${duration(seconds)} the policy would have run ${saturated_seconds ? "at least " : ""}` +
-    `${number(replica_seconds / seconds)} replicas on average, where ${number(real_replica_seconds / seconds)} ran.${loss}${full}${doubt}`;
+    `${number(replica_seconds / seconds)} replicas on average, where ${number(real_replica_seconds / seconds)} ran.${loss}${full}`;
   return `In shadow, so it scales nothing.${seconds ? cost : ""}`;
 }
 
