@@ -31,8 +31,10 @@ def test_the_manifest_for_all_namespaces(namespaces):
     home.start()
     shop.scaled("web", 30)
     assert may(shop, home, "patch", "deployments", "scale")
+    # It writes the end of a hold into the annotation.
+    assert may(shop, home, "patch", "autoscalers")
     refused = [("get", "secrets"), ("get", "configmaps"), ("get", "deployments"), ("patch", "deployments")]
-    refused += [("create", "pods"), ("patch", "autoscalers"), ("patch", "leases")]
+    refused += [("create", "pods"), ("create", "autoscalers"), ("delete", "autoscalers"), ("patch", "leases")]
     assert [action for action in refused if may(shop, home, *action) or may(home, home, *action)] == []
 
 

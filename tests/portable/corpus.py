@@ -49,6 +49,12 @@ def cases():
     return found
 
 
+@cache
+def held_cases():
+    """For the Rust runners alone, since C and Python take no hold."""
+    return {name: _case((CONTROLLER, policy), _held(policy, name)) for name, policy in example_policies().items()}
+
+
 def _case(start, steps):
     commands = [start]
     for number, step in enumerate(steps):
@@ -58,6 +64,15 @@ def _case(start, steps):
 
 def _unruly(policy, seed):
     return [(STEP, seen) for _, seen in unruly_run(policy, seed, STEPS_IN_CASE)]
+
+
+def _held(policy, seed):
+    chance, hold = random.Random(f"held {seed}"), {}
+    for _, seen in unruly_run(policy, seed, STEPS_IN_CASE // 10):
+        if chance.random() < 0.05:
+            until_ms = chance.choice([seen["t_ms"] + 20 * policy.interval_ms, *TIMES])
+            hold = chance.choice([{}, {"held_until_ms": until_ms, "held_at": chance.choice([None, 0, 3, 500])}])
+        yield STEP, seen | hold
 
 
 def _hostile(policy, seed):

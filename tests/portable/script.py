@@ -77,6 +77,8 @@ def _observation(seen):
         + _optional(seen.get("unix_ms"))
         + _reals(seen.get("admitted", 1))
         + (_wholes(1) + _list(seen["pods"], _pod) if "pods" in seen else _wholes(0))
+        + _optional(seen.get("held_until_ms"))
+        + _wholes(seen.get("held_at"))
     )
 
 

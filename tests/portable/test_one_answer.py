@@ -23,6 +23,11 @@ def expected():
     return answers_by_case(runners.through_python, corpus.cases())
 
 
+@pytest.fixture(scope="module")
+def held(through):
+    return answers_by_case(through["rust"], corpus.held_cases())
+
+
 def answers_by_case(runner, cases):
     answers = runner([command for commands in cases.values() for command in commands])
     assert len(answers) == sum(map(len, cases.values()))
@@ -55,6 +60,11 @@ def test_the_digest_is_the_same_everywhere(runner, through, expected):
     answers = answers_by_case(through[runner], corpus.cases())
     print(digest(answers))
     assert digest(answers) == digest(expected), first_differences(answers, expected)
+
+
+@pytest.mark.parametrize("runner", [name for name in runners.TARGETS if name != "rust"])
+def test_a_hold_is_the_same_on_every_processor(runner, through, held):
+    assert first_differences(answers_by_case(through[runner], corpus.held_cases()), held) == {}
 
 
 def test_a_snapshot_from_any_runner_continues_on_any_other(through, expected):
@@ -119,8 +129,8 @@ def test_every_rule_and_peer_decides_in_many_ways(expected):
     assert len(set(answers_to(USAGE, expected))) > 1000
 
 
-def test_every_reason_and_alert_occurs(expected):
-    text = "\n".join(answers_to(STEP, expected))
+def test_every_reason_and_alert_occurs(expected, held):
+    text = "\n".join(itertools.chain(answers_to(STEP, expected), *held.values()))
     reasons, alerts = _native.reason_and_alert_names()
     assert set(re.findall(r"\d \((\w+)\): ", text)) == set(reasons.values())
     assert set(re.findall(r"\n  alert (\w+)", text)) == set(alerts.values())

@@ -12,7 +12,7 @@ mod script;
 use heapless::Vec;
 use script::{Transcript, Words};
 use trimtab::vertical::{Amounts, Config, Current, Recommender, Setting};
-use trimtab::{Condition, Controller, Error, Inline, Observation, Policy, Reading, Resume};
+use trimtab::{Condition, Controller, Error, Hold, Inline, Observation, Policy, Reading, Resume};
 
 const QUIT: i64 = 0;
 const CONTROLLER: i64 = 1;
@@ -100,6 +100,8 @@ fn step(controller: &mut Controller<&mut Memory>, words: &mut Words, out: &mut T
     seen.status_replicas = words.optional().map(|count| count as u32);
     (seen.unix_ms, seen.admitted) = (words.optional(), words.real());
     seen.pods = (words.whole() != 0).then(|| words.list());
+    let hold = words.optional().map(|until_ms| Hold { until_ms, replicas: words.amount().map(|count| count as u32) });
+    seen.hold = hold.as_ref();
 
     let decision = controller.step(&seen)?;
     let (desired, rule) = (Some(decision.desired), decision.rule.map(u32::from));
