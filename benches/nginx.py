@@ -12,7 +12,8 @@ from programs import output_of
 
 POLICY = {"max": 10, "interval": "1s", "rules": [{"total": {"metric": "arrivals", "per_replica": 1e9}}]}
 MOST = 0.03
-FEW, MANY = 200, 2200
+# Starting and stopping take a varying few requests of their own, which must be small beside the difference.
+FEW, MANY = 200, 10_200
 ORDERS = "trimtab-orders 1\nsender 1\nvalid_ms 600000\nthreshold_us 250000\n"
 PASS, ZONE = "proxy_pass http://app;", "trimtab_zone app;"
 
