@@ -29,9 +29,13 @@ pub struct Endpoint {
     pool: Arc<Pool>,
     uri: Uri,
     headers: Vec<(HeaderName, HeaderValue)>,
-    credentials: Option<Credentials>,
-    secret_files: Limiter,
+    login: Option<Arc<Login>>,
     timeout: Duration,
+}
+
+struct Login {
+    credentials: Credentials,
+    files: Limiter,
 }
 
 impl Endpoint {
@@ -59,8 +63,7 @@ impl Endpoint {
         Ok(Self {
             headers: http.headers.iter().map(header).collect::<Result<_, _>>().under("headers")?,
             pool: pools.for_server(&uri, files)?,
-            credentials,
-            secret_files: Limiter::new(1),
+            login: credentials.map(|credentials| Login { credentials, files: Limiter::new(1) }.into()),
             uri,
             timeout,
         })
@@ -179,17 +182,19 @@ impl Endpoint {
         let headers = request.headers_mut();
         headers.insert(ACCEPT, HeaderValue::from_static(accept));
         headers.insert(USER_AGENT, HeaderValue::from_static(concat!("trimtabd/", env!("CARGO_PKG_VERSION"))));
-        if let Some(credentials) = &self.credentials {
-            headers.insert(AUTHORIZATION, self.authorization(credentials, secrets).await?);
+        if let Some(login) = &self.login {
+            headers.insert(AUTHORIZATION, login.authorization(secrets).await?);
         }
         for (name, value) in &self.headers {
             headers.insert(name, value.clone());
         }
         self.pool.client.request(request).await.map_err(|error| Fault::caused("no answer", &error))
     }
+}
 
-    async fn authorization(&self, credentials: &Credentials, secrets: &mut Vec<String>) -> Result<HeaderValue, Fault> {
-        let (scheme, proof) = match credentials {
+impl Login {
+    async fn authorization(&self, secrets: &mut Vec<String>) -> Result<HeaderValue, Fault> {
+        let (scheme, proof) = match &self.credentials {
             Credentials::Bearer(token) => ("Bearer", self.reveal(token).await?.trim().to_owned()),
             Credentials::Basic(username, password) => {
                 let password = self.reveal(password).await?;
@@ -210,7 +215,7 @@ impl Endpoint {
             Secret::Text(text) => Ok(text.clone()),
             Secret::File(path) => {
                 let owned = path.clone();
-                let bytes = self.secret_files.run(move || file::read(&owned, MAX_SECRET_BYTES)).await;
+                let bytes = self.files.run(move || file::read(&owned, MAX_SECRET_BYTES)).await;
                 let bytes = bytes.map_err(|error| Fault::caused(format!("cannot read {}", path.display()), &error))?;
                 Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').trim_end_matches(['\r', '\n']).into())
             }

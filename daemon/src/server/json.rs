@@ -50,7 +50,7 @@ pub fn with_history(status: &Status) -> String {
     let (history, mut whole) = (&status.history, json!(status));
     let series = |times: Vec<i64>, counts: &[&str], columns: &mut dyn Iterator<Item = Vec<f32>>| {
         let mut series: Map<_, _> = counts.iter().map(|&name| (name.into(), columns.next().into())).collect();
-        let readings: Value = status.readings.keys().zip(columns).collect();
+        let readings: Value = status.readings.names().zip(columns).collect();
         series.extend([("unix_ms".into(), times.into()), ("readings".into(), readings)]);
         Value::from(series)
     };

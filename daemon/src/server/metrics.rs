@@ -147,7 +147,7 @@ fn conditions(status: &Status, emit: Emit) {
 }
 
 fn readings(status: &Status, emit: Emit) {
-    for (metric, value) in &status.readings {
+    for (metric, value) in status.readings.iter() {
         value.inspect(|&value| emit(&[("metric", metric)], value));
     }
 }

@@ -9,6 +9,7 @@ mod dry_run;
 mod engine;
 mod history;
 mod inbox;
+mod latest;
 mod registry;
 mod status;
 mod status_map;

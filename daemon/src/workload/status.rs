@@ -10,6 +10,7 @@ use super::attainment::Attainment;
 use super::decided::Decided;
 use super::engine::Engine;
 use super::history::History;
+use super::latest::Latest;
 use crate::account::{self, Changes};
 use crate::fault::Fault;
 use crate::fleet::Fleet;
@@ -66,11 +67,11 @@ pub struct Status {
     pub stopping: Option<u32>,
     pub(crate) front_door: Option<Box<front_door::Shown>>,
     pub(crate) proxies: Option<Box<proxies::Shown>>,
-    pub readings: BTreeMap<String, Option<f64>>,
+    pub readings: Latest,
     pub objective: Option<Box<Attainment>>,
     pub hold: Option<Hold>,
     pub decision: Option<Decided>,
-    pub shadow: Option<Shadowed>,
+    pub shadow: Option<Box<Shadowed>>,
     /// What is failing now, by the name of the part or of `metrics.NAME`.
     pub problems: BTreeMap<String, String>,
     /// An Autoscaler's, as in its own status.
@@ -126,23 +127,23 @@ impl Status {
         let objective = spec.objective.as_deref().map(Attainment::new);
         let kept = self.objective.take().filter(|kept| Some(&kept.stated) == objective.as_ref().map(|new| &new.stated));
         self.objective = kept.or(objective.map(Box::new));
-        let readings: BTreeMap<_, _> = spec.shown_metrics().map(|name| (name.clone(), None)).collect();
-        if !readings.keys().eq(self.readings.keys()) {
+        let readings = Latest::new(spec.shown_metrics());
+        if !readings.names().eq(self.readings.names()) {
             let day = self.saved_history();
-            self.history = History::new(readings.len());
-            self.history.restore(&day, readings.keys().map(String::as_str));
+            self.history = History::new(readings.names().count());
+            self.history.restore(&day, readings.names());
             self.problems.retain(|place, _| !place.starts_with("metrics."));
             self.readings = readings;
         }
     }
 
     pub(super) fn recall(&mut self, history: &[u8], changes: Option<Changes>) {
-        self.history.restore(history, self.readings.keys().map(String::as_str));
+        self.history.restore(history, self.readings.names());
         self.changes = changes;
     }
 
     pub(super) fn saved_history(&self) -> Vec<u8> {
-        self.history.save(self.readings.keys().map(String::as_str))
+        self.history.save(self.readings.names())
     }
 
     pub(super) fn held(&mut self, hold: Option<Hold>, fault: Option<&Fault>) {
@@ -164,7 +165,7 @@ impl Status {
 
     pub(super) fn observed(&mut self, readings: &Readings, fleet: Option<&Fleet>) {
         for (name, answer) in readings {
-            self.readings.entry(name.clone()).insert_entry(answer.shown());
+            self.readings.set(name, answer.shown());
             self.report_at(Part::Source, &format!("metrics.{name}"), answer.fault.as_ref());
         }
         (self.requested, self.ready) = fleet.map(|fleet| (fleet.requested, fleet.ready)).unzip();
@@ -186,9 +187,8 @@ impl Status {
         if let Some(objective) = &mut self.objective {
             // Its rule is the last.
             let details = engine.controller.proposals().last().into_iter().flat_map(|proposal| proposal.details());
-            let has_requests =
-                objective.achieved.is_some() || self.readings.get("rate").is_some_and(|&rate| rate > Some(0.0));
-            let has_slow = self.readings.get("slow").is_some_and(Option::is_some);
+            let has_requests = objective.achieved.is_some() || self.readings.get("rate") > Some(0.0);
+            let has_slow = self.readings.get("slow").is_some();
             let used = details.into_iter().find(|&(name, _)| name == "budget_used").map(|(_, used)| used);
             used.filter(|&used| used > 0.0 || (has_requests && has_slow)).inspect(|&used| objective.spend(used));
         }
@@ -198,7 +198,7 @@ impl Status {
 
     /// The explanation's first line and that of the rule behind a change, with the readings and the alerts.
     fn message(&self, decided: &Decided) -> String {
-        let readings = self.readings.iter().map(|(name, &value)| account::reading(name, value));
+        let readings = self.readings.iter().map(|(name, value)| account::reading(name, value));
         let alerts = decided.alerts.iter().map(|alert| format!("alert {alert}"));
         let facts: Vec<_> = readings.chain(alerts).collect();
         let shadow = if self.mode == Mode::Shadow { " (shadow)" } else { "" };
@@ -210,7 +210,11 @@ impl Status {
     }
 
     pub(super) fn add_to_history(&mut self, now: Now, desired: Option<u32>) {
-        self.history.push(now.unix_ms, [self.requested, self.ready, desired], self.readings.values().copied());
+        self.history.push(
+            now.unix_ms,
+            [self.requested, self.ready, desired],
+            self.readings.iter().map(|(_, value)| value),
+        );
     }
 
     pub(super) fn say(&mut self, message: impl std::fmt::Display) {
@@ -237,10 +241,10 @@ impl Status {
 }
 
 impl Shadowed {
-    fn of(engine: &Engine) -> Option<Self> {
+    fn of(engine: &Engine) -> Option<Box<Self>> {
         let shadow = engine.shadow.as_ref()?;
         let summary = shadow.summary();
-        Some(Self {
+        Some(Box::new(Self {
             seconds: shadow.seconds(),
             replica_seconds: summary.replica_seconds,
             real_replica_seconds: shadow.real_replica_seconds(),
@@ -253,6 +257,6 @@ impl Shadowed {
                 .filter_map(|index| engine.controller.metrics().nth(index))
                 .map(Into::into)
                 .collect(),
-        })
+        }))
     }
 }

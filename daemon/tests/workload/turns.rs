@@ -105,7 +105,7 @@ fn a_day_without_a_reading_shrinks_nothing_and_is_told_once() {
     world.turn(90.0, Trouble::None);
     assert_eq!(world.turns(5760, 0.0, Trouble::Source), [9; 5760]);
     assert_eq!((world.problems(), world.said("metrics.jobs: error: it is away")), (vec!["metrics.jobs"], 1));
-    assert_eq!(world.status.readings["jobs"], None);
+    assert_eq!(world.status.readings.get("jobs"), None);
     let after = world.turns(WINDOW + 2, 10.0, Trouble::None);
     assert_eq!((after[WINDOW - 2], after[WINDOW + 1]), (9, 1));
     assert_eq!((world.problems(), world.said("metrics.jobs: no longer failing")), (vec![], 1));
@@ -116,7 +116,7 @@ fn a_fleet_that_cannot_be_counted_gets_no_decision() {
     let mut world = acting(2);
     assert_eq!(world.turns(100, 300.0, Trouble::Target), [2; 100]);
     assert_eq!((world.status.counters.decisions, world.status.requested, world.problems()), (0, None, vec!["target"]));
-    assert_eq!((&world.stored, world.status.readings["jobs"]), (&None, Some(300.0)));
+    assert_eq!((&world.stored, world.status.readings.get("jobs")), (&None, Some(300.0)));
     assert_eq!(world.turn(300.0, Trouble::None), 30);
 }
 
