@@ -168,6 +168,21 @@ def test_an_objective_shows_what_is_left_of_its_budget_or_how_often_it_was_spent
 
 
 @pytest.mark.tools
+def test_a_shadow_claims_only_what_its_model_can_tell(daemon, tab):
+    def shadow(name, **gauges):
+        readings = {"rate": 1000, "slow": 0} | gauges
+        metrics = {metric: {"command": ["echo", str(value)]} for metric, value in readings.items()}
+        rule = {"slo": {metric: metric for metric in readings} | {"budget": 0.01}}
+        return daemon.workload(name, mode="shadow", policy=policy(rules=[rule]), metrics=metrics)
+
+    daemon.start({"gauged": shadow("gauged", utilization=0.2), "blind": shadow("blind", in_flight=5)})
+    tab.open(url(daemon, name="gauged"))
+    tab.shows(".notice", "where 1 ran. That holds only if a replica serves well up to a utilization of 1.")
+    tab.open(url(daemon, name="blind"))
+    tab.shows(".notice", "Its cost cannot be told")
+
+
+@pytest.mark.tools
 def test_what_only_a_cluster_or_a_fault_brings_about_is_said(daemon, site, tab):
     """The site gives the daemon's own answers, with a field changed."""
     daemon.start({"w": daemon.workload("w")})

@@ -32,7 +32,9 @@ def test_a_shadow_changes_nothing_and_says_what_it_would_have_cost(daemon):
     assert after["real_replica_seconds"] - before["real_replica_seconds"] == pytest.approx(20 * seconds)
     assert after["replica_seconds"] - before["replica_seconds"] == pytest.approx(5 * seconds, rel=0.3)
     assert daemon.metric("shadow_replica_seconds_total", "w") >= after["replica_seconds"] > 0
-    assert "on average where 20.0 ran" in daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
+    said = daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
+    assert "on average where 20.0 ran" in said
+    assert "if a replica" not in said
     daemon.stop()
     assert daemon.sets("w") == []
     assert set(daemon.replayed("w").replicas) == {5, 20}
@@ -53,6 +55,16 @@ def test_beside_a_full_fleet_the_cost_is_a_lower_bound(daemon):
     daemon.decide("w", 4)
     assert "would have run at least" in daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
     assert daemon.metric("shadow_saturated_seconds_total", "w") > 0
+
+
+def test_under_slo_the_cost_is_given_with_its_condition(daemon):
+    slo = policy(rules=[{"slo": {"rate": "jobs", "slow": "slow", "utilization": "cpu", "budget": 0.01}}])
+    workload = daemon.workload("w", count=4, jobs=50, mode="shadow", policy=slo)
+    workload["metrics"] |= {"slow": {"command": ["echo", "0"]}, "cpu": {"command": ["echo", "0.2"]}}
+    daemon.start({"w": workload})
+    daemon.decide("w", 3)
+    said = daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
+    assert "w: if a replica serves well up to a utilization of 1, in " in said
 
 
 def test_what_cannot_be_modelled_is_named_and_leaves_the_cost_untold(daemon):

@@ -137,8 +137,10 @@ fn shadow_cost(shadow: &Value) -> Option<String> {
     }
     let loss = share("lost", "offered").map(|loss| format!(", and lost {:.3}% of the work", 100.0 * loss));
     let bound = if shadow["saturated_seconds"].as_f64() > Some(0.0) { "at least " } else { "" };
+    let condition =
+        if shadow["assumes_capacity"] == true { "if a replica serves well up to a utilization of 1, " } else { "" };
     Some(format!(
-        "in {time} it would have run {bound}{modelled:.1} replicas on average where {real:.1} ran{}",
+        "{condition}in {time} it would have run {bound}{modelled:.1} replicas on average where {real:.1} ran{}",
         loss.unwrap_or_default()
     ))
 }

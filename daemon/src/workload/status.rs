@@ -49,6 +49,8 @@ pub struct Shadowed {
     pub changes: u64,
     /// For how long the real fleet was full, and so hid some of the demand.
     pub saturated_seconds: f64,
+    /// Whether the cost holds only if a replica serves well up to a utilization of 1.
+    pub assumes_capacity: bool,
     /// The metrics that the controller sees as the real fleet gave them, though they depend on the fleet.
     pub unmodelled: Vec<String>,
 }
@@ -252,6 +254,7 @@ impl Shadowed {
             lost: summary.lost,
             changes: summary.changes,
             saturated_seconds: shadow.saturated_seconds(),
+            assumes_capacity: shadow.assumes_capacity(),
             unmodelled: shadow
                 .unmodelled()
                 .filter_map(|index| engine.controller.metrics().nth(index))

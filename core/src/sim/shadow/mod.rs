@@ -158,6 +158,12 @@ impl Shadow {
         self.saturated_seconds
     }
 
+    /// Whether the model takes a replica to serve well up to a utilization of 1, which the policy does not say. If so, show
+    /// that as a condition of its cost.
+    pub const fn assumes_capacity(&self) -> bool {
+        self.meanings.objective.is_some()
+    }
+
     /// The indices of the metrics that depend on the fleet in a way that the policy does not give, such as a backlog
     /// without its arrivals. The controller sees the real fleet's readings of those, so its answers may mislead.
     pub fn unmodelled(&self) -> impl Iterator<Item = usize> + use<> {

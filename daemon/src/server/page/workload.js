@@ -4,13 +4,15 @@ let charts = [];
 // How far across the charts the pointer is, from 0 to 1, and the period that they show.
 let pointed = null, period = null;
 
-function shadowCost({seconds, replica_seconds, real_replica_seconds, offered, lost, unmodelled, saturated_seconds}) {
+function shadowCost(shadow) {
+  const {seconds, replica_seconds, real_replica_seconds, offered, lost, unmodelled, saturated_seconds} = shadow;
   if (unmodelled.length)
     return `In shadow, so it scales nothing. Its cost cannot be told, since these are read from the real fleet: ${unmodelled.join(", ")}.`;
   const loss = offered ? ` It would have lost ${number(100 * lost / offered)}% of the work.` : "";
   const full = saturated_seconds ? ` The real fleet was full for ${duration(saturated_seconds)}, which hid demand.` : "";
+  const condition = shadow.assumes_capacity ? " That holds only if a replica serves well up to a utilization of 1." : "";
   const cost = ` Over ${duration(seconds)} the policy would have run ${saturated_seconds ? "at least " : ""}` +
-    `${number(replica_seconds / seconds)} replicas on average, where ${number(real_replica_seconds / seconds)} ran.${loss}${full}`;
+    `${number(replica_seconds / seconds)} replicas on average, where ${number(real_replica_seconds / seconds)} ran.${condition}${loss}${full}`;
   return `In shadow, so it scales nothing.${seconds ? cost : ""}`;
 }
 
