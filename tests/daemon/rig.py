@@ -28,6 +28,11 @@ echo "$3" >>"$2.sets" && echo "$3" >"$2.$$" && mv "$2.$$" "$2.count"
 """
 
 
+def constant(**readings):
+    """Metrics that always read these."""
+    return {metric: {"command": ["echo", str(value)]} for metric, value in readings.items()}
+
+
 def policy(**keys):
     rules = [{"total": {"metric": "jobs", "per_replica": 10}}]
     return {"max": 100, "interval": "200ms", "rules": rules, "down": {"window": "1s"}} | keys

@@ -7,7 +7,7 @@ from urllib.parse import urlencode, urlsplit
 
 import pytest
 from daemon.browser import browsing
-from daemon.rig import fetch, policy
+from daemon.rig import constant, fetch, policy
 from nginx_server import wait_until
 
 ODD = '../<img src=x onerror="document.body.remove()">\\ é&#+%20\n\x1b' + "w" * 100
@@ -152,8 +152,7 @@ def test_a_thousand_workloads_are_one_table_with_the_troubled_first(daemon, tab)
 @pytest.mark.tools
 def test_an_objective_shows_what_is_left_of_its_budget_or_how_often_it_was_spent(daemon, tab):
     def serving(name, slow):
-        readings = {"rate": 1000, "slow": slow, "in_flight": 5}
-        metrics = {metric: {"command": ["echo", str(value)]} for metric, value in readings.items()}
+        metrics = constant(rate=1000, slow=slow, in_flight=5)
         objective = {"latency": "250ms", "target": "99%"}
         return daemon.workload(name, objective=objective, policy=policy(min=1, max=1, rules=[]), metrics=metrics)
 
@@ -170,9 +169,8 @@ def test_an_objective_shows_what_is_left_of_its_budget_or_how_often_it_was_spent
 @pytest.mark.tools
 def test_a_shadow_claims_only_what_its_model_can_tell(daemon, tab):
     def shadow(name, **gauges):
-        readings = {"rate": 1000, "slow": 0} | gauges
-        metrics = {metric: {"command": ["echo", str(value)]} for metric, value in readings.items()}
-        rule = {"slo": {metric: metric for metric in readings} | {"budget": 0.01}}
+        metrics = constant(rate=1000, slow=0, **gauges)
+        rule = {"slo": {metric: metric for metric in metrics} | {"budget": 0.01}}
         return daemon.workload(name, mode="shadow", policy=policy(rules=[rule]), metrics=metrics)
 
     daemon.start({"gauged": shadow("gauged", utilization=0.2), "blind": shadow("blind", in_flight=5)})

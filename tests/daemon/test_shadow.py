@@ -5,7 +5,7 @@ import sys
 
 import pytest
 import trimtab
-from daemon.rig import policy
+from daemon.rig import constant, policy
 from nginx_server import wait_until
 from programs import output_of
 
@@ -60,7 +60,7 @@ def test_beside_a_full_fleet_the_cost_is_a_lower_bound(daemon):
 def test_under_slo_the_cost_is_given_with_its_condition(daemon):
     slo = policy(rules=[{"slo": {"rate": "jobs", "slow": "slow", "utilization": "cpu", "budget": 0.01}}])
     workload = daemon.workload("w", count=4, jobs=50, mode="shadow", policy=slo)
-    workload["metrics"] |= {"slow": {"command": ["echo", "0"]}, "cpu": {"command": ["echo", "0.2"]}}
+    workload["metrics"] |= constant(slow=0, cpu=0.2)
     daemon.start({"w": workload})
     daemon.decide("w", 3)
     said = daemon.command("status", f"127.0.0.1:{daemon.port}").stdout

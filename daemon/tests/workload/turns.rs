@@ -105,7 +105,7 @@ fn a_day_without_a_reading_shrinks_nothing_and_is_told_once() {
     world.turn(90.0, Trouble::None);
     assert_eq!(world.turns(5760, 0.0, Trouble::Source), [9; 5760]);
     assert_eq!((world.problems(), world.said("metrics.jobs: error: it is away")), (vec!["metrics.jobs"], 1));
-    assert_eq!(world.status.readings.get("jobs"), None);
+    assert_eq!(Vec::from_iter(world.status.readings.iter()), [("jobs", None)]);
     let after = world.turns(WINDOW + 2, 10.0, Trouble::None);
     assert_eq!((after[WINDOW - 2], after[WINDOW + 1]), (9, 1));
     assert_eq!((world.problems(), world.said("metrics.jobs: no longer failing")), (vec![], 1));
