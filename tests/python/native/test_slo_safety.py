@@ -325,3 +325,41 @@ def test_a_stall_that_ends_during_a_trial_does_not_keep_the_replicas_that_choke_
         [decision] = serve(controller, count, lambda _: seen, 1, step * INTERVAL)  # noqa: B023
         counts.append(count := decision.desired)
     assert max(counts[2 * HOUR // INTERVAL :]) < 40 <= max(counts)
+
+
+def beside_a_database(connections, need, seconds):
+    """The times at which most requests are slow, since too many replicas are connected. A few are before that."""
+    choked = []
+
+    def distort(t, seen):
+        share = seen["finished"] / CAPACITY / seen["busy"] / connections(t)
+        if share < 1:
+            return seen | {"late": max(seen["late"], 0.05 * seen["arrivals"] * (share > 0.8))}
+        choked.append(t)
+        return seen | {"late": 0.9 * seen["arrivals"], "in_flight": 30 * seen["arrivals"]}
+
+    host = Host(initial=21, duration=1, distort=distort)
+    close_loop(slo(gauges=GAUGES["in_flight"]), host, lambda t: need(t) * CAPACITY, seconds)
+    return choked
+
+
+def test_replicas_that_choke_a_database_as_they_come_are_given_back_at_once():
+    """A few slow requests start a trial, which takes the fleet past what the database bears."""
+    slow = beside_a_database(lambda t: 100 if t < 600 else 24, lambda _: 15, 1_500)
+    assert 0 < len(slow) * INTERVAL <= HORIZON
+
+
+def test_a_fleet_that_its_database_no_longer_bears_shrinks_with_the_load():
+    slow = beside_a_database(lambda t: 100 if t < 600 else 15, lambda t: 15 if t < 2 * HOUR else 5, 6 * HOUR)
+    assert slow[0] == 600
+    assert slow[-1] < 2.5 * HOUR
+
+
+def test_requests_that_hang_for_ever_longer_are_not_less_demand():
+    controller = start(GAUGES["in_flight"])
+    *_, decision = serve(controller, 20, load_of(15), 400)
+    before = decision.desired
+    for step in range(400, 1_400):
+        seen = dict.fromkeys(["arrivals", "late"], 150 * 0.99 ** (step - 400) + 1) | {"in_flight": 3_000}
+        [decision] = serve(controller, decision.desired, lambda _: seen, 1, step * INTERVAL)  # noqa: B023
+        assert decision.desired >= before

@@ -21,7 +21,7 @@ pub(super) struct Capacity {
     work: f64,
     /// Of what was served well of late: the lowest gauge, and the most requests a second on a replica.
     lowest: f64,
-    best: f64,
+    pub best: f64,
     /// Moving averages: a replica's requests a second, their share of its capacity, and the replicas that serve.
     throughput: f64,
     load: f64,
@@ -124,8 +124,8 @@ impl Capacity {
         }
         // Requests that hang on a dependency, or wait in a queue that new replicas found, say nothing of their cost.
         let is_sick = !reading.has_utilization && reading.is_overload(share);
-        let is_draining =
-            fleet.warming && self.samples >= SAMPLES && least > LEEWAY * self.limit.full * reading.serving;
+        let may_be_queue = fleet.warming || self.work <= 0.0;
+        let is_draining = may_be_queue && self.samples >= SAMPLES && least > LEEWAY * self.limit.full * reading.serving;
         self.work = if is_sick { 0.0 } else { at_least(least, TINY) };
         if rate > 0.0 && reading.has_utilization {
             let is_full = (fleet.may_be_full && slow) || (gauge >= NEARLY_FULL * self.limit.full && !fleet.warming);

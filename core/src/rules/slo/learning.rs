@@ -1,7 +1,8 @@
 //! What the slow requests teach, once a step has decided.
 
 use super::capacity::Fleet;
-use super::constants::{NEARLY_FULL, OVERLOAD, STEP};
+use super::choke::Finding;
+use super::constants::{LEEWAY, NEARLY_FULL, OVERLOAD, STEP};
 use super::trial::{Phase, Seen, Verdict};
 use super::{Learned, Reading};
 use crate::estimate::arithmetic::{TINY, at_least, at_most, within};
@@ -22,13 +23,18 @@ impl Learned {
 
         let sure = reading.share_of(rate).unwrap_or(0.0);
         let is_slow = reading.is_overload(sure - if fleet.full { 0.0 } else { own });
-        self.search.watch(reading, share, demand);
+        let is_choked = self.watch_spell(reading, share, share <= 0.5 && !is_slow, demand);
         let is_unproven = self.capacity.is_unproven();
         let reach = self.search.reach(reading, is_unproven);
         let is_queueing = is_unproven && self.search.has_lengthened(reading);
         let seen = &Seen { fleet, gauge, demand, share, own, is_unproven, reach, is_queueing };
         self.capacity.learn(reading, fleet, sure, is_slow);
-        if self.trial.phase(reading) != Phase::Calm {
+        if is_choked {
+            self.trial = bytemuck::Zeroable::zeroed();
+            self.slowness.accept(reading, 1.0);
+            self.slowness.retry_within(reading, 0.0);
+            self.budget.forgive();
+        } else if self.trial.phase(reading) != Phase::Calm {
             match self.trial.advance(reading, seen) {
                 Some(Verdict::Eased) => self.capacity.remeasure(),
                 Some(Verdict::Recovered) => self.learn_from_cure(reading, fleet),
@@ -38,23 +44,42 @@ impl Learned {
                     self.search.fail(reading, is_unproven);
                     if share > 0.5 && !reading.has_utilization {
                         self.capacity.revert();
+                        self.slowness.retry_within(reading, self.search.due_in(reading, is_unproven));
                     }
                 }
                 None => {}
             }
-        } else if is_slow || self.slowness.needs_trial(budget) {
+        } else if is_slow || (self.slowness.needs_trial(budget) && STEP * reading.serving <= self.choke.most(0.0)) {
             self.budget.mark();
             // Overload may already have made some of the replicas unready.
             let replicas = at_least(at_most(self.capacity.warm, reading.requested), reading.serving);
             self.trial.begin(reading, seen, replicas, if is_slow { share } else { self.slowness.background });
-        } else if !fleet.warming && (!fleet.full || demand < reading.serving) {
-            let expected = self.slowness.curve(budget, demand, self.mean).at(reading.serving - demand);
-            self.slowness.learn(reading, share, expected);
+        } else {
+            self.slowness.wait(reading);
+            if !fleet.warming && (!fleet.full || demand < reading.serving) {
+                let expected = self.slowness.curve(budget, demand, self.mean).at(reading.serving - demand);
+                self.slowness.learn(reading, share, expected);
+            }
         }
+    }
+
+    /// Follows what only matters without utilization. Returns whether new replicas seem to have choked the service.
+    fn watch_spell(&mut self, reading: &Reading, share: f64, is_well: bool, demand: f64) -> bool {
+        if reading.has_utilization || reading.accepted <= 0.0 {
+            return false;
+        }
+        self.search.watch(reading, share);
+        let finding = self.choke.watch(reading, is_well, self.search.slow_for, self.capacity.best);
+        if finding == Some(Finding::Confirmed) {
+            self.capacity.revert();
+        }
+        self.fallback.watch(reading, is_well, at_most(self.choke.settled, LEEWAY * demand), self.search.slow_for);
+        finding == Some(Finding::Suspected)
     }
 
     /// If some requests were slow, the margin was too thin. If most were, replicas were at their limit.
     fn learn_from_cure(&mut self, reading: &Reading, fleet: &Fleet) {
+        self.choke.acquit();
         let (overload, limit) = (&self.trial.overload, &mut self.capacity.limit);
         if self.slowness.needs_trial(reading.budget) {
             self.slowness.widen(reading.budget);

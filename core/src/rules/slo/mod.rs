@@ -7,7 +7,9 @@
 
 mod budget;
 mod capacity;
+mod choke;
 mod constants;
+mod fallback;
 mod learning;
 mod limit;
 mod migrate;
@@ -27,7 +29,9 @@ use crate::estimate::{Clock, Damping, Demand, Need};
 use crate::number::MAX_COUNT;
 use budget::Budget;
 use capacity::{Capacity, Fleet};
+use choke::Choke;
 use constants::{IDLE_TIME, INCIDENT_TIME, LEEWAY, MEMORY, NEARLY_FULL, OUTLIER, STEP};
+use fallback::Fallback;
 use outset::Outset;
 use plans::Plans;
 use reading::Reading;
@@ -58,6 +62,8 @@ struct Learned {
     search: Search,
     outset: Outset,
     silence: Silence,
+    fallback: Fallback,
+    choke: Choke,
 }
 
 /// What one step comes to, in replicas.
@@ -101,7 +107,7 @@ impl Learned {
     /// What a replica bears was learned of another fleet, perhaps a modelled one. The patterns of demand still apply.
     #[cfg(feature = "sim")]
     fn forget_replicas(&mut self) {
-        (self.capacity, self.trial, self.search, self.outset) = Zeroable::zeroed();
+        (self.capacity, self.trial, self.search, self.outset, self.fallback, self.choke) = Zeroable::zeroed();
         self.clock.interrupt();
     }
 
@@ -150,12 +156,14 @@ impl Learned {
         let demand = at_most(present, at_least(most, 1.0));
 
         // A full fleet's readings may hide demand behind requests that always fail, or replicas that are not ready.
-        let may_hide = fleet.may_be_full && reading.has_utilization && (own > 0.5 || reading.has_unready);
+        let may_hide = fleet.may_be_full && reading.has_utilization && (own > 0.5 || reading.ready < reading.requested);
         let is_unclear = self.outset.may_be_draining(reading, share.unwrap_or(0.0)) || self.silence.may_be_hang();
         let holds = slow || may_hide || is_unclear || self.clock.is_settling(&reading.time);
         // Slow requests may be excused wrongly, so a fleet that has them shrinks by a step at most.
         let is_excused = reading.has_utilization && reading.is_overload(share.unwrap_or(0.0));
-        let eased = if is_excused { libm::floor(reading.requested / STEP) } else { self.search.floor(reading) };
+        let falls_back = self.search.slow_for > 0.0 && !slow && !reading.is_idle();
+        let kept = if falls_back { self.fallback.floor(reading) } else { 0.0 };
+        let eased = if is_excused { libm::floor(reading.requested / STEP) } else { kept };
         let rescues = slow && (fleet.full || (fleet.may_be_full && self.trial.phase(reading) == Phase::Calm));
         let rescue = if rescues { reading.tried * (1.0 + excess * at_least(excess, 0.5)) } else { 0.0 };
         let step = if slow { STEP * self.capacity.limit.doubt(reading) } else { STEP };
@@ -191,7 +199,8 @@ impl Learned {
         let planned = self.plans.blend(reading, &outlook, self.budget.aim(self.slowness.allowance(reading.budget)));
         let steady = expected + self.slowness.spare_for(expected, mean);
         // While most requests are slow in any fleet, headroom saves none, and its connections may be the cause.
-        let most = if self.slowness.own() > 0.5 && !reading.has_utilization { STEP * present } else { f64::MAX };
+        let is_sick = self.slowness.own() > 0.5 && !reading.has_utilization;
+        let most = at_most(if is_sick { STEP * present } else { f64::MAX }, self.choke.most(STEP * present));
         let wanted = within(at_least(planned, steady) * self.budget.headroom(), present, most);
 
         if core::mem::replace(&mut self.requested, reading.requested) != reading.requested {

@@ -16,7 +16,7 @@ pub(super) struct Reading {
     pub serving: f64,
     /// Those of them that served since the last step. The rest have had no time to help.
     pub tried: f64,
-    pub has_unready: bool,
+    pub ready: f64,
     pub at_max: bool,
     pub could_flap: bool,
     pub rate: Option<f64>,

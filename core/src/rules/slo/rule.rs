@@ -96,7 +96,7 @@ impl Slo {
             requested: context.current.into(),
             serving,
             tried: throughout.map_or(serving, |ready| serving.min(ready.into())),
-            has_unready: observation.ready < context.current,
+            ready: observation.ready.into(),
             at_max: observation.ready >= plan.max,
             could_flap: context.could_flap(),
             rate,

@@ -98,6 +98,16 @@ impl Slowness {
         self.retry_in = at_most(RETRY_TIME * reading.time.horizon / at_least(share, TINY), DAY);
     }
 
+    /// Tries replicas again within `seconds`, but not before a smaller fleet has shown in the readings.
+    pub fn retry_within(&mut self, reading: &Reading, seconds: f64) {
+        self.retry_in = at_most(self.retry_in, at_least(seconds, LEEWAY * reading.time.horizon));
+    }
+
+    /// A step has passed with no trial.
+    pub fn wait(&mut self, reading: &Reading) {
+        self.retry_in = within(self.retry_in - reading.time.elapsed, 0.0, DAY);
+    }
+
     /// Any reading with plainly fewer `slow` requests shows that the service's own have fallen.
     pub fn check(&mut self, reading: &Reading, rate: f64, slow: f64) {
         let root = libm::sqrt(slow * reading.span) + 3.0;
@@ -113,7 +123,6 @@ impl Slowness {
         let (time, memory) = (&reading.time, 2.0 * reading.time_to_tell(self.background));
         follow(&mut self.background, share, time.elapsed, memory);
         follow(&mut self.expected, expected, time.elapsed, memory);
-        self.retry_in = within(self.retry_in - time.elapsed, 0.0, DAY);
         self.uncured = at_most(self.uncured, STEP * self.background);
         if reading.is_idle() {
             self.accept(reading, self.background);

@@ -107,6 +107,8 @@ impl Trial {
             _ if is_telling && now < excess / 4.0 => {
                 if phase == Phase::Judging || self.elapsed >= time.startup || overload.outlasted.get() {
                     overload.outlasted = Flag::new(true);
+                    // Those still to come are not needed, and may choke a dependency that has just recovered.
+                    self.replicas = at_most(self.replicas, round_up(reading.serving));
                 } else {
                     self.replicas = 0.0;
                 }
