@@ -243,7 +243,7 @@ fn per_replica_rules_are_promoted_as_if_they_had_been_live() {
 #[test]
 fn slo_is_not_promoted_with_a_capacity_that_only_the_model_showed() {
     for gauge in [set::in_flight("in_flight"), set::slo_utilization("low_cpu"), set::slo_utilization("cpu")] {
-        let rule = [set::slo(), set::rate("rate"), set::slow("slow"), gauge, set::budget(0.01)];
+        let rule = slo(gauge);
         let rates = demand(0, 4);
         let (days, day) = rates.split_at(3 * DAY_S / INTERVAL_S + DAY_S / 2 / INTERVAL_S);
         let (hour, rest) = day.split_at(3600 / INTERVAL_S);
@@ -255,6 +255,45 @@ fn slo_is_not_promoted_with_a_capacity_that_only_the_model_showed() {
         assert_eq!(first.lost, 0.0);
         assert!(first.replica_seconds <= 60.0 * 3600.0);
         assert!(later.lost < 0.01 * later.offered && later.replica_seconds < 2.0 * later.offered / CAPACITY);
+    }
+}
+
+fn slo(gauge: Setting<'static>) -> [Setting<'static>; 5] {
+    [set::slo(), set::rate("rate"), set::slow("slow"), gauge, set::budget(0.01)]
+}
+
+/// A shadow of `rule` after `rates`, beside `count` replicas.
+fn shadowed(rule: &[Setting], count: usize, rates: &[f64]) -> Shadow {
+    let mut subject = controller(rule);
+    let mut shadow = Shadow::new(&subject);
+    Real::new(count, 10).beside(&mut subject, &mut shadow, rates);
+    shadow
+}
+
+#[test]
+fn the_true_cost_is_within_the_bounds_where_the_policy_does_not_say_what_a_replica_serves() {
+    for rule in &["low_cpu", "cpu"].map(|gauge| slo(set::slo_utilization(gauge))) {
+        for (seed, count) in [(0, 50), (1, 80)] {
+            let rates = demand(seed, 7);
+            let truth = Real::new(count, 10).obey(&mut controller(rule), &rates).replica_seconds;
+            let shadow = shadowed(rule, count, &rates);
+            let (least, most) = (shadow.summary().replica_seconds / truth, shadow.most_replica_seconds() / truth);
+            println!("beside {count}: {least:.2} to {most:.2} of the true cost");
+            assert!(least < 1.1 && most > 1.0 && shadow.saturated_seconds() == 0.0);
+            assert!(shadow.most_replica_seconds() < 1.01 * shadow.real_replica_seconds());
+        }
+    }
+    let told = shadowed(&auto(10_000), 50, &demand(0, 1));
+    assert_eq!(told.most_replica_seconds(), told.summary().replica_seconds);
+}
+
+#[test]
+fn a_fleet_that_is_full_at_a_low_reading_is_noticed() {
+    let rates = demand(0, 1);
+    let short = rates.iter().filter(|&&rate| rate >= 12.0 * CAPACITY).count() * INTERVAL_S;
+    for rule in [&target("low_cpu", 0.25)[..], &slo(set::slo_utilization("low_cpu"))] {
+        assert_near("full at 0.4", shadowed(rule, 12, &rates).saturated_seconds(), short as f64, 0.1);
+        assert_eq!(shadowed(rule, 45, &rates).saturated_seconds(), 0.0);
     }
 }
 
@@ -385,6 +424,10 @@ fn what_the_policy_says_too_little_of_is_named() {
     let subject = controller(&[&lone_backlog[..], &auto(10_000), &untimed].concat());
     let unmodelled: Vec<_> = Shadow::new(&subject).unmodelled().map(|index| names(&subject).remove(index)).collect();
     assert_eq!(unmodelled, ["other", "in_flight"]);
+
+    let total = |metric| [set::total(), set::metric(metric), set::per_replica(7.0)];
+    let subject = controller(&[&total("rate")[..], &[set::limit(10.0)], &total("jobs")].concat());
+    assert_eq!(Shadow::new(&subject).presumed_demand().collect::<Vec<_>>(), [1]);
 }
 
 #[test]

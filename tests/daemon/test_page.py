@@ -171,11 +171,20 @@ def test_a_shadow_claims_only_what_its_model_can_tell(daemon, tab):
     def shadow(name, **gauges):
         metrics = constant(rate=1000, slow=0, **gauges)
         rule = {"slo": {metric: metric for metric in metrics} | {"budget": 0.01}}
-        return daemon.workload(name, mode="shadow", policy=policy(rules=[rule]), metrics=metrics)
+        return daemon.workload(name, count=8, mode="shadow", policy=policy(rules=[rule]), metrics=metrics)
 
-    daemon.start({"gauged": shadow("gauged", utilization=0.2), "blind": shadow("blind", in_flight=5)})
+    total = daemon.workload("total", count=20, jobs=50, mode="shadow")
+    gauged = shadow("gauged", utilization=0.2)
+    daemon.start(workloads := {"total": total, "gauged": gauged, "blind": shadow("blind", in_flight=5)})
+    tab.open(url(daemon, name="total"))
+    tab.shows(".notice", "where 20 ran. That does not hold if jobs is a queue's length.")
+    gauged["policy"]["max"] = 4
+    daemon.reload(workloads)
+    wait_until(lambda: daemon.decision("gauged")["replicas"] == 4)
+    gauged["policy"]["max"] = 30
+    daemon.reload(workloads)
     tab.open(url(daemon, name="gauged"))
-    tab.shows(".notice", "where 1 ran. That holds only if a replica serves well up to a utilization of 1.")
+    tab.shows(".notice", "where 8 ran. If a replica bears no more than it has so far, that is up to ")
     tab.open(url(daemon, name="blind"))
     tab.shows(".notice", "Its cost cannot be told")
 

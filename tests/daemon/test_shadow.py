@@ -34,7 +34,7 @@ def test_a_shadow_changes_nothing_and_says_what_it_would_have_cost(daemon):
     assert daemon.metric("shadow_replica_seconds_total", "w") >= after["replica_seconds"] > 0
     said = daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
     assert "on average where 20.0 ran" in said
-    assert "if a replica" not in said
+    assert "ran, unless jobs is a queue's length" in said
     daemon.stop()
     assert daemon.sets("w") == []
     assert set(daemon.replayed("w").replicas) == {5, 20}
@@ -57,14 +57,21 @@ def test_beside_a_full_fleet_the_cost_is_a_lower_bound(daemon):
     assert daemon.metric("shadow_saturated_seconds_total", "w") > 0
 
 
-def test_under_slo_the_cost_is_given_with_its_condition(daemon):
+def test_under_slo_the_cost_is_given_up_to_what_real_replicas_have_borne(daemon):
     slo = policy(rules=[{"slo": {"rate": "jobs", "slow": "slow", "utilization": "cpu", "budget": 0.01}}])
-    workload = daemon.workload("w", count=4, jobs=50, mode="shadow", policy=slo)
+    workload = daemon.workload("w", count=8, jobs=50, mode="shadow", policy=slo)
     workload["metrics"] |= constant(slow=0, cpu=0.2)
     daemon.start({"w": workload})
     daemon.decide("w", 3)
-    said = daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
-    assert "w: if a replica serves well up to a utilization of 1, in " in said
+    assert "up to" not in daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
+    workload["policy"]["max"] = 4
+    daemon.reload({"w": workload})
+    wait_until(lambda: daemon.decision("w")["replicas"] == 4)
+    workload["policy"]["max"] = 30
+    daemon.reload({"w": workload})
+    wait_until(lambda: "ran, or up to " in daemon.command("status", f"127.0.0.1:{daemon.port}").stdout)
+    costs = [daemon.metric(f"shadow_{name}replica_seconds_total", "w") for name in ("", "most_")]
+    assert costs[0] < costs[1]
 
 
 def test_what_cannot_be_modelled_is_named_and_leaves_the_cost_untold(daemon):

@@ -66,6 +66,8 @@ pub struct Shadow {
     pub seconds: u64,
     /// What would have run.
     pub replica_seconds: u64,
+    /// What would have run if a replica bears no more than real ones have been seen to.
+    pub most_replica_seconds: u64,
     /// What ran.
     pub real_replica_seconds: u64,
     /// For how long the real fleet was full, and so hid some of the demand.
@@ -74,6 +76,8 @@ pub struct Shadow {
     pub changes: u64,
     /// The metrics that are read from the real fleet, though they depend on the count.
     pub unmodelled: Vec<String>,
+    /// The metrics that are taken for demand. The cost does not hold if one is a queue's length.
+    pub presumed_demand: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -109,6 +109,11 @@ const FAMILIES: &[(&str, &str, Samples)] = &[
     ("shadow_desired_replicas", "The count that a shadow would ask for.", One(|status| desired(status, Mode::Shadow))),
     ("shadow_replica_seconds_total", "What the modelled fleet has cost.", OfShadow(|shadow| shadow.replica_seconds)),
     (
+        "shadow_most_replica_seconds_total",
+        "What it would have cost if a replica bears no more than real ones have been seen to.",
+        OfShadow(|shadow| shadow.most_replica_seconds),
+    ),
+    (
         "shadow_real_replica_seconds_total",
         "What the real fleet has cost meanwhile.",
         OfShadow(|shadow| shadow.real_replica_seconds),

@@ -43,16 +43,18 @@ impl Part {
 pub struct Shadowed {
     pub seconds: f64,
     pub replica_seconds: f64,
+    /// The cost if a replica bears no more than real ones have been seen to.
+    pub most_replica_seconds: f64,
     pub real_replica_seconds: f64,
     pub offered: f64,
     pub lost: f64,
     pub changes: u64,
     /// For how long the real fleet was full, and so hid some of the demand.
     pub saturated_seconds: f64,
-    /// Whether the cost holds only if a replica serves well up to a utilization of 1.
-    pub assumes_capacity: bool,
     /// The metrics that the controller sees as the real fleet gave them, though they depend on the fleet.
     pub unmodelled: Vec<String>,
+    /// The metrics that are taken for demand. The cost does not hold if one is a queue's length.
+    pub presumed_demand: Vec<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -245,21 +247,18 @@ impl Status {
 impl Shadowed {
     fn of(engine: &Engine) -> Option<Box<Self>> {
         let shadow = engine.shadow.as_ref()?;
-        let summary = shadow.summary();
+        let (summary, name) = (shadow.summary(), |index| engine.controller.metrics().nth(index).map(String::from));
         Some(Box::new(Self {
             seconds: shadow.seconds(),
             replica_seconds: summary.replica_seconds,
+            most_replica_seconds: shadow.most_replica_seconds(),
             real_replica_seconds: shadow.real_replica_seconds(),
             offered: summary.offered,
             lost: summary.lost,
             changes: summary.changes,
             saturated_seconds: shadow.saturated_seconds(),
-            assumes_capacity: shadow.assumes_capacity(),
-            unmodelled: shadow
-                .unmodelled()
-                .filter_map(|index| engine.controller.metrics().nth(index))
-                .map(Into::into)
-                .collect(),
+            unmodelled: shadow.unmodelled().filter_map(name).collect(),
+            presumed_demand: shadow.presumed_demand().filter_map(name).collect(),
         }))
     }
 }

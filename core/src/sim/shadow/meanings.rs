@@ -50,6 +50,7 @@ pub(super) struct Objective {
     pub rate: Signal,
     pub slow: Signal,
     pub utilization: Shared,
+    pub budget: f64,
 }
 
 /// A set of metrics, with a bit for each index. A policy has at most four for each rule.
@@ -75,6 +76,8 @@ pub(super) struct Meanings {
     pub unmodelled: Metrics,
     /// Those of them that count requests in flight.
     pub unmodelled_in_flight: Metrics,
+    /// These are taken for demand, and could as well be a queue's length.
+    pub presumed_demand: Metrics,
 }
 
 impl Meanings {
@@ -106,6 +109,11 @@ impl Meanings {
             let _ = self.shared.push(Shared { signal, across, of_request, full, most });
         }
 
+        // A `limit` says how much of it a replica can serve.
+        let is_total = kind == key::total && !rule.has(key::limit);
+        let is_average = kind == key::hpa && shared_across(kind, rule).is_none();
+        self.presumed_demand |= metrics(&[metric.filter(|_| is_total || is_average)]);
+
         let in_flight = metric.filter(|_| matches!(kind, key::concurrency | key::knative));
         let (rate, backlog, served) = (signal(key::rate)?, signal(key::backlog)?, signal(key::served)?);
         // Without a queue, `slo`'s requests in flight are the same in any fleet, so they stay as they were read.
@@ -114,7 +122,12 @@ impl Meanings {
         if let (Some(rate), Some(slow), Some(signal)) = (rate, slow, signal(key::slo_utilization)?) {
             let utilization = Shared { signal, across: Across::Mean, of_request: true, full: 1.0, most: f64::INFINITY };
             let _ = self.shared.push(utilization);
-            self.objective.get_or_insert(Objective { rate, slow, utilization });
+            self.objective.get_or_insert(Objective {
+                rate,
+                slow,
+                utilization,
+                budget: rule.number(key::budget).unwrap_or(0.0),
+            });
         }
         self.unmodelled |= metrics(&[backlog, served, in_flight]);
         self.unmodelled_in_flight |= metrics(&[in_flight]);

@@ -1,24 +1,26 @@
 //! Closes a controller's loop around a modelled fleet, while a real one serves the load.
 
 mod demand;
+mod evidence;
 mod meanings;
 mod model;
 mod snapshot;
+mod translate;
 
 use core::fmt;
-use core::ops::Add;
 
 use heapless::Deque;
 
 use demand::Demand;
-use meanings::{Meanings, Objective, Shared, indices};
+use evidence::Evidence;
+use meanings::{Meanings, indices};
 use model::Model;
 
 use super::Summary;
 use crate::error::{Error, ErrorKind};
 use crate::history::Entry;
 use crate::model::{Ballot, Context, Moment, Plan, State};
-use crate::number::{MAX_COUNT, finite, usable};
+use crate::number::MAX_COUNT;
 use crate::settings::Source;
 use crate::signal::fleet;
 use crate::stages::clock;
@@ -28,8 +30,6 @@ use crate::{Controller, Decision, Memory, Observation, Reading, Workload};
 const READY_COUNTS: usize = 48;
 /// The longest time between two steps that is modelled, even for a host that always calls seldom. It bounds a step's work.
 const MOST_INTERVALS: i64 = 100;
-/// A saturated replica's utilization reads a little under full, since it has overheads. This share is a guess.
-const NEARLY_FULL: f64 = 0.95;
 
 /// Shows a controller what it would have seen had its decisions been carried out, and totals what they would have cost.
 ///
@@ -69,6 +69,9 @@ pub struct Shadow {
     real_replica_seconds: f64,
     seconds: f64,
     saturated_seconds: f64,
+    evidence: Evidence,
+    /// What more it would have cost to stay within the evidence.
+    doubtful_replica_seconds: f64,
 }
 
 impl fmt::Debug for Shadow {
@@ -93,6 +96,8 @@ impl Shadow {
             real_replica_seconds: 0.0,
             seconds: 0.0,
             saturated_seconds: 0.0,
+            evidence: Evidence::default(),
+            doubtful_replica_seconds: 0.0,
             plan,
             meanings,
         }
@@ -117,10 +122,14 @@ impl Shadow {
         for (index, reading) in readings.iter_mut().enumerate() {
             *reading = real.reading(index);
         }
-        if self.translate(real, moment, readings) {
-            self.saturated_seconds += self.seconds - before_s;
+        let (elapsed_s, mut evidence, replicas) = (self.seconds - before_s, self.evidence, &self.model.replicas);
+        if self.translate(real, moment, readings, &mut evidence) {
+            self.saturated_seconds += elapsed_s;
         }
-        let replicas = &self.model.replicas;
+        let modelled = f64::from(replicas.requested);
+        let enough = evidence.enough(modelled).min(self.plan.max.into());
+        self.doubtful_replica_seconds += (enough - modelled).max(0.0) * elapsed_s;
+        self.evidence = evidence;
         let mut seen = Observation::new(real.t_ms, replicas.requested, readings).ready(replicas.ready);
         seen.unix_ms = real.unix_ms;
         Ok(seen)
@@ -158,16 +167,22 @@ impl Shadow {
         self.saturated_seconds
     }
 
-    /// Whether the model takes a replica to serve well up to a utilization of 1, which the policy does not say. If so, show
-    /// that as a condition of its cost.
-    pub const fn assumes_capacity(&self) -> bool {
-        self.meanings.objective.is_some()
+    /// The cost if `slo`'s replicas bear no more than real ones have been seen to. Show it beside the summary's, which
+    /// takes them to be full at a utilization of 1.
+    pub const fn most_replica_seconds(&self) -> f64 {
+        self.model.summary.replica_seconds + self.doubtful_replica_seconds
     }
 
     /// The indices of the metrics that depend on the fleet in a way that the policy does not give, such as a backlog
     /// without its arrivals. The controller sees the real fleet's readings of those, so its answers may mislead.
     pub fn unmodelled(&self) -> impl Iterator<Item = usize> + use<> {
         indices(self.meanings.unmodelled)
+    }
+
+    /// The indices of the metrics that are taken for demand, though they could be a queue's length. Show that as a
+    /// condition of the cost.
+    pub fn presumed_demand(&self) -> impl Iterator<Item = usize> + use<> {
+        indices(self.meanings.presumed_demand)
     }
 
     fn advance(&mut self, real: &Observation, moment: Moment) {
@@ -192,72 +207,5 @@ impl Shadow {
         }
         self.real_replicas = real.replicas;
         fleet::record(plan, modelled_counts, &moment, model.replicas.ready, ballot);
-    }
-
-    /// Replaces the readings that depend on the fleet. One that is missing or stale for the real fleet stays missing.
-    ///
-    /// Returns whether the real fleet is saturated.
-    fn translate(&self, real: &Observation, moment: Moment, readings: &mut [Reading]) -> bool {
-        let [real_counts, _] = &self.ready_counts;
-        let context = Context::new(&self.plan, &self.clock, real, moment, real_counts);
-        let mut replace = |index: usize, value: f64| {
-            if let Some(reading) = readings.get_mut(index) {
-                *reading = Reading { value, each: None, requests: &[], ..*reading };
-            }
-        };
-        for index in indices(self.meanings.unmodelled_in_flight) {
-            // The model sheds nothing, so what the real fleet shed would have been in flight.
-            let Reading { value, each, .. } = real.reading(index);
-            let total =
-                each.map_or(Some(value), |each| each.iter().copied().filter(|&one| usable(one)).reduce(f64::add));
-            replace(index, total.map_or(f64::NAN, |total| context.unshed(total, f64::INFINITY)));
-        }
-        // Where two rules read one metric, the first has its way.
-        let mut saturated = false;
-        for shared in self.meanings.shared.iter().rev() {
-            let (measured, modelled) = self.rescale(shared, &context).unwrap_or((f64::NAN, f64::NAN));
-            saturated |= (NEARLY_FULL * shared.full..=shared.most).contains(&measured);
-            replace(shared.signal.metric.into(), modelled);
-        }
-        if let Some(Objective { rate, slow, utilization }) = &self.meanings.objective
-            && let Some((measured, modelled)) = self.rescale(utilization, &context)
-            && let (Ok(rate), Ok(real_slow)) = (rate.total(&context), slow.total(&context))
-        {
-            // A replica is taken to be full at 1, or at what the real ones show if that is more.
-            let full = measured.max(1.0);
-            let relieved = measured >= NEARLY_FULL && modelled < NEARLY_FULL;
-            let otherwise = if relieved { 0.0 } else { real_slow.value };
-            replace(slow.metric.into(), if modelled > full { rate.value } else { otherwise });
-            replace(utilization.signal.metric.into(), modelled.min(full));
-        }
-        let Some(work) = &self.meanings.work else { return saturated };
-        let (served, backlog) = (self.model.served_rate, self.model.queue.backlog);
-        let in_flight = served * self.demand.duration_s + if work.backlog.is_some() { 0.0 } else { backlog };
-        for (signal, value) in [(work.served, served), (work.backlog, backlog), (work.in_flight, in_flight)] {
-            if let Some(signal) = signal {
-                replace(signal.metric.into(), signal.total(&context).map_or(f64::NAN, |_| finite(value)));
-            }
-        }
-        saturated
-    }
-
-    /// A per-replica reading as one number, and its load divided among the modelled replicas of when it was taken.
-    fn rescale(&self, shared: &Shared, real: &Context) -> Option<(f64, f64)> {
-        let [real_counts, modelled_counts] = &self.ready_counts;
-        let reading = real.observation.reading(shared.signal.metric.into());
-        let read = |reading: Reading, like: Observation, counts| {
-            let readings = [reading];
-            let mut alone = Observation::new(like.t_ms, like.replicas, &readings).ready(like.ready);
-            alone.pods = like.pods;
-            let context = Context::new(&self.plan, &self.clock, &alone, real.moment, counts);
-            shared.signal.of(0).per_replica(&context, shared.across).ok()
-        };
-        let requests = if shared.of_request { reading.requests } else { &[] };
-        let measured = read(reading.requests(requests), *real.observation, real_counts)?;
-        let replicas = &self.model.replicas;
-        let modelled = Observation::new(real.observation.t_ms, replicas.requested, &[]).ready(replicas.ready);
-        let sharers = read(Reading { value: 0.0, each: None, ..reading }, modelled, modelled_counts)?.fleet;
-        let load = real.unshed(measured.sample.value, f64::INFINITY) * measured.fleet;
-        Some((measured.sample.value, if sharers > 0.0 { finite(load / sharers) } else { f64::NAN }))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::Shadow;
 use super::demand::Demand;
+use super::evidence::Evidence;
 use crate::Resume;
 use crate::error::{Error, ErrorKind};
 use crate::model::{END_OF_TIME, EPOCH, State, flag};
@@ -59,6 +60,8 @@ impl Shadow {
                 writer.f64(self.saturated_seconds);
                 writer.f64(summary.seconds_at_zero);
                 writer.i64(summary.wakes as i64);
+                let Evidence { proven, assumed, .. } = self.evidence;
+                [self.doubtful_replica_seconds, proven, assumed].into_iter().for_each(|value| writer.f64(value));
             });
         });
     }
@@ -77,6 +80,7 @@ impl Shadow {
         amounts(&mut summary).into_iter().for_each(|total| *total = totals.f64());
         let saturated_seconds = totals.f64();
         (summary.seconds_at_zero, summary.wakes) = (totals.f64(), totals.i64() as u64);
+        let [doubtful, proven, assumed] = [(); 3].map(|()| totals.f64());
         let cohorts = || {
             let mut fields = starting;
             core::iter::from_fn(move || (!fields.is_empty()).then(|| (fields.i64(), fields.u32())))
@@ -87,9 +91,11 @@ impl Shadow {
         let sound = (now == 0 || (EPOCH..=END_OF_TIME).contains(&now))
             && requested.max(real_replicas) <= MAX_COUNT
             && cohorts().all(|(requested_at, _)| (0..=now).contains(&requested_at))
-            && [backlog, seconds, real_replica_seconds, saturated_seconds, summary.seconds_at_zero]
+            && [backlog, seconds, real_replica_seconds, saturated_seconds, summary.seconds_at_zero, doubtful]
                 .into_iter()
                 .all(is_amount)
+            && usable(proven)
+            && usable(assumed)
             && amounts(&mut summary).into_iter().all(|total| is_amount(*total));
         if !sound {
             return Err(IMPOSSIBLE);
@@ -98,7 +104,9 @@ impl Shadow {
         resume.adjust(&mut clock);
         (self.clock, self.begun, self.real_replicas, self.demand) = (clock, begun, real_replicas, Demand::default());
         (self.model.summary, self.seconds, self.real_replica_seconds) = (summary, seconds, real_replica_seconds);
-        self.saturated_seconds = saturated_seconds;
+        (self.saturated_seconds, self.doubtful_replica_seconds) = (saturated_seconds, doubtful);
+        self.evidence = Evidence::default();
+        (self.evidence.proven, self.evidence.assumed) = (proven, assumed);
         self.ready_counts.iter_mut().for_each(|ring| ring.clear());
         let model = &mut self.model;
         model.begin(ready, if self.meanings.work.is_some() { backlog } else { 0.0 });

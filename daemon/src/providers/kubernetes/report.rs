@@ -74,10 +74,12 @@ pub fn new(admission: &Admission, status: Option<&Status>, earlier: &Report) -> 
         shadow: status.and_then(|status| status.shadow.as_ref()).map(|shadow| Shadow {
             seconds: shadow.seconds as u64,
             replica_seconds: shadow.replica_seconds as u64,
+            most_replica_seconds: shadow.most_replica_seconds as u64,
             real_replica_seconds: shadow.real_replica_seconds as u64,
             saturated_seconds: shadow.saturated_seconds as u64,
             changes: shadow.changes,
             unmodelled: shadow.unmodelled.clone(),
+            presumed_demand: shadow.presumed_demand.clone(),
         }),
         last_scale_time: earlier.last_scale_time.clone(),
         last_update_time: None,
