@@ -149,6 +149,14 @@ def test_envoys_histogram_may_lag_behind_its_counters(daemon, site):
     keys = {"convention": "envoy", "url": site.url("/metrics"), "labels": {"envoy_cluster_name": "shop_checkout_80"}}
     daemon.start({"web": workload(daemon, "web", {"scrape": keys})})
     settles(partial(from_status, daemon, "web"), {"rate": 100, "slow": 0})
+    assert daemon.status("web")["objective"]["note"] is None
+
+
+def test_once_a_slow_failure_may_have_counted_twice_the_share_achieved_is_a_bound(daemon, site):
+    site.pages["/metrics"] = imitated.envoy()
+    keys = {"convention": "envoy", "url": site.url("/metrics"), "labels": {"envoy_cluster_name": "shop_checkout_80"}}
+    daemon.start({"web": workload(daemon, "web", {"scrape": keys})})
+    wait_until(lambda: "is a lower bound" in ((daemon.status("web")["objective"] or {}).get("note") or ""))
 
 
 @pytest.mark.parametrize(("active", "has_management_port"), [("gcount", False), ("active_count", True)])

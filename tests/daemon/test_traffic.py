@@ -146,6 +146,10 @@ def test_an_exporter_that_does_not_answer_leaves_a_lower_bound(daemon, site, ser
     wait_until(lambda: not daemon.status("w")["problems"])
 
 
+# A target in the exporters' job that answers, and has no histogram.
+STRANGER = {"__name__": "up", "job": "web", "instance": "other"}, np.arange(125), np.ones(125)
+
+
 def two_exporters(minutes, lost_after, **labels):
     """Each counts 10 requests a second, until the second cannot be scraped."""
     for name, known in ("a", minutes), ("b", minutes[minutes <= lost_after]):
@@ -156,8 +160,9 @@ def two_exporters(minutes, lost_after, **labels):
 
 
 @pytest.mark.tools
-@pytest.mark.parametrize("is_pod", [False, True], ids=["seen to go", "a pod that was lost before the start"])
-def test_an_exporter_stays_lost_for_over_an_hour(daemon, is_pod):
+@pytest.mark.parametrize("kind", ["seen to go", "a pod that was lost before the start", "one of a job of exporters"])
+def test_an_exporter_stays_lost_for_over_an_hour(daemon, kind):
+    is_pod, is_seen = "pod" in kind, "seen" in kind
     keys = {"labels": {"pod": ["web-a", "web-b"]}, "from_proxy": False} if is_pod else {"from_proxy": True}
     with written(daemon.folder, []) as url:
         traffic = {"prometheus": {"url": url, "histogram": "http_seconds"} | keys}
@@ -166,12 +171,22 @@ def test_an_exporter_stays_lost_for_over_an_hour(daemon, is_pod):
             {"w": daemon.workload("w", count=2, objective=OBJECTIVE, traffic=traffic, policy=policy, metrics={})}
         )
         # The last sample of the one that is seen to go is an hour old at this time.
-        forgotten_at = int(time.time()) + (0 if is_pod else 8)
-        series = two_exporters(np.arange(125), 10 if is_pod else 60, pod="web")
+        forgotten_at = int(time.time()) + (8 if is_seen else 0)
+        series = [*two_exporters(np.arange(125), 60 if is_seen else 10, pod="web"), *[STRANGER] * ("job" not in kind)]
         remote_write.send(url, series, forgotten_at - 7200)
         wait_until(lambda: "cannot scrape" in problem(daemon, "rate"))
         wait_until(lambda: daemon.decision("w")["unix_ms"] > 1000 * (forgotten_at + 2))
         assert "cannot scrape" in problem(daemon, "rate")
+
+
+@pytest.mark.tools
+def test_a_target_that_is_down_in_a_job_of_all_sorts_is_not_taken_for_an_exporter(daemon):
+    with written(daemon.folder, []) as url:
+        remote_write.send(url, [*two_exporters(np.arange(125), 10), STRANGER], int(time.time()) - 7200)
+        traffic = {"prometheus": {"url": url, "histogram": "http_seconds", "from_proxy": True}}
+        daemon.start({"w": daemon.workload("w", objective=OBJECTIVE, traffic=traffic, policy={"max": 9}, metrics={})})
+        reads(daemon, rate=10)
+        assert not problem(daemon, "rate")
 
 
 def test_with_only_health_checks_it_idles_and_a_first_request_wakes_it(daemon, service, start):

@@ -114,7 +114,8 @@ impl Plan {
 
     /// The query for [`Term::Unreachable`], if some exporter has been that for the time `lost_for`.
     ///
-    /// An exporter is the workload's if it had the histogram within an hour of now or of then, or is one of its pods.
+    /// An exporter is the workload's if it had the histogram within an hour of now or of then, if all that answer in its
+    /// job and namespace have it, or if it is one of its pods.
     pub fn unreachable(&self, lost_for: Duration) -> String {
         let Scope { tests, is_proxy, .. } = &self.scope;
         let whole = selector(&self.scope.sign(if self.is_native { "" } else { "_count" }), tests);
@@ -123,6 +124,8 @@ impl Plan {
             own.push(format!("count_over_time({whole}[1h] offset {}s)", lost_for.as_secs()));
         }
         let mut down = format!("up == 0 and on (job, instance) ({})", own.join(" or "));
+        let [with, without] = ["and", "unless"].map(|has| format!("(up == 1 {has} on (job, instance) {whole})"));
+        down = format!("{down} or (up == 0 and on (job, namespace) {with} unless on (job, namespace) {without})");
         let names_pods = |test: &&Test| POD_LABELS.contains(&&*test.label) && test.operator.starts_with('=');
         if let Some(Test { label, .. }) = tests.iter().find(names_pods).filter(|_| !is_proxy) {
             // Another port of a pod that answers need not be the exporter's.

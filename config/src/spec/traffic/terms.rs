@@ -96,6 +96,8 @@ pub struct Measured {
     pub in_flight: Option<f64>,
     /// Requests are waiting and none has ended, so the others show less than there is.
     pub is_stuck: bool,
+    /// Some requests were late and some failed, and nothing tells how many were both.
+    pub may_overlap: bool,
 }
 
 impl Measured {
@@ -231,7 +233,8 @@ impl Scope {
             return Measured::default();
         };
         // What the histogram omits is among the failures. A slow failure counts twice.
-        let missed = ((counted - or_zero(Term::InTime)).max(0.0) + failures).min(finished);
+        let late = (counted - or_zero(Term::InTime)).max(0.0);
+        let missed = (late + failures).min(finished);
 
         let gauge = get(Term::InFlight).map(|gauge| (gauge - or_zero(Term::Less) - or_zero(Term::Scrapes)).max(0.0));
         let waiting = get(Term::Waiting).or(gauge.filter(|_| self.convention.waiting.is_empty()));
@@ -253,6 +256,9 @@ impl Scope {
             // A count of 0 at one moment says less of a light load than the mean does.
             in_flight: gauge.filter(|&gauge| gauge > 0.0 || mean.is_none_or(|mean| mean >= 1.0)).or(mean),
             is_stuck: finished == 0.0 && waiting > Some(FEW) && !piles_up,
+            may_overlap: !self.convention.may_time_failures
+                && bound_s.is_some()
+                && late.min(failures) * window_s >= FEW,
         }
     }
 }

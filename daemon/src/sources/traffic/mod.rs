@@ -58,6 +58,12 @@ impl Reading {
     }
 }
 
+/// Adds to an objective's `note` that its share achieved is only a bound, if a request may have been counted twice.
+fn noted(note: Option<String>, may_overlap: bool) -> Option<String> {
+    let overlap = "the share achieved is a lower bound, as the histogram has no status and a slow failure counts twice";
+    note.into_iter().chain(may_overlap.then(|| overlap.into())).reduce(|first, second| format!("{first}; {second}"))
+}
+
 fn fault_of(error: &Error) -> Fault {
     Fault::new(error.to_string())
 }

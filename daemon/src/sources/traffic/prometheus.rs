@@ -10,7 +10,7 @@ use trimtab_config::spec::traffic::{
 };
 use trimtab_config::{Error, HumanDuration};
 
-use super::{Reading, described, fault_of};
+use super::{Reading, described, fault_of, noted};
 use crate::fault::Fault;
 use crate::io::http::Endpoint;
 use crate::sources::{Answer, Found, Round, Source, prometheus};
@@ -37,6 +37,8 @@ pub struct Queried {
     values: Values,
     /// Since when some exporter has been unreachable.
     lost_ms: Option<i64>,
+    /// Whether any reading may have counted a request twice.
+    may_overlap: bool,
 }
 
 struct Server {
@@ -99,6 +101,7 @@ impl Queried {
             absence: None,
             values: Values::new(),
             lost_ms: None,
+            may_overlap: false,
         })
     }
 
@@ -135,8 +138,10 @@ impl Queried {
             _ => (get(Term::Uncovered) > 0.0).then(|| Fault::new("some of the histogram's series lack the bucket")),
         };
         let is_late = get(Term::Age) > 2.0 * plan.interval.as_secs_f64();
+        let measured = plan.measure(&self.values, plan.window());
+        self.may_overlap |= measured.may_overlap;
         Ok(Reading {
-            measured: plan.measure(&self.values, plan.window()),
+            measured,
             no_bound,
             window_ms: plan.window().as_millis() as u32,
             taken_ms: is_late.then(|| now_ms - (get(Term::Age) * 1000.0) as i64),
@@ -233,7 +238,7 @@ impl Source for Queried {
         found.findings.timing = Some((plan.interval, plan.window()));
         found.bound_s = plan.bound_s();
         let bound = plan.bound.clone().and_then(Result::ok).zip(self.traffic.threshold);
-        found.note = bound.and_then(|(bound, threshold)| plan.scope.note(bound, threshold));
+        found.note = noted(bound.and_then(|(bound, threshold)| plan.scope.note(bound, threshold)), self.may_overlap);
     }
 
     fn describe(&self) -> Vec<String> {

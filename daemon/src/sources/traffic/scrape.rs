@@ -9,7 +9,7 @@ use trimtab_config::spec::Selector;
 use trimtab_config::spec::traffic::{CONVENTIONS, Filters, Quantity, Scope, Term, Traffic, Values, absence};
 
 use super::page::{Part, Tally};
-use super::{Reading, described, fault_of};
+use super::{Reading, described, fault_of, noted};
 use crate::fault::Fault;
 use crate::sources::{Answer, Collector, Exporter, Found, Pages, Round, Sample, Source};
 
@@ -30,6 +30,8 @@ pub struct Scraped {
     /// When the requests that wait were counted and how many there were, at the last two reads that were whole.
     waiting: [Option<(i64, f64)>; 2],
     values: Values,
+    /// Whether any reading may have counted a request twice.
+    may_overlap: bool,
 }
 
 struct Tallies<'a> {
@@ -72,7 +74,7 @@ impl Scraped {
         let unit = traffic.convention.as_ref().map(|convention| convention.unit.a_second());
         let bound = traffic.threshold.zip(unit).map(|(threshold, unit)| Ok(threshold.as_millis() as f64 * unit / 1e3));
         let (traffic, values) = (traffic.clone(), Values::new());
-        Ok(Self { traffic, quantities, pages, scopes, chosen: None, bound, waiting: [None; 2], values })
+        Ok(Self { traffic, quantities, pages, scopes, chosen: None, bound, waiting: [None; 2], values, may_overlap: false })
     }
 
     fn usable_bound(&self) -> Option<f64> {
@@ -153,8 +155,10 @@ impl Scraped {
         let before = self.waiting[0].filter(|_| waiting.is_some());
         self.values.extend(before.map(|(_, count)| (Term::WaitingBefore, count)));
         let span_ms = before.map_or(window_ms, |(then_ms, _)| now_ms - then_ms).max(1);
+        let measured = scope.measure(&self.values, bound.map(|bound| scope.seconds(bound)), span_ms as f64 / 1000.0);
+        self.may_overlap |= measured.may_overlap;
         Ok(Reading {
-            measured: scope.measure(&self.values, bound.map(|bound| scope.seconds(bound)), span_ms as f64 / 1000.0),
+            measured,
             no_bound: self.bound.as_ref().and_then(|bound| bound.as_ref().err()).map(fault_of),
             window_ms: window_ms.try_into().unwrap_or(u32::MAX),
             taken_ms: unix_ms.map(|unix_ms| unix_ms - round.now.unix_ms + now_ms),
@@ -176,7 +180,7 @@ impl Source for Scraped {
     fn tell(&self, found: &mut Found) {
         let Some(((scope, _), bound)) = self.chosen.map(|at| &self.scopes[at]).zip(self.usable_bound()) else { return };
         found.bound_s = Some(scope.seconds(bound));
-        found.note = self.traffic.threshold.and_then(|threshold| scope.note(bound, threshold));
+        found.note = noted(self.traffic.threshold.and_then(|threshold| scope.note(bound, threshold)), self.may_overlap);
     }
 
     fn describe(&self) -> Vec<String> {
