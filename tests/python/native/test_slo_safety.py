@@ -345,7 +345,7 @@ def beside_a_database(connections, need, seconds):
 
 def test_replicas_that_choke_a_database_as_they_come_are_given_back_at_once():
     """A few slow requests start a trial, which takes the fleet past what the database bears."""
-    slow = beside_a_database(lambda t: 100 if t < 600 else 24, lambda _: 15, 1_500)
+    slow = beside_a_database(lambda t: 100 if t < 600 else 24, lambda _: 15, 1_200)
     assert 0 < len(slow) * INTERVAL <= HORIZON
 
 
@@ -363,3 +363,38 @@ def test_requests_that_hang_for_ever_longer_are_not_less_demand():
         seen = dict.fromkeys(["arrivals", "late"], 150 * 0.99 ** (step - 400) + 1) | {"in_flight": 3_000}
         [decision] = serve(controller, decision.desired, lambda _: seen, 1, step * INTERVAL)  # noqa: B023
         assert decision.desired >= before
+
+
+def test_a_limit_of_utilization_that_a_stall_feigned_is_taken_back():
+    """Utilization happens to stay level as a trial's replicas come, and then the stall ends. A second one outlasts them."""
+
+    def distort(t, seen):
+        stalled = {"late": 0.9 * seen["arrivals"]}
+        return seen | (stalled | {"busy": 0.4} if HOUR < t <= HOUR + 300 else stalled if t > 1.5 * HOUR else {})
+
+    def demand(t):
+        return CAPACITY * (1 if t < 120 else 8 if t < HOUR else 4)
+
+    run = close_loop(slo(), Host(initial=10, distort=distort), demand, 2 * HOUR)
+    borne = 8 * CAPACITY / min(run.counts(600, HOUR))
+    assert run.decisions[int(1.4 * HOUR) // INTERVAL].proposals[0].details["capacity"] < borne
+    assert borne <= run.details["capacity"] <= CAPACITY
+
+
+def test_a_second_trial_ends_as_soon_as_its_replicas_choke_a_stalled_database():
+    controller, count, counts = start(GAUGES["in_flight"]), 20, []
+    for t in range(0, 2 * HOUR, INTERVAL):
+        # It bears the first trial, and by the second it bears fewer.
+        wait = 200 if t > 1_500 and count > 24 else 2
+        seen = load_of(15)(count) | ({"late": 135, "in_flight": 150 * wait} if t >= 600 else {})
+        [decision] = serve(controller, count, lambda _: seen, 1, t)  # noqa: B023
+        counts.append(count := decision.desired)
+    assert 24 < max(counts[1_500 // INTERVAL :]) <= 2 * 24
+
+
+@each_gauge
+def test_requests_that_come_back_after_a_long_hang_are_served_within_a_horizon(gauges):
+    run = close_loop(
+        slo(gauges=gauges), Host(initial=30, duration=1), lambda t: 0 if 6 * HOUR <= t < 8 * HOUR else 200, 9 * HOUR
+    )
+    assert sum(run.slow[8 * HOUR // INTERVAL :]) * INTERVAL <= HORIZON

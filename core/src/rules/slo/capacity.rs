@@ -179,8 +179,12 @@ impl Capacity {
     }
 
     /// Replicas do not help, so what seemed to be their limit may be that of something which they share.
-    pub fn revert(&mut self) {
-        self.limit.rescale(at_least(self.best * self.cost / at_least(self.limit.full, TINY), 1.0));
+    pub fn revert(&mut self, reading: &Reading) {
+        let borne = self.best * self.cost;
+        match reading.has_utilization {
+            true => self.limit.retract(at_most(borne, 1.0)),
+            false => self.limit.rescale(at_least(borne / at_least(self.limit.full, TINY), 1.0)),
+        }
     }
 
     /// Requests may have become dearer while their queue hid it.

@@ -29,7 +29,7 @@ pub(super) struct Choke {
     throughput: f64,
     wait: f64,
     unwell_for: f64,
-    /// Since then: whether new replicas may be to blame, and whether most requests have been slow.
+    /// Since then: whether new replicas may be to blame, and whether most requests have been slow without relief.
     has_suspects: Flag,
     was_slow: Flag,
     /// Whether they have been taken away, to see if that helps.
@@ -39,8 +39,8 @@ pub(super) struct Choke {
 }
 
 impl Choke {
-    /// Most requests have been slow for `slow_for` seconds. A replica has served `best` requests a second well.
-    pub fn watch(&mut self, reading: &Reading, is_well: bool, slow_for: f64, best: f64) -> Option<Finding> {
+    /// `share` of the requests are slow, and most have been for `slow_for` seconds. A replica has served `best` a second well.
+    pub fn watch(&mut self, reading: &Reading, share: f64, is_well: bool, slow_for: f64, best: f64) -> Option<Finding> {
         let (time, is_slow) = (&reading.time, slow_for > 0.0);
         let throughput = reading.accepted / at_least(reading.serving, 1.0);
         // An averaged reading shows a choke sooner than it shows all the replicas behind it.
@@ -60,7 +60,7 @@ impl Choke {
         let goes_on = self.is_retreating.get() && is_slow && slow_for <= 2.0 * time.horizon;
         self.is_retreating = Flag::new(is_suspected || goes_on);
         self.has_suspects = Flag::new(self.has_suspects.get() && !is_suspected);
-        self.was_slow = Flag::new(is_slow || (self.was_slow.get() && !is_well && !is_confirmed));
+        self.was_slow = Flag::new(is_slow || (self.was_slow.get() && share > 0.25 && !is_well && !is_confirmed));
         self.unwell_for = if is_well { 0.0 } else { self.unwell_for + time.elapsed };
         if is_confirmed {
             self.ceiling = self.served_by;

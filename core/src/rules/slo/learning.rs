@@ -27,7 +27,8 @@ impl Learned {
         let is_unproven = self.capacity.is_unproven();
         let reach = self.search.reach(reading, is_unproven);
         let is_queueing = is_unproven && self.search.has_lengthened(reading);
-        let seen = &Seen { fleet, gauge, demand, share, own, is_unproven, reach, is_queueing };
+        let seen =
+            &Seen { fleet, gauge, demand, share, own, is_unproven, reach, is_queueing, slow_for: self.search.slow_for };
         self.capacity.learn(reading, fleet, sure, is_slow);
         if is_choked {
             self.trial = bytemuck::Zeroable::zeroed();
@@ -42,8 +43,10 @@ impl Learned {
                     self.slowness.accept(reading, share);
                     self.budget.forgive();
                     self.search.fail(reading, is_unproven);
+                    if share > 0.5 {
+                        self.capacity.revert(reading);
+                    }
                     if share > 0.5 && !reading.has_utilization {
-                        self.capacity.revert();
                         self.slowness.retry_within(reading, self.search.due_in(reading, is_unproven));
                     }
                 }
@@ -69,9 +72,9 @@ impl Learned {
             return false;
         }
         self.search.watch(reading, share);
-        let finding = self.choke.watch(reading, is_well, self.search.slow_for, self.capacity.best);
+        let finding = self.choke.watch(reading, share, is_well, self.search.slow_for, self.capacity.best);
         if finding == Some(Finding::Confirmed) {
-            self.capacity.revert();
+            self.capacity.revert(reading);
         }
         self.fallback.watch(reading, is_well, at_most(self.choke.settled, LEEWAY * demand), self.search.slow_for);
         finding == Some(Finding::Suspected)

@@ -104,6 +104,13 @@ impl Limit {
         self.full = self.highest;
     }
 
+    /// Raises a limit that has shown only once to a gauge that has been `borne`.
+    pub fn retract(&mut self, borne: f64) {
+        if (TINY..=INCIDENT_TIME).contains(&self.known_for) && borne > self.highest {
+            (self.highest, self.full) = (borne, borne);
+        }
+    }
+
     pub fn rescale(&mut self, ratio: f64) {
         for gauge in [&mut self.full, &mut self.highest, &mut self.proven, &mut self.previous] {
             *gauge *= ratio;

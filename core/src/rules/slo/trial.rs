@@ -41,6 +41,8 @@ pub(super) struct Seen<'a> {
     pub reach: f64,
     /// No fleet has served well, and the wait has grown.
     pub is_queueing: bool,
+    /// Seconds for which most requests have been slow.
+    pub slow_for: f64,
 }
 
 #[repr(C)]
@@ -57,6 +59,8 @@ pub(super) struct Trial {
     /// The gauge, the slow share and the replicas: before this round, and since its replicas came.
     before: [f64; 3],
     after: [f64; 3],
+    /// Whether most requests had been slow for a while when it began.
+    is_retry: Flag,
 }
 
 impl Trial {
@@ -81,7 +85,8 @@ impl Trial {
     pub fn begin(&mut self, reading: &Reading, seen: &Seen, base: f64, share: f64) {
         let (before, read_at) = ([seen.gauge, share, reading.serving], reading.time.now);
         *self = Self { base, replicas: round_up(STEP * base), before, read_at, ..Self::zeroed() };
-        self.overload.level = seen.fleet.level;
+        (self.overload.level, self.is_retry) =
+            (seen.fleet.level, Flag::new(seen.slow_for > 2.0 * reading.time.horizon));
         self.enter(Phase::Waiting);
     }
 
@@ -100,6 +105,7 @@ impl Trial {
         };
         let (overload, fleet, is_slow) = (&mut self.overload, seen.fleet, is_telling && now > excess / 2.0);
         let has_soared = !reading.has_utilization && seen.gauge > MAX_TRIAL * self.before[0];
+        let is_long = overload.outlasted.get() || self.is_retry.get();
         match phase {
             Phase::Recovering if is_slow && reading.is_overload(now) => self.enter(Phase::Waiting),
             Phase::Recovering if self.elapsed >= 2.0 * time.horizon => return self.end(Verdict::Recovered),
@@ -114,8 +120,8 @@ impl Trial {
                 }
                 return self.end(Verdict::Eased);
             }
-            // No queue grows this fast after the first round, so the new replicas choke something that they share.
-            _ if is_slow && has_soared && overload.outlasted.get() => return self.end(Verdict::Futile(seen.share)),
+            // No queue grows this fast once it is long, so the new replicas choke something that they share.
+            _ if is_slow && has_soared && is_long => return self.end(Verdict::Futile(seen.share)),
             Phase::Waiting if self.elapsed >= wait + reading.span / 2.0 => self.search_or_judge(reading, seen),
             Phase::Waiting => {
                 // Replicas that were new when it began may be cold, or may have found a queue, so they show no limit.
