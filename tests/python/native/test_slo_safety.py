@@ -366,7 +366,7 @@ def test_requests_that_hang_for_ever_longer_are_not_less_demand():
 
 
 def test_a_limit_of_utilization_that_a_stall_feigned_is_taken_back():
-    """Utilization happens to stay level as a trial's replicas come, and then the stall ends. A second one outlasts them."""
+    """Utilization happens to stay level as replicas come, and then the stall ends. A second one outlasts them."""
 
     def distort(t, seen):
         stalled = {"late": 0.9 * seen["arrivals"]}
@@ -394,7 +394,10 @@ def test_a_second_trial_ends_as_soon_as_its_replicas_choke_a_stalled_database():
 
 @each_gauge
 def test_requests_that_come_back_after_a_long_hang_are_served_within_a_horizon(gauges):
-    run = close_loop(
-        slo(gauges=gauges), Host(initial=30, duration=1), lambda t: 0 if 6 * HOUR <= t < 8 * HOUR else 200, 9 * HOUR
-    )
+    def as_they_end(_, seen):
+        return seen | {"arrivals": seen["finished"], "late": seen["late"] * seen["finished"] / max(seen["arrivals"], 1)}
+
+    host = Host(initial=30, duration=1, distort=as_they_end)
+    run = close_loop(slo(gauges=gauges, min=1), host, lambda t: 0 if 6 * HOUR <= t < 8 * HOUR else 200, 9 * HOUR)
+    assert min(run.counts()) <= 2
     assert sum(run.slow[8 * HOUR // INTERVAL :]) * INTERVAL <= HORIZON

@@ -168,6 +168,7 @@ impl Learned {
         let rescue = if rescues { reading.tried * (1.0 + excess * at_least(excess, 0.5)) } else { 0.0 };
         let step = if slow { STEP * self.capacity.limit.doubt(reading) } else { STEP };
         let surge = at_most(step * present, if slow { f64::MAX } else { 2.0 * present - reading.requested });
+        let surge = at_least(surge, if slow { self.silence.fleet } else { 0.0 });
         let floors = [
             (if holds { reading.requested } else { eased }, Cause::Caution),
             (self.trial.floor(reading), Cause::Trial),

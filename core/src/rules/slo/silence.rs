@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Reading;
 use super::constants::{EVIDENCE, HANG_TIME};
-use crate::estimate::arithmetic::follow;
+use crate::estimate::arithmetic::{DAY, at_least, follow};
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -12,16 +12,26 @@ pub(super) struct Silence {
     /// The requests a second before it, and the seconds that it has lasted.
     usual: f64,
     lasted: f64,
+    /// The fleet before it, for requests that come back slow, and the seconds since they did. 0 once that has passed.
+    pub fleet: f64,
+    ended_for: f64,
 }
 
 impl Silence {
     pub fn watch(&mut self, reading: &Reading) {
         let (Some(rate), time) = (reading.rate, &reading.time) else { return };
         if rate <= 0.0 && self.usual * reading.span >= EVIDENCE {
-            self.lasted += time.elapsed;
+            if self.lasted <= 0.0 {
+                self.fleet = at_least(self.fleet, reading.requested);
+            }
+            (self.lasted, self.ended_for) = (self.lasted + time.elapsed, 0.0);
         } else {
-            self.lasted = 0.0;
+            (self.lasted, self.ended_for) = (0.0, self.ended_for + time.elapsed);
             follow(&mut self.usual, rate, time.elapsed, time.horizon);
+        }
+        // The requests that wake a fleet from zero are slow in any case.
+        if self.lasted > DAY || self.ended_for > time.horizon || reading.requested <= 0.0 {
+            self.fleet = 0.0;
         }
     }
 

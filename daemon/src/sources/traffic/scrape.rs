@@ -74,7 +74,17 @@ impl Scraped {
         let unit = traffic.convention.as_ref().map(|convention| convention.unit.a_second());
         let bound = traffic.threshold.zip(unit).map(|(threshold, unit)| Ok(threshold.as_millis() as f64 * unit / 1e3));
         let (traffic, values) = (traffic.clone(), Values::new());
-        Ok(Self { traffic, quantities, pages, scopes, chosen: None, bound, waiting: [None; 2], values, may_overlap: false })
+        Ok(Self {
+            traffic,
+            quantities,
+            pages,
+            scopes,
+            chosen: None,
+            bound,
+            waiting: [None; 2],
+            values,
+            may_overlap: false,
+        })
     }
 
     fn usable_bound(&self) -> Option<f64> {
