@@ -1,6 +1,6 @@
 # The `auto` rule against a tuned HPA, on generated traffic. See docs/evidence/results.md.
 
-.PHONY: bench-loss bench-slo bench-services bench-chokes bench-objective
+.PHONY: bench-loss bench-slo bench-services bench-chokes bench-releases bench-objective
 
 bench-loss: python $(VENV)/has-bench
 	$(VENV)/bin/python benches/loss/referee.py > $(BUILD)/loss.md
@@ -17,6 +17,10 @@ bench-services: python $(VENV)/has-bench
 # The same rule beside a database that too many replicas choke, in 300 variations.
 bench-chokes: python $(VENV)/has-bench
 	$(VENV)/bin/python benches/services/chokes.py $(TRACES)
+
+# The same rule with only requests in flight, through 300 releases that make requests dearer.
+bench-releases: python $(VENV)/has-bench
+	$(VENV)/bin/python benches/services/releases.py $(TRACES)
 
 # The same rule over real processes, for twenty minutes. TRACE is a file.
 bench-objective: daemon python-test

@@ -268,14 +268,46 @@ def test_a_fleet_that_is_found_drowning_is_cured_and_stays_so(found, need, queue
     assert not any("futile_growth" in decision.alerts for decision in run.decisions)
 
 
-@pytest.mark.parametrize("dearer", [6, 15])
-def test_a_release_too_dear_for_one_trial_is_met_by_the_next(dearer):
-    def capacity(t):
-        return CAPACITY / (dearer if t > 6 * HOUR else 1)
+def minutes_slow(run, start):
+    return sum(share > 0.5 for share in run.slow[start // INTERVAL :]) * INTERVAL / 60
 
-    host = Host(initial=8, max_wait=2 / dearer, distort=timing_out(2), capacity=capacity)
-    run = only_in_flight(host, 5, 12 * HOUR)
-    assert fmean(run.slow[7 * HOUR // INTERVAL :]) <= 0.02
+
+def released(dearer, at):
+    return lambda t: CAPACITY / (dearer if t > at else 1)
+
+
+@pytest.mark.parametrize("dearer", [4, 6, 15])
+@pytest.mark.parametrize("need", [5, 30])
+def test_a_dearer_release_is_met_by_doubling_each_horizon_and_stays_met(need, dearer):
+    host = Host(initial=2 * need, max_wait=2 / dearer, distort=timing_out(2), capacity=released(dearer, HOUR))
+    run = only_in_flight(host, need, 3 * HOUR)
+    assert 0 < minutes_slow(run, HOUR) <= math.ceil(math.log2(dearer)) * 1.5
+    assert max(run.counts()) <= 4 * need * dearer
+
+
+def test_a_trial_of_a_few_slow_requests_does_not_delay_the_answer_to_an_overload():
+    def distort(t, seen):
+        return timing_out(2)(t, seen) | {"late": max(seen["late"], 0.05 * seen["arrivals"] * (t > HOUR))}
+
+    def play(at):
+        host = Host(initial=30, max_wait=0.5, distort=distort, capacity=released(4, at))
+        return only_in_flight(host, 15, 2 * HOUR)
+
+    calm = play(DAY)
+    begun = next(t for t, d in zip(calm.times, calm.decisions, strict=True) if "trying whether" in d.explain())
+    at = int(begun) + 3 * HORIZON
+    assert play(at).counts(at)[1] >= 2 * calm.counts(at)[0]
+
+
+@pytest.mark.parametrize("minutes", [2, 5, 20])
+def test_the_replicas_that_a_hang_was_searched_with_are_given_back(minutes):
+    def hang(t, seen):
+        is_hung = HOUR < t <= HOUR + 60 * minutes
+        return seen | ({"late": seen["arrivals"], "in_flight": 5 * seen["arrivals"]} if is_hung else {})
+
+    run = only_in_flight(Host(initial=30, distort=hang), 15, 2 * HOUR, max=200)
+    assert max(run.counts(HOUR + 60 * minutes + 900)) <= 1.5 * 30 < max(run.counts())
+    assert not any(run.slow)
 
 
 def test_a_queue_that_outgrows_the_maximum_keeps_the_fleet_there():
@@ -327,7 +359,7 @@ def test_a_stall_that_ends_during_a_trial_does_not_keep_the_replicas_that_choke_
     assert max(counts[2 * HOUR // INTERVAL :]) < 40 <= max(counts)
 
 
-def beside_a_database(connections, need, seconds):
+def beside_a_database(connections, need, seconds, **keys):
     """The times at which most requests are slow, since too many replicas are connected. A few are before that."""
     choked = []
 
@@ -339,14 +371,21 @@ def beside_a_database(connections, need, seconds):
         return seen | {"late": 0.9 * seen["arrivals"], "in_flight": 30 * seen["arrivals"]}
 
     host = Host(initial=21, duration=1, distort=distort)
-    close_loop(slo(gauges=GAUGES["in_flight"]), host, lambda t: need(t) * CAPACITY, seconds)
+    close_loop(slo(gauges=GAUGES["in_flight"], **keys), host, lambda t: need(t) * CAPACITY, seconds)
     return choked
 
 
 def test_replicas_that_choke_a_database_as_they_come_are_given_back_at_once():
     """A few slow requests start a trial, which takes the fleet past what the database bears."""
-    slow = beside_a_database(lambda t: 100 if t < 600 else 24, lambda _: 15, 1_200)
+    slow = beside_a_database(lambda t: 100 if t < 600 else 24, lambda _: 15, 3 * HOUR)
     assert 0 < len(slow) * INTERVAL <= HORIZON
+
+
+@pytest.mark.parametrize("bears", [24, 26, 28, 32])
+def test_a_database_that_bears_less_than_a_doubling_is_seldom_choked(bears):
+    """Finding a replica's limit overloads the fleet, and the replicas that answer that are too many."""
+    slow = beside_a_database(lambda t: 100 if t < 600 else bears, lambda _: 15, 2 * DAY, max=100)
+    assert len(slow) * INTERVAL <= 0.005 * 2 * DAY
 
 
 def test_a_fleet_that_its_database_no_longer_bears_shrinks_with_the_load():

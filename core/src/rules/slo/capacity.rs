@@ -187,6 +187,12 @@ impl Capacity {
         }
     }
 
+    /// Requests now take `duration`, and a replica serves no more than `most` a second.
+    pub fn reprice(&mut self, duration: f64, most: f64) {
+        (self.cost, self.best) = (duration, at_most(self.best, most));
+        self.limit.lower(duration * most);
+    }
+
     /// Requests may have become dearer while their queue hid it.
     pub fn remeasure(&mut self) {
         self.readings = at_most(self.readings, 1.0 + EVIDENCE / at_least(self.cost * self.rate, 1.0));

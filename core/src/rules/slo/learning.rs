@@ -3,6 +3,7 @@
 use super::capacity::Fleet;
 use super::choke::Finding;
 use super::constants::{LEEWAY, NEARLY_FULL, OVERLOAD, STEP};
+use super::limit::Overload;
 use super::trial::{Phase, Seen, Verdict};
 use super::{Learned, Reading};
 use crate::estimate::arithmetic::{TINY, at_least, at_most, within};
@@ -11,7 +12,7 @@ impl Learned {
     #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn learn(&mut self, reading: &Reading, fleet: &Fleet, demand: f64) {
         let (Some(rate), Some(slow)) = (reading.rate, reading.slow) else { return };
-        self.slowness.check(reading, rate, slow);
+        self.slowness.check(reading);
         let (share, own, budget) = (within(slow / at_least(rate, TINY), 0.0, 1.0), self.slowness.own(), reading.budget);
 
         let Some(gauge) = reading.gauge else { return };
@@ -22,34 +23,24 @@ impl Learned {
         }
 
         let sure = reading.share_of(rate).unwrap_or(0.0);
-        let is_slow = reading.is_overload(sure - if fleet.full { 0.0 } else { own });
+        let excess = sure - if fleet.full { 0.0 } else { own };
+        let is_slow = reading.is_overload(excess);
         let is_choked = self.watch_spell(reading, share, share <= 0.5 && !is_slow, demand);
         let is_unproven = self.capacity.is_unproven();
-        let reach = self.search.reach(reading, is_unproven);
+        let (is_searching, slow_for, cost) = (self.search.is_on(), self.search.slow_for, self.capacity.cost);
         let is_queueing = is_unproven && self.search.has_lengthened(reading);
-        let seen =
-            &Seen { fleet, gauge, demand, share, own, is_unproven, reach, is_queueing, slow_for: self.search.slow_for };
+        let seen = &Seen { fleet, gauge, demand, share, own, cost, is_unproven, is_searching, is_queueing, slow_for };
         self.capacity.learn(reading, fleet, sure, is_slow);
         if is_choked {
             self.trial = bytemuck::Zeroable::zeroed();
             self.slowness.accept(reading, 1.0);
             self.slowness.retry_within(reading, 0.0);
             self.budget.forgive();
-        } else if self.trial.phase(reading) != Phase::Calm {
+        } else if !self.trial.is_open(reading, excess) {
             match self.trial.advance(reading, seen) {
                 Some(Verdict::Eased) => self.capacity.remeasure(),
                 Some(Verdict::Recovered) => self.learn_from_cure(reading, fleet),
-                Some(Verdict::Futile(share)) => {
-                    self.slowness.accept(reading, share);
-                    self.budget.forgive();
-                    self.search.fail(reading, is_unproven);
-                    if share > 0.5 {
-                        self.capacity.revert(reading);
-                    }
-                    if share > 0.5 && !reading.has_utilization {
-                        self.slowness.retry_within(reading, self.search.due_in(reading, is_unproven));
-                    }
-                }
+                Some(Verdict::Futile(share)) => self.learn_from_failure(reading, share, is_unproven),
                 None => {}
             }
         } else if is_slow || (self.slowness.needs_trial(budget) && STEP * reading.serving <= self.choke.most(0.0)) {
@@ -71,18 +62,43 @@ impl Learned {
         if reading.has_utilization || reading.accepted <= 0.0 {
             return false;
         }
-        self.search.watch(reading, share);
+        self.search.watch(reading, share, (!self.capacity.is_unproven()).then_some(self.capacity.cost));
         let finding = self.choke.watch(reading, share, is_well, self.search.slow_for, self.capacity.best);
         if finding == Some(Finding::Confirmed) {
             self.capacity.revert(reading);
         }
-        self.fallback.watch(reading, is_well, at_most(self.choke.settled, LEEWAY * demand), self.search.slow_for);
+        let needed = at_most(libm::round(self.choke.settled), LEEWAY * demand);
+        self.fallback.watch(reading, is_well, needed, self.search.slow_for);
         finding == Some(Finding::Suspected)
+    }
+
+    /// More replicas have left `share` of the requests slow.
+    fn learn_from_failure(&mut self, reading: &Reading, share: f64, is_unproven: bool) {
+        self.slowness.accept(reading, share);
+        self.budget.forgive();
+        self.search.fail(reading, is_unproven);
+        if share <= 0.5 {
+            return self.learn_if_dearer(reading, reading.wait());
+        }
+        self.capacity.revert(reading);
+        if !reading.has_utilization {
+            self.choke.note_failure(reading);
+            self.slowness.retry_within(reading, self.search.due_in(reading, is_unproven));
+        }
+    }
+
+    /// A dependency that recovers leaves requests as brief as they were. If they last far longer, replicas were the cure.
+    fn learn_if_dearer(&mut self, reading: &Reading, duration: f64) {
+        let Overload { share, level, .. } = self.trial.overload;
+        if !reading.has_utilization && share > 0.5 && level > 0.0 && duration > 2.0 * self.trial.cost {
+            self.capacity.reprice(duration, NEARLY_FULL * level);
+            self.clock.interrupt();
+        }
     }
 
     /// If some requests were slow, the margin was too thin. If most were, replicas were at their limit.
     fn learn_from_cure(&mut self, reading: &Reading, fleet: &Fleet) {
-        self.choke.acquit();
+        self.choke.acquit(reading);
         let (overload, limit) = (&self.trial.overload, &mut self.capacity.limit);
         if self.slowness.needs_trial(reading.budget) {
             self.slowness.widen(reading.budget);
@@ -95,5 +111,6 @@ impl Learned {
                 self.clock.interrupt();
             }
         }
+        self.learn_if_dearer(reading, self.capacity.cost);
     }
 }

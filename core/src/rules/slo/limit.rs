@@ -85,7 +85,7 @@ impl Limit {
         let is_lower = failed < NEARLY_FULL * self.highest;
         if is_lower && !cured && !pinned {
             return;
-        } else if failed >= STEP * self.highest {
+        } else if failed >= STEP * self.highest && failed * NEARLY_FULL > self.full {
             // A surge far beyond what was served shows no limit, but the approach to it starts again.
             return self.full = self.highest;
         }
@@ -102,6 +102,12 @@ impl Limit {
         };
         self.highest = within(limit, TINY, self.highest);
         self.full = self.highest;
+    }
+
+    /// Takes a `gauge` that holds for the limit, for a while.
+    pub fn lower(&mut self, gauge: f64) {
+        self.highest = within(gauge, TINY, self.highest);
+        (self.full, self.known_for) = (self.highest, INCIDENT_TIME);
     }
 
     /// Raises a limit that has shown only once to a gauge that has been `borne`.

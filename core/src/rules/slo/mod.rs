@@ -164,8 +164,10 @@ impl Learned {
         let falls_back = self.search.slow_for > 0.0 && !slow && !reading.is_idle();
         let kept = if falls_back { self.fallback.floor(reading) } else { 0.0 };
         let eased = if is_excused { libm::floor(reading.requested / STEP) } else { kept };
-        let rescues = slow && (fleet.full || (fleet.may_be_full && self.trial.phase(reading) == Phase::Calm));
-        let rescue = if rescues { reading.tried * (1.0 + excess * at_least(excess, 0.5)) } else { 0.0 };
+        let rescues = slow && (fleet.full || (fleet.may_be_full && self.trial.is_open(reading, excess)));
+        let reach = if rescues { f64::MAX } else { self.search.reach(reading) };
+        let rescue = if slow { reading.tried * (1.0 + excess * at_least(excess, 0.5)) } else { 0.0 };
+        let rescue = at_most(rescue, at_most(reach, self.choke.reach(reading)));
         let step = if slow { STEP * self.capacity.limit.doubt(reading) } else { STEP };
         let surge = at_most(step * present, if slow { f64::MAX } else { 2.0 * present - reading.requested });
         let surge = at_least(surge, if slow { self.silence.fleet } else { 0.0 });
@@ -180,6 +182,7 @@ impl Learned {
                 (sizing.count, sizing.cause) = (floor, cause);
             }
         }
+        sizing.count = at_most(sizing.count, self.choke.retreat(reading, self.capacity.best));
         if !reading.partial {
             self.learn(reading, fleet, demand);
         }

@@ -7,6 +7,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Reading;
 use super::constants::INCIDENT_TIME;
+use super::reading::highest_mean;
 use crate::model::cell::Flag;
 
 #[repr(C)]
@@ -41,9 +42,8 @@ impl Outset {
         let Some((in_flight, rate)) = reading.in_flight.zip(reading.rate).filter(|_| self.wait > 0.0) else {
             return false;
         };
-        // A count is within about three standard deviations of its mean.
-        let root = libm::sqrt(in_flight) + 3.0;
-        let has_drained = reading.time.age < INCIDENT_TIME && 2.0 * root * root < self.wait * reading.accepted;
+        let has_drained =
+            reading.time.age < INCIDENT_TIME && 2.0 * highest_mean(in_flight) < self.wait * reading.accepted;
         let is_served = !reading.partial && rate > 0.0 && reading.share_of(rate).is_some_and(|share| share < 0.5);
         is_served && (self.was_overloaded.get() || has_drained)
     }

@@ -4,6 +4,12 @@ use super::constants::{EVIDENCE, NEARLY_IDLE, OVERLOAD};
 use crate::estimate::Timing;
 use crate::estimate::arithmetic::{HOUR, TINY, at_least, within};
 
+/// A count is within about three standard deviations of its mean.
+pub(super) fn highest_mean(count: f64) -> f64 {
+    let root = libm::sqrt(count) + 3.0;
+    root * root
+}
+
 /// A reading is `None` if it is missing, and else finite and not negative.
 pub(super) struct Reading {
     pub time: Timing,
@@ -37,6 +43,11 @@ impl Reading {
             && self.in_flight.is_none_or(|requests| requests < NEARLY_IDLE * self.serving)
     }
 
+    /// A replica's requests a second.
+    pub fn throughput(&self) -> f64 {
+        self.accepted / at_least(self.serving, 1.0)
+    }
+
     /// The seconds that a request is in flight, by Little's law.
     pub fn wait(&self) -> f64 {
         self.in_flight.unwrap_or(0.0) / at_least(self.accepted, TINY)
@@ -50,6 +61,12 @@ impl Reading {
     /// The share of `rate` that was slow. A request or two are no evidence, so they are left out.
     pub fn share_of(&self, rate: f64) -> Option<f64> {
         self.slow.map(|slow| within((slow - 2.0 / self.span) / at_least(rate, TINY), 0.0, 1.0))
+    }
+
+    /// The highest share that can have been slow, given how few requests were counted.
+    pub fn most_share(&self) -> f64 {
+        let [slow, all] = [self.slow, self.rate].map(|rate| rate.unwrap_or(0.0) * self.span);
+        highest_mean(slow) / at_least(all, TINY)
     }
 
     /// The seconds that it takes to tell whether about `share` of the requests are slow.

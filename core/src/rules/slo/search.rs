@@ -1,4 +1,4 @@
-//! How far a trial may go when requests in flight are the only gauge, and nearly all requests are slow.
+//! Doubles a fleet whose requests may be queueing, when requests in flight are the only gauge.
 //!
 //! A queue that ends in timeouts reads the same in any fleet that is too small, and so does a dependency that hangs.
 //! Only a fleet with a replica for each request is sure to have no queue.
@@ -6,8 +6,9 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::Reading;
-use super::constants::{INCIDENT_TIME, LEEWAY, RETRY_TIME};
-use crate::estimate::arithmetic::{DAY, at_most, follow, within};
+use super::constants::{INCIDENT_TIME, LEEWAY, NEARLY_FULL, RETRY_TIME, STEP};
+use crate::estimate::arithmetic::{DAY, at_least, at_most, follow, within};
+use crate::model::cell::Flag;
 
 #[repr(C)]
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -19,36 +20,62 @@ pub(super) struct Search {
     first_wait: f64,
     /// The replicas with which such a spell last ended. It fades in hours.
     cured_by: f64,
+    /// Whether this spell has looked like a long queue, in which every request is slow or still waiting.
+    has_drowned: Flag,
+    /// The most replicas to try, or 0, and the requests in flight, as of the last reading.
+    reach: f64,
+    in_flight: f64,
 }
 
 impl Search {
-    pub fn watch(&mut self, reading: &Reading, share: f64) {
+    /// `share` of the requests are slow. One that is served well is in flight for `duration` seconds, if any has been.
+    pub fn watch(&mut self, reading: &Reading, share: f64, duration: Option<f64>) {
+        let wait = reading.wait();
         follow(&mut self.cured_by, 0.0, reading.time.elapsed, INCIDENT_TIME);
         if share <= 0.5 && self.slow_for > 0.0 {
             self.cured_by = reading.serving;
         }
         if share <= 0.5 || self.slow_for <= 0.0 || self.failed_at > self.slow_for {
-            (self.slow_for, self.failed_at, self.first_wait) = (0.0, 0.0, reading.wait());
+            *self = Self { first_wait: wait, cured_by: self.cured_by, ..Self::zeroed() };
         }
-        self.slow_for += if share > 0.5 { reading.time.elapsed } else { 0.0 };
+        if share <= 0.5 {
+            return;
+        }
+        let waiting = (wait - self.first_wait) / at_least(self.slow_for, reading.time.elapsed);
+        let is_drowning =
+            share + at_least(waiting, 0.0) > NEARLY_FULL && duration.is_some_and(|usual| wait > 2.0 * usual);
+        self.has_drowned = Flag::new(self.has_drowned.get() || is_drowning);
+        self.slow_for += reading.time.elapsed;
+
+        // No trial stops short of the fleet that has just been the cure.
+        let most = if self.due_in(reading, duration.is_none()) < 0.0 { f64::MAX } else { self.cured_by };
+        self.in_flight = reading.in_flight.unwrap_or(0.0);
+        let most = at_most(self.in_flight, most);
+        let may_help = (self.has_drowned.get() || share * STEP > 1.0) && !reading.at_max;
+        self.reach = if may_help && most >= STEP * reading.serving { most } else { 0.0 };
     }
 
-    /// Where a fleet has served well, a dependency is the likelier cause, so an ordinary trial comes first.
+    pub fn is_on(&self) -> bool {
+        self.reach > 0.0
+    }
+
+    /// The most replicas to try now. A queue that drains fast has enough.
+    pub fn reach(&self, reading: &Reading) -> f64 {
+        let drained = self.in_flight - reading.in_flight.unwrap_or(0.0);
+        if drained > reading.accepted * reading.time.elapsed / 2.0 { 0.0 } else { self.reach }
+    }
+
+    /// Where a fleet has served well and some requests still are, a dependency is the likelier cause.
     pub fn due_in(&self, reading: &Reading, is_unproven: bool) -> f64 {
-        let least = if is_unproven { 0.0 } else { RETRY_TIME * reading.time.horizon };
+        let is_urgent = is_unproven || (self.has_drowned.get() && self.failed_at <= 0.0);
+        let least = if is_urgent { 0.0 } else { RETRY_TIME * reading.time.horizon };
         self.failed_at + within(self.failed_at, least, DAY) - self.slow_for
-    }
-
-    /// The most replicas to try. No trial stops short of the fleet that has just been the cure.
-    pub fn reach(&self, reading: &Reading, is_unproven: bool) -> f64 {
-        let most = if self.due_in(reading, is_unproven) < 0.0 { f64::MAX } else { self.cured_by };
-        at_most(reading.in_flight.unwrap_or(0.0), most)
     }
 
     /// A trial has failed.
     pub fn fail(&mut self, reading: &Reading, is_unproven: bool) {
         self.failed_at = if self.due_in(reading, is_unproven) < 0.0 { self.slow_for } else { self.failed_at };
-        self.cured_by = 0.0;
+        (self.cured_by, self.reach) = (0.0, 0.0);
     }
 
     /// Whether requests wait for longer than they did at first, as in a queue that has no end.

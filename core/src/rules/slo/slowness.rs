@@ -108,10 +108,9 @@ impl Slowness {
         self.retry_in = within(self.retry_in - reading.time.elapsed, 0.0, DAY);
     }
 
-    /// Any reading with plainly fewer `slow` requests shows that the service's own have fallen.
-    pub fn check(&mut self, reading: &Reading, rate: f64, slow: f64) {
-        let root = libm::sqrt(slow * reading.span) + 3.0;
-        let most = LEEWAY * root * root / at_least(rate * reading.span, TINY);
+    /// Any reading with plainly fewer slow requests shows that the service's own have fallen.
+    pub fn check(&mut self, reading: &Reading) {
+        let most = LEEWAY * reading.most_share();
         if self.uncured > most {
             (self.uncured, self.background) = (most, at_most(self.background, most));
         }

@@ -36,13 +36,21 @@ pub(super) struct Seen<'a> {
     pub demand: f64,
     pub share: f64,
     pub own: f64,
+    /// What a request [costs](super::Capacity::cost).
+    pub cost: f64,
     pub is_unproven: bool,
-    /// The most replicas that a [search](super::search) may try.
-    pub reach: f64,
+    /// A [search](super::search) is growing the fleet.
+    pub is_searching: bool,
     /// No fleet has served well, and the wait has grown.
     pub is_queueing: bool,
     /// Seconds for which most requests have been slow.
     pub slow_for: f64,
+}
+
+impl Seen<'_> {
+    fn figures(&self, reading: &Reading) -> [f64; 3] {
+        [self.gauge, self.share, reading.serving]
+    }
 }
 
 #[repr(C)]
@@ -59,8 +67,11 @@ pub(super) struct Trial {
     /// The gauge, the slow share and the replicas: before this round, and since its replicas came.
     before: [f64; 3],
     after: [f64; 3],
-    /// Whether most requests had been slow for a while when it began.
-    is_retry: Flag,
+    /// Whether it began without an overload, and what a request cost then.
+    is_slight: Flag,
+    pub cost: f64,
+    /// The slow share and a replica's requests a second at the deepest lull, or zeros.
+    lull: [f64; 2],
 }
 
 impl Trial {
@@ -75,6 +86,11 @@ impl Trial {
         (self.phase, self.elapsed) = (Count::new(phase as u32), 0.0);
     }
 
+    /// Whether an overload calls for a new trial. One that began with a small slow share is too slow and too small.
+    pub fn is_open(&self, reading: &Reading, excess: f64) -> bool {
+        self.phase(reading) == Phase::Calm || (self.is_slight.get() && excess > 0.5)
+    }
+
     /// The count to keep while the trial lasts.
     pub fn floor(&self, reading: &Reading) -> f64 {
         let floor = at_least(self.replicas, at_most(reading.serving, reading.requested));
@@ -85,8 +101,8 @@ impl Trial {
     pub fn begin(&mut self, reading: &Reading, seen: &Seen, base: f64, share: f64) {
         let (before, read_at) = ([seen.gauge, share, reading.serving], reading.time.now);
         *self = Self { base, replicas: round_up(STEP * base), before, read_at, ..Self::zeroed() };
-        (self.overload.level, self.is_retry) =
-            (seen.fleet.level, Flag::new(seen.slow_for > 2.0 * reading.time.horizon));
+        self.overload.level = seen.fleet.level;
+        (self.is_slight, self.cost) = (Flag::new(!reading.is_overload(share - seen.own)), seen.cost);
         self.enter(Phase::Waiting);
     }
 
@@ -99,13 +115,14 @@ impl Trial {
         // A small difference is lost in readings that are averaged for longer than the policy says.
         let wait = time.horizon * if reading.is_overload(excess) { 1.0 } else { MAX_TRIAL };
         let average = |means: &mut [f64; 3], memory| {
-            for (mean, value) in means.iter_mut().zip([seen.gauge, seen.share, reading.serving]) {
+            for (mean, value) in means.iter_mut().zip(seen.figures(reading)) {
                 follow(mean, value, time.elapsed, memory);
             }
         };
+        let has_relapsed = !reading.has_utilization && self.has_relapsed(reading, seen.share);
         let (overload, fleet, is_slow) = (&mut self.overload, seen.fleet, is_telling && now > excess / 2.0);
         let has_soared = !reading.has_utilization && seen.gauge > MAX_TRIAL * self.before[0];
-        let is_long = overload.outlasted.get() || self.is_retry.get();
+        let is_long = seen.slow_for > 2.0 * time.horizon;
         match phase {
             Phase::Recovering if is_slow && reading.is_overload(now) => self.enter(Phase::Waiting),
             Phase::Recovering if self.elapsed >= 2.0 * time.horizon => return self.end(Verdict::Recovered),
@@ -122,7 +139,9 @@ impl Trial {
             }
             // No queue grows this fast once it is long, so the new replicas choke something that they share.
             _ if is_slow && has_soared && is_long => return self.end(Verdict::Futile(seen.share)),
-            Phase::Waiting if self.elapsed >= wait + reading.span / 2.0 => self.search_or_judge(reading, seen),
+            _ if seen.is_searching => self.follow_search(reading, seen),
+            _ if has_relapsed && self.elapsed >= reading.span => return self.end(Verdict::Futile(seen.share)),
+            Phase::Waiting if self.elapsed >= wait + reading.span / 2.0 => self.enter(Phase::Judging),
             Phase::Waiting => {
                 // Replicas that were new when it began may be cold, or may have found a queue, so they show no limit.
                 if reading.serving < STEP * self.base && !overload.outlasted.get() && (fleet.full || !fleet.warming) {
@@ -150,23 +169,29 @@ impl Trial {
         Some(verdict)
     }
 
-    fn may_search(&self, reading: &Reading, seen: &Seen) -> bool {
-        let have_come = reading.serving >= NEARLY_FULL * self.replicas && !reading.at_max;
-        have_come && seen.share * STEP > 1.0 && seen.reach >= STEP * reading.serving
+    /// Whether fewer replicas did better during a lull in this trial, so that the new ones make things worse.
+    fn has_relapsed(&mut self, reading: &Reading, share: f64) -> bool {
+        let ([least, throughput], now) = (self.lull, reading.throughput());
+        if share * STEP < self.overload.share && (share < least || throughput <= 0.0) {
+            self.lull = [share, now];
+        }
+        share > at_least(STEP * least, 0.5) && now < NEARLY_FULL * throughput
     }
 
-    /// While nearly every request is slow and no queue drains, there is nothing to judge, and a search doubles the fleet.
-    fn search_or_judge(&mut self, reading: &Reading, seen: &Seen) {
-        let [gauge, _, served] = self.before;
-        let is_draining = seen.gauge * reading.serving < NEARLY_FULL * gauge * served;
-        if is_draining || !self.may_search(reading, seen) {
-            return self.enter(Phase::Judging);
+    /// While a search grows the fleet there is nothing to judge, and each larger fleet begins a round.
+    fn follow_search(&mut self, reading: &Reading, seen: &Seen) {
+        if reading.serving >= STEP * self.before[2] {
+            self.before = seen.figures(reading);
         }
-        self.replicas = round_up(at_most(2.0 * reading.serving, seen.reach));
-        self.before = [seen.gauge, seen.share, reading.serving];
-        (self.overload.level, self.overload.outlasted) =
-            (at_most(self.overload.level, seen.fleet.level), Flag::new(true));
-        self.enter(Phase::Waiting);
+        if reading.requested > self.replicas {
+            self.overload.level = reading.accepted / at_least(reading.tried, 1.0);
+        }
+        (self.replicas, self.before[1]) = (at_least(self.replicas, reading.requested), seen.share);
+        self.overload.share = at_least(self.overload.share, seen.share);
+        if self.overload.outlasted.get() || self.elapsed >= reading.time.startup {
+            self.overload.outlasted = Flag::new(true);
+            self.enter(Phase::Waiting);
+        }
     }
 
     /// Ends a round: with a verdict, or with another round.
@@ -182,7 +207,9 @@ impl Trial {
         let helped = helped || (reading.is_overload(excess) && seen.gauge < NEARLY_FULL * NEARLY_FULL * gauge);
         // A gauge that stays put as replicas come is at its limit.
         let pinned = reading.is_overload(excess) && !fleet.may_be_idle && gauge >= NEARLY_FULL * gauge_before;
-        let is_level = pinned && gauge * NEARLY_FULL <= gauge_before && served * NEARLY_FULL > served_before;
+        // A hang's requests in flight are shared among the replicas, so a few more of those leave it nearly level too.
+        let few = if reading.has_utilization { NEARLY_FULL } else { NEARLY_FULL * NEARLY_FULL };
+        let is_level = pinned && gauge * NEARLY_FULL <= gauge_before && served * few > served_before;
         self.base = if is_level { at_least(self.base, reading.serving) } else { self.base };
         let is_capped = seen.is_queueing && reading.at_max;
         let is_full = is_level || is_capped || (fleet.full && reading.is_overload(after));
@@ -192,7 +219,6 @@ impl Trial {
         let base = at_least(self.base, seen.demand);
         let needed = if self.overload.pinned.get() { base } else { at_most(base, STEP * seen.demand) };
         let most = needed / at_least(1.0 - unserved, 1.0 / MAX_TRIAL);
-        let most = if self.may_search(reading, seen) { at_least(most, seen.reach) } else { most };
         let most = if helped || is_full { MAX_TRIAL * at_least(reading.serving, base) } else { most };
         if !helped && !is_full && (unserved <= 0.0 || self.replicas * STEP >= most) {
             return self.end(Verdict::Futile(after));
