@@ -299,6 +299,19 @@ def test_a_trial_of_a_few_slow_requests_does_not_delay_the_answer_to_an_overload
     assert play(at).counts(at)[1] >= 2 * calm.counts(at)[0]
 
 
+def test_a_share_that_was_taken_for_the_services_own_does_not_stall_a_search():
+    controller = start(GAUGES["in_flight"])
+    *_, calm = serve(controller, 20, load_of(15), 400)
+    sick = {"arrivals": 150, "late": 120, "in_flight": 150}
+    *_, given_up = serve(controller, calm.desired, lambda _: sick, 44, 400 * INTERVAL)
+    assert "futile_growth" in given_up.alerts
+
+    def queueing(count):
+        return sick | {"late": 142 if count < 100 else 0, "in_flight": 1_500 if count < 100 else 600}
+
+    assert max(d.desired for d in serve(controller, given_up.desired, queueing, 30, 444 * INTERVAL)) >= 100
+
+
 @pytest.mark.parametrize("minutes", [2, 5, 20])
 def test_the_replicas_that_a_hang_was_searched_with_are_given_back(minutes):
     def hang(t, seen):

@@ -189,8 +189,10 @@ impl Capacity {
 
     /// Requests now take `duration`, and a replica serves no more than `most` a second.
     pub fn reprice(&mut self, duration: f64, most: f64) {
-        (self.cost, self.best) = (duration, at_most(self.best, most));
-        self.limit.lower(duration * most);
+        // The duration may include a queue, so it is believed only as far as that calls for.
+        self.cost = at_least(self.cost, at_most(duration, self.limit.highest / most));
+        self.best = at_most(self.best, most);
+        self.limit.lower(self.cost * most);
     }
 
     /// Requests may have become dearer while their queue hid it.

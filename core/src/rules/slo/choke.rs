@@ -33,7 +33,7 @@ pub(super) struct Choke {
     has_suspects: Flag,
     was_slow: Flag,
     /// Whether they have been taken away, to see if that helps.
-    is_retreating: Flag,
+    pub is_retreating: Flag,
     /// The fleet before the last choke, or 0. It rises with time, since the cause may have gone.
     ceiling: f64,
     /// The seconds within which a recovery would be owed to giving back a failed trial's replicas.
@@ -61,7 +61,7 @@ impl Choke {
 
         let is_suspected = is_slow && self.has_suspects.get() && reading.wait() > MAX_TRIAL * self.wait;
         let is_confirmed = self.is_retreating.get() && !is_slow;
-        let goes_on = self.is_retreating.get() && is_slow && slow_for <= 2.0 * time.horizon;
+        let goes_on = self.is_retreating.get() && is_slow && slow_for <= reading.time_to_shrink();
         self.is_retreating = Flag::new(is_suspected || goes_on);
         self.has_suspects = Flag::new(self.has_suspects.get() && !is_suspected);
         self.was_slow = Flag::new(is_slow || (self.was_slow.get() && share > 0.25 && !is_well && !is_confirmed));
@@ -101,7 +101,7 @@ impl Choke {
 
     /// A trial has left most requests slow.
     pub fn note_failure(&mut self, reading: &Reading) {
-        self.trial_failed_for = 2.0 * reading.time.horizon;
+        self.trial_failed_for = reading.time_to_shrink();
     }
 
     /// More replicas have cured slow requests.

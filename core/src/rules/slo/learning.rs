@@ -23,11 +23,13 @@ impl Learned {
         }
 
         let sure = reading.share_of(rate).unwrap_or(0.0);
-        let excess = sure - if fleet.full { 0.0 } else { own };
+        let excess = sure - self.excused(fleet);
         let is_slow = reading.is_overload(excess);
         let is_choked = self.watch_spell(reading, share, share <= 0.5 && !is_slow, demand);
         let is_unproven = self.capacity.is_unproven();
         let (is_searching, slow_for, cost) = (self.search.is_on(), self.search.slow_for, self.capacity.cost);
+        // Requests that turn slow as soon as the fleet has shrunk are short of replicas, however long they last.
+        let cost = if self.capacity.warm > LEEWAY * reading.requested { 0.0 } else { cost };
         let is_queueing = is_unproven && self.search.has_lengthened(reading);
         let seen = &Seen { fleet, gauge, demand, share, own, cost, is_unproven, is_searching, is_queueing, slow_for };
         self.capacity.learn(reading, fleet, sure, is_slow);
@@ -62,8 +64,12 @@ impl Learned {
         if reading.has_utilization || reading.accepted <= 0.0 {
             return false;
         }
-        self.search.watch(reading, share, (!self.capacity.is_unproven()).then_some(self.capacity.cost));
+        let duration = (!self.capacity.is_unproven()).then_some(self.capacity.cost);
+        self.search.watch(reading, share, duration);
         let finding = self.choke.watch(reading, share, is_well, self.search.slow_for, self.capacity.best);
+        if self.choke.is_retreating.get() {
+            self.search.pause();
+        }
         if finding == Some(Finding::Confirmed) {
             self.capacity.revert(reading);
         }

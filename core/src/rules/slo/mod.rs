@@ -146,9 +146,9 @@ impl Learned {
         self.clock.advance(&reading.time);
         // The share is of the last step's rate, since a higher one must not make it look smaller.
         let (share, own) = (reading.share_of(self.capacity.rate), self.slowness.own());
-        // Nothing that was learned excuses a full fleet, and nor does the lack of a count of its slow requests.
+        // A full fleet is not excused by the lack of a count of its slow requests.
         let presumed = if fleet.full && (share.is_none() || self.capacity.rate <= 0.0) { 1.0 / LEEWAY } else { 0.0 };
-        let excess = at_least(share.unwrap_or(0.0), presumed) - if fleet.full { 0.0 } else { own };
+        let excess = at_least(share.unwrap_or(0.0), presumed) - self.excused(fleet);
         let slow = reading.is_overload(excess);
         let present = at_most(self.capacity.demand(reading, fleet, slow), MAX_COUNT.into());
         // Demand far beyond the fleet is acted on, but remembered only once replicas have come and borne it out.
@@ -221,6 +221,11 @@ impl Learned {
             self.plans.learn(reading, &outlook, demand, self.requests(reading, demand), &curve);
         }
         Sizing { count, present, expected, cause: Cause::Plan }
+    }
+
+    /// The slow share that calls for no replicas. Nothing excuses a full fleet, or one that is being searched.
+    fn excused(&self, fleet: &Fleet) -> f64 {
+        if fleet.full || self.search.is_on() { 0.0 } else { self.slowness.own() }
     }
 
     /// This step's requests, in seconds of mean demand.

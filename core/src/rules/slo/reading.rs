@@ -3,6 +3,7 @@
 use super::constants::{EVIDENCE, NEARLY_IDLE, OVERLOAD};
 use crate::estimate::Timing;
 use crate::estimate::arithmetic::{HOUR, TINY, at_least, within};
+use crate::estimate::constants::SHORTEST_HORIZON;
 
 /// A count is within about three standard deviations of its mean.
 pub(super) fn highest_mean(count: f64) -> f64 {
@@ -13,8 +14,9 @@ pub(super) fn highest_mean(count: f64) -> f64 {
 /// A reading is `None` if it is missing, and else finite and not negative.
 pub(super) struct Reading {
     pub time: Timing,
-    /// The seconds that a reading is a mean over.
+    /// The seconds that a reading is a mean over, and by which it is late.
     pub span: f64,
+    pub delay: f64,
     pub budget: f64,
     pub min: u32,
     pub requested: f64,
@@ -67,6 +69,11 @@ impl Reading {
     pub fn most_share(&self) -> f64 {
         let [slow, all] = [self.slow, self.rate].map(|rate| rate.unwrap_or(0.0) * self.span);
         highest_mean(slow) / at_least(all, TINY)
+    }
+
+    /// The seconds in which the readings show what fewer replicas do. Those need no start-up.
+    pub fn time_to_shrink(&self) -> f64 {
+        2.0 * at_least(self.delay + self.time.interval, SHORTEST_HORIZON)
     }
 
     /// The seconds that it takes to tell whether about `share` of the requests are slow.

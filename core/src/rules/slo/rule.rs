@@ -91,6 +91,7 @@ impl Slo {
         let reading = Reading {
             time,
             span: f64::from(self.rate.averaged_ms.max(plan.interval_ms)) / 1e3,
+            delay: f64::from(self.rate.delay_ms()) / 1e3,
             budget: self.budget,
             min: plan.min,
             requested: context.current.into(),

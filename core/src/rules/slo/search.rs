@@ -55,6 +55,10 @@ impl Search {
         self.reach = if may_help && most >= STEP * reading.serving { most } else { 0.0 };
     }
 
+    pub fn pause(&mut self) {
+        self.reach = 0.0;
+    }
+
     pub fn is_on(&self) -> bool {
         self.reach > 0.0
     }

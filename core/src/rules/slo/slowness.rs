@@ -100,7 +100,7 @@ impl Slowness {
 
     /// Tries replicas again within `seconds`, but not before a smaller fleet has shown in the readings.
     pub fn retry_within(&mut self, reading: &Reading, seconds: f64) {
-        self.retry_in = at_most(self.retry_in, at_least(seconds, LEEWAY * reading.time.horizon));
+        self.retry_in = at_most(self.retry_in, at_least(seconds, reading.time_to_shrink()));
     }
 
     /// A step has passed with no trial.

@@ -4,7 +4,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::Reading;
 use super::capacity::Fleet;
-use super::constants::{EVIDENCE, MAX_TRIAL, NEARLY_FULL, STEP};
+use super::constants::{EVIDENCE, MAX_TRIAL, NEARLY_FULL, OVERLOAD, STEP};
 use super::limit::Overload;
 use crate::estimate::arithmetic::{at_least, at_most, follow, round_up};
 use crate::model::cell::{Count, Flag};
@@ -102,7 +102,8 @@ impl Trial {
         let (before, read_at) = ([seen.gauge, share, reading.serving], reading.time.now);
         *self = Self { base, replicas: round_up(STEP * base), before, read_at, ..Self::zeroed() };
         self.overload.level = seen.fleet.level;
-        (self.is_slight, self.cost) = (Flag::new(!reading.is_overload(share - seen.own)), seen.cost);
+        (self.is_slight, self.cost) =
+            (Flag::new(!seen.is_searching && !reading.is_overload(share - seen.own)), seen.cost);
         self.enter(Phase::Waiting);
     }
 
@@ -199,6 +200,9 @@ impl Trial {
         let ([gauge_before, before, served_before], [gauge, after, served]) = (self.before, self.after);
         let fleet = seen.fleet;
         let (excess, helped) = (at_most(after - seen.own, 1.0), after < before / STEP);
+        // Most may still be slow, but only a fleet that was too small has far more fast requests once it has grown.
+        let worst = if self.overload.outlasted.get() { before } else { at_least(before, self.overload.share) };
+        let is_short = !reading.has_utilization && after > 0.5 && 1.0 - after > 2.0 * (1.0 - worst) + OVERLOAD / 2.0;
         self.overload.outlasted = Flag::new(true);
         if helped && !reading.is_overload(excess) {
             return self.end(Verdict::Eased);
@@ -209,7 +213,7 @@ impl Trial {
         let pinned = reading.is_overload(excess) && !fleet.may_be_idle && gauge >= NEARLY_FULL * gauge_before;
         // A hang's requests in flight are shared among the replicas, so a few more of those leave it nearly level too.
         let few = if reading.has_utilization { NEARLY_FULL } else { NEARLY_FULL * NEARLY_FULL };
-        let is_level = pinned && gauge * NEARLY_FULL <= gauge_before && served * few > served_before;
+        let is_level = (is_short || (pinned && gauge * NEARLY_FULL <= gauge_before)) && served * few > served_before;
         self.base = if is_level { at_least(self.base, reading.serving) } else { self.base };
         let is_capped = seen.is_queueing && reading.at_max;
         let is_full = is_level || is_capped || (fleet.full && reading.is_overload(after));
@@ -223,7 +227,7 @@ impl Trial {
         if !helped && !is_full && (unserved <= 0.0 || self.replicas * STEP >= most) {
             return self.end(Verdict::Futile(after));
         }
-        let step = if helped { 1.0 } else { at_least(1.0 + excess * excess, STEP) };
+        let step = if helped && !is_short { 1.0 } else { at_least(1.0 + excess * excess, STEP) };
         self.replicas = round_up(at_most(at_least(self.replicas, reading.tried) * step, most));
         self.overload.pinned = Flag::new(self.overload.pinned.get() || is_level);
         (self.overload.level, self.before) = (at_most(self.overload.level, fleet.level), self.after);
