@@ -427,7 +427,10 @@ fn what_the_policy_says_too_little_of_is_named() {
 
     let total = |metric| [set::total(), set::metric(metric), set::per_replica(7.0)];
     let subject = controller(&[&total("rate")[..], &[set::limit(10.0)], &total("jobs")].concat());
-    assert_eq!(Shadow::new(&subject).presumed_demand().collect::<Vec<_>>(), [1]);
+    let mut shadow = Shadow::new(&subject);
+    assert_eq!(shadow.unmodelled().collect::<Vec<_>>(), [1]);
+    shadow.note_rate(1);
+    assert_eq!(shadow.unmodelled().count(), 0);
 }
 
 #[test]

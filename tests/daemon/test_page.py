@@ -177,7 +177,7 @@ def test_a_shadow_claims_only_what_its_model_can_tell(daemon, tab):
     gauged = shadow("gauged", utilization=0.2)
     daemon.start(workloads := {"total": total, "gauged": gauged, "blind": shadow("blind", in_flight=5)})
     tab.open(url(daemon, name="total"))
-    tab.shows(".notice", "where 20 ran. That does not hold if jobs is a queue's length.")
+    tab.shows(".notice", "Its cost cannot be told, since these are read from the real fleet: jobs.")
     gauged["policy"]["max"] = 4
     daemon.reload(workloads)
     wait_until(lambda: daemon.decision("gauged")["replicas"] == 4)

@@ -9,13 +9,14 @@ from daemon.rig import constant, policy
 from nginx_server import wait_until
 from programs import output_of
 
+DEMAND = {"total": {"metric": "jobs", "per_replica": 10, "limit": 10}}
 AUTO = policy(
     interval="1s", startup="1s", rules=[{"auto": {"rate": "jobs", "capacity": 10, "max_wait": "1s", "loss": 0.01}}]
 )
 
 
 def test_a_shadow_changes_nothing_and_says_what_it_would_have_cost(daemon):
-    daemon.start({"w": daemon.workload("w", count=20, jobs=50, mode="shadow")})
+    daemon.start({"w": daemon.workload("w", count=20, jobs=50, mode="shadow", policy=policy(rules=[DEMAND]))})
     wait_until(lambda: daemon.decision("w").get("replicas") == 5)
     assert [daemon.metric(f"{name}_replicas", "w") for name in ("shadow_desired", "desired", "requested")] == [
         5,
@@ -33,8 +34,8 @@ def test_a_shadow_changes_nothing_and_says_what_it_would_have_cost(daemon):
     assert after["replica_seconds"] - before["replica_seconds"] == pytest.approx(5 * seconds, rel=0.3)
     assert daemon.metric("shadow_replica_seconds_total", "w") >= after["replica_seconds"] > 0
     said = daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
+    assert "would have run" in said
     assert "on average where 20.0 ran" in said
-    assert "ran, unless jobs is a queue's length" in said
     daemon.stop()
     assert daemon.sets("w") == []
     assert set(daemon.replayed("w").replicas) == {5, 20}
@@ -74,9 +75,16 @@ def test_under_slo_the_cost_is_given_up_to_what_real_replicas_have_borne(daemon)
     assert costs[0] < costs[1]
 
 
-def test_what_cannot_be_modelled_is_named_and_leaves_the_cost_untold(daemon):
-    backlog = policy(rules=[{"queue": {"backlog": "jobs", "capacity": 1, "drain": "10s"}}])
-    daemon.configure({"w": daemon.workload("w", mode="shadow", policy=backlog)})
+@pytest.mark.parametrize(
+    "rule",
+    [
+        {"queue": {"backlog": "jobs", "capacity": 1, "drain": "10s"}},
+        {"total": {"metric": "jobs", "per_replica": 10}},
+        {"hpa": {"metric": "jobs", "source": "External", "average_milli": 5000}},
+    ],
+)
+def test_what_cannot_be_modelled_is_named_and_leaves_the_cost_untold(daemon, rule):
+    daemon.configure({"w": daemon.workload("w", mode="shadow", policy=policy(rules=[rule]))})
     assert "shadow: warning: jobs is read from the real fleet" in daemon.check().stdout
     daemon.start()
     daemon.decide("w", 3)
@@ -84,6 +92,14 @@ def test_what_cannot_be_modelled_is_named_and_leaves_the_cost_untold(daemon):
     assert "its cost cannot be told" in said
     assert "would have run" not in said
     assert daemon.metric("shadow_unmodelled_metrics", "w") == 1
+
+
+def test_a_total_of_a_counters_rate_is_demand(daemon):
+    metrics = {"jobs": {"command": {"run": ["date", "+%s"], "rate": True}}}
+    daemon.start({"w": daemon.workload("w", mode="shadow", metrics=metrics)})
+    daemon.decide("w", 3)
+    assert "would have run" in daemon.command("status", f"127.0.0.1:{daemon.port}").stdout
+    assert daemon.metric("shadow_unmodelled_metrics", "w") == 0
 
 
 @pytest.mark.parametrize("by", ["reload", "restart"])

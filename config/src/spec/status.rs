@@ -76,8 +76,6 @@ pub struct Shadow {
     pub changes: u64,
     /// The metrics that are read from the real fleet, though they depend on the count.
     pub unmodelled: Vec<String>,
-    /// The metrics that are taken for demand. The cost does not hold if one is a queue's length.
-    pub presumed_demand: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, Serialize, JsonSchema)]

@@ -139,10 +139,8 @@ fn shadow_cost(shadow: &Value) -> Option<String> {
     let bound = if shadow["saturated_seconds"].as_f64() > Some(0.0) { "at least " } else { "" };
     let most = share("most_replica_seconds", "seconds").filter(|most| bound.is_empty() && most - modelled >= 0.1);
     let most = most.map(|most| format!(", or up to {most:.1} if a replica bears no more than it has so far"));
-    let presumed: Vec<_> = shadow["presumed_demand"].as_array().into_iter().flatten().map(cell).collect();
-    let condition = (!presumed.is_empty()).then(|| format!(", unless {} is a queue's length", presumed.join(" or ")));
     Some(format!(
         "in {time} it would have run {bound}{modelled:.1} replicas on average where {real:.1} ran{}",
-        [most, loss, condition].into_iter().flatten().collect::<String>()
+        [most, loss].into_iter().flatten().collect::<String>()
     ))
 }

@@ -20,7 +20,8 @@ pub use prometheus::Prometheus;
 pub use rate::Rate;
 pub use scrape::{Baselines, Collector, Counters, Exporter, Exporters, Page, Pages, Sample, Scrape, hash};
 use trimtab::Reading;
-use trimtab_config::spec::Findings;
+use trimtab_config::spec::traffic::Quantity;
+use trimtab_config::spec::{self, Findings};
 #[cfg(feature = "kubernetes")]
 pub(crate) use {external::External, resource::Usage};
 
@@ -169,6 +170,16 @@ fn usable(value: f64) -> Result<f64, Fault> {
         _ if !value.is_finite() => Err(Fault::new(format!("the value is {value}"))),
         _ if value < 0.0 => Err(Fault::new("the value is negative")),
         _ => Ok(value),
+    }
+}
+
+/// Whether it is known to count events a second.
+pub fn gives_rate(source: &spec::Source) -> bool {
+    match source {
+        spec::Source::Rate(_) | spec::Source::Traffic(Quantity::Rate) => true,
+        spec::Source::Scrape(_, series) => series.measure.is_rate(),
+        spec::Source::Prometheus { query, .. } => prometheus::Outline::of(query).is_rate(),
+        _ => false,
     }
 }
 

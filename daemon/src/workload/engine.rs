@@ -11,6 +11,7 @@ use crate::account::{Account, Sieve};
 use crate::fault::Fault;
 use crate::fleet::Fleet;
 use crate::io::clock::Now;
+use crate::sources::gives_rate;
 use crate::sources::{Answer, Readings, Value};
 use crate::stores::{Record, Saved, State};
 
@@ -55,10 +56,20 @@ pub struct Engine {
     knows_fleet: bool,
 }
 
+fn shadow_of(controller: &Controller<Heap>, spec: &spec::Workload) -> Box<Shadow> {
+    let mut shadow = Box::new(Shadow::new(controller));
+    for (index, metric) in controller.metrics().enumerate() {
+        if spec.metrics.iter().any(|(name, source)| name == metric && gives_rate(source)) {
+            shadow.note_rate(index);
+        }
+    }
+    shadow
+}
+
 impl Engine {
     pub(super) fn new(now: Now, spec: &spec::Workload, saved: Option<&Saved>) -> Result<Self, Error> {
         let mut controller = Controller::on_heap(&spec.policy.policy.as_policy())?;
-        let mut shadow = (spec.mode == Mode::Shadow).then(|| Box::new(Shadow::new(&controller)));
+        let mut shadow = (spec.mode == Mode::Shadow).then(|| shadow_of(&controller, spec));
         let (mut commanded, mut knows_fleet) = (None, false);
         if let Some(Saved { state, is_latest }) = saved {
             let resume = match is_latest {

@@ -53,8 +53,6 @@ pub struct Shadowed {
     pub saturated_seconds: f64,
     /// The metrics that the controller sees as the real fleet gave them, though they depend on the fleet.
     pub unmodelled: Vec<String>,
-    /// The metrics that are taken for demand. The cost does not hold if one is a queue's length.
-    pub presumed_demand: Vec<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -258,7 +256,6 @@ impl Shadowed {
             changes: summary.changes,
             saturated_seconds: shadow.saturated_seconds(),
             unmodelled: shadow.unmodelled().filter_map(name).collect(),
-            presumed_demand: shadow.presumed_demand().filter_map(name).collect(),
         }))
     }
 }

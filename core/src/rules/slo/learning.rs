@@ -4,7 +4,7 @@ use super::capacity::Fleet;
 use super::choke::Finding;
 use super::constants::{LEEWAY, NEARLY_FULL, OVERLOAD, STEP};
 use super::limit::Overload;
-use super::trial::{Phase, Seen, Verdict};
+use super::trial::{Seen, Verdict};
 use super::{Learned, Reading};
 use crate::estimate::arithmetic::{TINY, at_least, at_most, within};
 

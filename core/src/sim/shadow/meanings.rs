@@ -57,7 +57,11 @@ pub(super) struct Objective {
 type Metrics = u128;
 
 fn metrics(signals: &[Option<Signal>]) -> Metrics {
-    signals.iter().flatten().fold(0, |bits, signal| bits | 1u128.checked_shl(signal.metric.into()).unwrap_or(0))
+    signals.iter().flatten().fold(0, |bits, signal| bits | bit(signal.metric.into()))
+}
+
+pub(super) const fn bit(index: usize) -> Metrics {
+    if index < Metrics::BITS as usize { 1 << index } else { 0 }
 }
 
 pub(super) fn indices(metrics: Metrics) -> impl Iterator<Item = usize> {
@@ -76,8 +80,10 @@ pub(super) struct Meanings {
     pub unmodelled: Metrics,
     /// Those of them that count requests in flight.
     pub unmodelled_in_flight: Metrics,
-    /// These are taken for demand, and could as well be a queue's length.
-    pub presumed_demand: Metrics,
+    /// These are demand if they are rates, and could as well be a queue's length.
+    pub totals: Metrics,
+    /// Those that are known to be rates.
+    pub rates: Metrics,
 }
 
 impl Meanings {
@@ -96,7 +102,8 @@ impl Meanings {
     fn add(&mut self, kind: Key, rule: &Section, build: &Build) -> Result<(), Refused> {
         let signal = |key| Signal::optional(rule, key, build);
         let metric = signal(key::metric)?;
-        if let Some((signal, across)) = metric.zip(shared_across(kind, rule)) {
+        let across = shared_across(kind, rule);
+        if let Some((signal, across)) = metric.zip(across) {
             let of_request = kind != key::hpa || rule.has(key::hpa_utilization);
             let (full, most) =
                 match (rule.number(key::limit), rule.number(key::value).or(rule.number(key::aws_threshold))) {
@@ -111,11 +118,12 @@ impl Meanings {
 
         // A `limit` says how much of it a replica can serve.
         let is_total = kind == key::total && !rule.has(key::limit);
-        let is_average = kind == key::hpa && shared_across(kind, rule).is_none();
-        self.presumed_demand |= metrics(&[metric.filter(|_| is_total || is_average)]);
+        let is_average = kind == key::hpa && across.is_none();
+        self.totals |= metrics(&[metric.filter(|_| is_total || is_average)]);
 
         let in_flight = metric.filter(|_| matches!(kind, key::concurrency | key::knative));
         let (rate, backlog, served) = (signal(key::rate)?, signal(key::backlog)?, signal(key::served)?);
+        self.rates |= metrics(&[rate]);
         // Without a queue, `slo`'s requests in flight are the same in any fleet, so they stay as they were read.
         let slow = signal(key::slow)?;
         self.unmodelled |= metrics(&[slow]);

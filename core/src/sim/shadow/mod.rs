@@ -13,7 +13,7 @@ use heapless::Deque;
 
 use demand::Demand;
 use evidence::Evidence;
-use meanings::{Meanings, indices};
+use meanings::{Meanings, bit, indices};
 use model::Model;
 
 use super::Summary;
@@ -175,14 +175,15 @@ impl Shadow {
 
     /// The indices of the metrics that depend on the fleet in a way that the policy does not give, such as a backlog
     /// without its arrivals. The controller sees the real fleet's readings of those, so its answers may mislead.
+    ///
+    /// A fleet-wide metric that may be a queue's length is one of them, unless it is [a rate](Self::note_rate).
     pub fn unmodelled(&self) -> impl Iterator<Item = usize> + use<> {
-        indices(self.meanings.unmodelled)
+        indices(self.meanings.unmodelled | (self.meanings.totals & !self.meanings.rates))
     }
 
-    /// The indices of the metrics that are taken for demand, though they could be a queue's length. Show that as a
-    /// condition of the cost.
-    pub fn presumed_demand(&self) -> impl Iterator<Item = usize> + use<> {
-        indices(self.meanings.presumed_demand)
+    /// Says that the metric at `index` counts events a second, so that it is no queue's length.
+    pub fn note_rate(&mut self, index: usize) {
+        self.meanings.rates |= bit(index);
     }
 
     fn advance(&mut self, real: &Observation, moment: Moment) {

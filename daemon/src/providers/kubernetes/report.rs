@@ -79,7 +79,6 @@ pub fn new(admission: &Admission, status: Option<&Status>, earlier: &Report) -> 
             saturated_seconds: shadow.saturated_seconds as u64,
             changes: shadow.changes,
             unmodelled: shadow.unmodelled.clone(),
-            presumed_demand: shadow.presumed_demand.clone(),
         }),
         last_scale_time: earlier.last_scale_time.clone(),
         last_update_time: None,

@@ -5,16 +5,15 @@ let charts = [];
 let pointed = null, period = null;
 
 function shadowCost(shadow) {
-  const {seconds, replica_seconds, most_replica_seconds, real_replica_seconds, offered, lost, unmodelled, presumed_demand, saturated_seconds} = shadow;
+  const {seconds, replica_seconds, most_replica_seconds, real_replica_seconds, offered, lost, unmodelled, saturated_seconds} = shadow;
   if (unmodelled.length)
     return `In shadow, so it scales nothing. Its cost cannot be told, since these are read from the real fleet: ${unmodelled.join(", ")}.`;
   const loss = offered ? ` It would have lost ${number(100 * lost / offered)}% of the work.` : "";
   const full = saturated_seconds ? ` The real fleet was full for ${duration(saturated_seconds)}, which hid demand.` : "";
   const isDoubtful = !saturated_seconds && most_replica_seconds - replica_seconds >= 0.1 * seconds;
   const most = isDoubtful ? ` If a replica bears no more than it has so far, that is up to ${number(most_replica_seconds / seconds)}.` : "";
-  const condition = presumed_demand.length ? ` That does not hold if ${presumed_demand.join(" or ")} is a queue's length.` : "";
   const cost = ` Over ${duration(seconds)} the policy would have run ${saturated_seconds ? "at least " : ""}` +
-    `${number(replica_seconds / seconds)} replicas on average, where ${number(real_replica_seconds / seconds)} ran.${most}${condition}${loss}${full}`;
+    `${number(replica_seconds / seconds)} replicas on average, where ${number(real_replica_seconds / seconds)} ran.${most}${loss}${full}`;
   return `In shadow, so it scales nothing.${seconds ? cost : ""}`;
 }
 

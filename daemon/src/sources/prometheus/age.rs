@@ -32,7 +32,7 @@ impl Age {
         if read_as.has_lag || !(read_as.per_replica || read_as.max_age_ms.is_some()) {
             return None;
         }
-        let Outline { selectors, window_ms } = Outline::of(query);
+        let Outline { selectors, window_ms, .. } = Outline::of(query);
         let ask = |extreme| {
             let age = |(at, selector)| {
                 format!(r#"label_replace(time() - {extreme}(timestamp({selector})), "{LABEL}", "{at}", "", "")"#)

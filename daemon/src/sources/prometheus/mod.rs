@@ -8,6 +8,7 @@ mod query;
 pub use age::Age;
 use futures_util::future::{BoxFuture, join};
 pub use kind::Kind;
+pub use outline::Outline;
 pub use query::{Labelled, Vector, ask, url};
 
 use super::{Answer, Round, Source, Value, usable};

@@ -5,6 +5,7 @@ use trimtab_config::HumanDuration;
 /// Words that are followed by a list of labels, and the others that are not a series although no `(` follows them.
 const GROUPINGS: [&str; 6] = ["by", "without", "on", "ignoring", "group_left", "group_right"];
 const KEYWORDS: [&str; 8] = ["and", "or", "unless", "bool", "atan2", "offset", "inf", "nan"];
+const RATES: [&str; 3] = ["rate", "irate", "increase"];
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Outline<'a> {
@@ -12,6 +13,10 @@ pub struct Outline<'a> {
     pub selectors: Vec<&'a str>,
     /// The longest range.
     pub window_ms: u32,
+    /// Whether it calls a function that makes a rate of a counter.
+    takes_rate: bool,
+    /// Whether it reads a series without a range, as one does a gauge.
+    takes_value: bool,
 }
 
 impl<'a> Outline<'a> {
@@ -21,6 +26,7 @@ impl<'a> Outline<'a> {
             let (word, after) = split_word(rest);
             let (word, next) = (word.to_lowercase(), skip_space(after));
             let is_call = next.starts_with('(') || ["by", "without"].contains(&&*split_word(next).0.to_lowercase());
+            outline.takes_rate |= is_call && RATES.contains(&&*word);
             rest = skip_space(match first {
                 '"' | '\'' | '`' => past_text(rest),
                 '[' => outline.range(rest),
@@ -35,10 +41,16 @@ impl<'a> Outline<'a> {
         outline
     }
 
+    /// Whether it is made of counters' rates alone.
+    pub const fn is_rate(&self) -> bool {
+        self.takes_rate && !self.takes_value
+    }
+
     /// Notes the one that begins at `from`, whose name ends at `after`, and gives what follows it.
     fn selector(&mut self, from: &'a str, after: &'a str) -> &'a str {
         let rest = if skip_space(after).starts_with('{') { past(after, '}') } else { after };
         let (selector, next) = (&from[..from.len() - rest.len()], skip_space(rest));
+        self.takes_value |= !next.starts_with('[');
         let next = if next.starts_with('[') { skip_space(past(next, ']')) } else { next };
         if next.starts_with('@') || split_word(next).0.eq_ignore_ascii_case("offset") {
             return next;
@@ -109,11 +121,18 @@ mod tests {
             ("rate(a[1m]) / rate(b[1h] offset 1w) + c @ end()", &["a"], 60),
             ("é[\"", &[], 0),
         ] {
-            assert_eq!(
-                Outline::of(query),
-                Outline { selectors: selectors.into(), window_ms: window_s * 1000 },
-                "{query}"
-            );
+            let outline = Outline::of(query);
+            assert_eq!((&outline.selectors[..], outline.window_ms), (selectors, window_s * 1000), "{query}");
+        }
+    }
+
+    #[test]
+    fn a_rate_is_told_from_a_gauge() {
+        for query in ["sum(rate(a[1m]))", "sum by (b) (increase (a[5m])) / 300", "irate(a[1m]) or vector(0)"] {
+            assert!(Outline::of(query).is_rate(), "{query}");
+        }
+        for query in ["rate", "avg_over_time(a[1m])", r#"a{b="rate(c[1m])"}"#, "depth + rate(a[1m])"] {
+            assert!(!Outline::of(query).is_rate(), "{query}");
         }
     }
 }
