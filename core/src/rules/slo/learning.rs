@@ -3,7 +3,6 @@
 use super::capacity::Fleet;
 use super::choke::Finding;
 use super::constants::{LEEWAY, NEARLY_FULL, OVERLOAD, STEP};
-use super::limit::Overload;
 use super::trial::{Seen, Verdict};
 use super::{Learned, Reading};
 use crate::estimate::arithmetic::{TINY, at_least, at_most, within};
@@ -41,7 +40,7 @@ impl Learned {
         } else if !self.trial.is_open(reading, excess) {
             match self.trial.advance(reading, seen) {
                 Some(Verdict::Eased) => self.capacity.remeasure(),
-                Some(Verdict::Recovered) => self.learn_from_cure(reading, fleet),
+                Some(Verdict::Recovered) => self.learn_from_cure(reading, fleet, share),
                 Some(Verdict::Futile(share)) => self.learn_from_failure(reading, share, is_unproven),
                 None => {}
             }
@@ -84,7 +83,7 @@ impl Learned {
         self.budget.forgive();
         self.search.fail(reading, is_unproven);
         if share <= 0.5 {
-            return self.learn_if_dearer(reading, reading.wait());
+            return self.learn_if_dearer(reading, share);
         }
         self.capacity.revert(reading);
         if !reading.has_utilization {
@@ -94,16 +93,20 @@ impl Learned {
     }
 
     /// A dependency that recovers leaves requests as brief as they were. If they last far longer, replicas were the cure.
-    fn learn_if_dearer(&mut self, reading: &Reading, duration: f64) {
-        let Overload { share, level, .. } = self.trial.overload;
-        if !reading.has_utilization && share > 0.5 && level > 0.0 && duration > 2.0 * self.trial.cost {
-            self.capacity.reprice(duration, NEARLY_FULL * level);
+    ///
+    /// While a large `share` is still slow, that may as well be the dependency's burden, and only a relapse is proof.
+    fn learn_if_dearer(&mut self, reading: &Reading, share: f64) {
+        let (before, is_well) = (self.trial.cost, !reading.is_overload(share));
+        let is_dearer = before <= 0.0 || (is_well && self.capacity.cost > 2.0 * before);
+        if is_dearer && !reading.has_utilization && self.trial.too_many > 0.0 {
+            let duration = if is_well { self.capacity.cost } else { reading.wait() };
+            self.capacity.reprice(duration, NEARLY_FULL * self.trial.too_many);
             self.clock.interrupt();
         }
     }
 
     /// If some requests were slow, the margin was too thin. If most were, replicas were at their limit.
-    fn learn_from_cure(&mut self, reading: &Reading, fleet: &Fleet) {
+    fn learn_from_cure(&mut self, reading: &Reading, fleet: &Fleet, share: f64) {
         self.choke.acquit(reading);
         let (overload, limit) = (&self.trial.overload, &mut self.capacity.limit);
         if self.slowness.needs_trial(reading.budget) {
@@ -117,6 +120,6 @@ impl Learned {
                 self.clock.interrupt();
             }
         }
-        self.learn_if_dearer(reading, self.capacity.cost);
+        self.learn_if_dearer(reading, share);
     }
 }

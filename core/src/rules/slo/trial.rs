@@ -70,6 +70,8 @@ pub(super) struct Trial {
     /// Whether it began without an overload, and what a request cost then.
     is_slight: Flag,
     pub cost: f64,
+    /// A replica's requests a second when most were last slow, or 0.
+    pub too_many: f64,
     /// The slow share and a replica's requests a second at the deepest lull, or zeros.
     lull: [f64; 2],
 }
@@ -120,6 +122,9 @@ impl Trial {
                 follow(mean, value, time.elapsed, memory);
             }
         };
+        if seen.share > 0.5 && (!seen.is_searching || self.too_many <= 0.0) {
+            self.too_many = reading.accepted / at_least(reading.tried, 1.0);
+        }
         let has_relapsed = !reading.has_utilization && self.has_relapsed(reading, seen.share);
         let (overload, fleet, is_slow) = (&mut self.overload, seen.fleet, is_telling && now > excess / 2.0);
         let has_soared = !reading.has_utilization && seen.gauge > MAX_TRIAL * self.before[0];
@@ -185,7 +190,8 @@ impl Trial {
             self.before = seen.figures(reading);
         }
         if reading.requested > self.replicas {
-            self.overload.level = reading.accepted / at_least(reading.tried, 1.0);
+            self.too_many = reading.accepted / at_least(reading.tried, 1.0);
+            self.overload.level = self.too_many;
         }
         (self.replicas, self.before[1]) = (at_least(self.replicas, reading.requested), seen.share);
         self.overload.share = at_least(self.overload.share, seen.share);
