@@ -6,6 +6,7 @@ use super::constants::{LEEWAY, NEARLY_FULL, OVERLOAD, STEP};
 use super::trial::{Seen, Verdict};
 use super::{Learned, Reading};
 use crate::estimate::arithmetic::{TINY, at_least, at_most, within};
+use crate::model::cell::Flag;
 
 impl Learned {
     #[cfg_attr(target_os = "none", inline(never))]
@@ -26,11 +27,9 @@ impl Learned {
         let is_slow = reading.is_overload(excess);
         let is_choked = self.watch_spell(reading, share, share <= 0.5 && !is_slow, demand);
         let is_unproven = self.capacity.is_unproven();
-        let (is_searching, slow_for, cost) = (self.search.is_on(), self.search.slow_for, self.capacity.cost);
-        // Requests that turn slow as soon as the fleet has shrunk are short of replicas, however long they last.
-        let cost = if self.capacity.warm > LEEWAY * reading.requested { 0.0 } else { cost };
+        let (is_searching, slow_for) = (self.search.is_on(), self.search.slow_for);
         let is_queueing = is_unproven && self.search.has_lengthened(reading);
-        let seen = &Seen { fleet, gauge, demand, share, own, cost, is_unproven, is_searching, is_queueing, slow_for };
+        let seen = &Seen { fleet, gauge, demand, share, own, is_unproven, is_searching, is_queueing, slow_for };
         self.capacity.learn(reading, fleet, sure, is_slow);
         if is_choked {
             self.trial = bytemuck::Zeroable::zeroed();
@@ -49,6 +48,7 @@ impl Learned {
             // Overload may already have made some of the replicas unready.
             let replicas = at_least(at_most(self.capacity.warm, reading.requested), reading.serving);
             self.trial.begin(reading, seen, replicas, if is_slow { share } else { self.slowness.background });
+            self.trial.follows_shrinking = Flag::new(self.capacity.warm > LEEWAY * reading.requested);
         } else {
             self.slowness.wait(reading);
             if !fleet.warming && (!fleet.full || demand < reading.serving) {
@@ -83,7 +83,7 @@ impl Learned {
         self.budget.forgive();
         self.search.fail(reading, is_unproven);
         if share <= 0.5 {
-            return self.learn_if_dearer(reading, share);
+            return self.learn_from_relapse(reading, share);
         }
         self.capacity.revert(reading);
         if !reading.has_utilization {
@@ -92,14 +92,10 @@ impl Learned {
         }
     }
 
-    /// A dependency that recovers leaves requests as brief as they were. If they last far longer, replicas were the cure.
-    ///
-    /// While a large `share` is still slow, that may as well be the dependency's burden, and only a relapse is proof.
-    fn learn_if_dearer(&mut self, reading: &Reading, share: f64) {
-        let (before, is_well) = (self.trial.cost, !reading.is_overload(share));
-        let is_dearer = before <= 0.0 || (is_well && self.capacity.cost > 2.0 * before);
-        if is_dearer && !reading.has_utilization && self.trial.too_many > 0.0 {
-            let duration = if is_well { self.capacity.cost } else { reading.wait() };
+    /// One cure may be a dependency that recovered. If most requests then turn slow as the fleet shrinks, it was not.
+    fn learn_from_relapse(&mut self, reading: &Reading, share: f64) {
+        if self.trial.follows_shrinking.get() && self.trial.too_many > 0.0 && !reading.has_utilization {
+            let duration = if reading.is_overload(share) { reading.wait() } else { self.capacity.cost };
             self.capacity.reprice(duration, NEARLY_FULL * self.trial.too_many);
             self.clock.interrupt();
         }
@@ -120,6 +116,6 @@ impl Learned {
                 self.clock.interrupt();
             }
         }
-        self.learn_if_dearer(reading, share);
+        self.learn_from_relapse(reading, share);
     }
 }

@@ -36,8 +36,6 @@ pub(super) struct Seen<'a> {
     pub demand: f64,
     pub share: f64,
     pub own: f64,
-    /// What a request [costs](super::Capacity::cost).
-    pub cost: f64,
     pub is_unproven: bool,
     /// A [search](super::search) is growing the fleet.
     pub is_searching: bool,
@@ -67,9 +65,9 @@ pub(super) struct Trial {
     /// The gauge, the slow share and the replicas: before this round, and since its replicas came.
     before: [f64; 3],
     after: [f64; 3],
-    /// Whether it began without an overload, and what a request cost then.
+    /// Whether it began without an overload, and just after the fleet had shrunk by much.
     is_slight: Flag,
-    pub cost: f64,
+    pub follows_shrinking: Flag,
     /// A replica's requests a second when most were last slow, or 0.
     pub too_many: f64,
     /// The slow share and a replica's requests a second at the deepest lull, or zeros.
@@ -104,8 +102,7 @@ impl Trial {
         let (before, read_at) = ([seen.gauge, share, reading.serving], reading.time.now);
         *self = Self { base, replicas: round_up(STEP * base), before, read_at, ..Self::zeroed() };
         self.overload.level = seen.fleet.level;
-        (self.is_slight, self.cost) =
-            (Flag::new(!seen.is_searching && !reading.is_overload(share - seen.own)), seen.cost);
+        self.is_slight = Flag::new(!seen.is_searching && !reading.is_overload(share - seen.own));
         self.enter(Phase::Waiting);
     }
 
@@ -125,7 +122,7 @@ impl Trial {
         if seen.share > 0.5 && (!seen.is_searching || self.too_many <= 0.0) {
             self.too_many = reading.accepted / at_least(reading.tried, 1.0);
         }
-        let has_relapsed = !reading.has_utilization && self.has_relapsed(reading, seen.share);
+        let has_worsened = !reading.has_utilization && self.has_worsened(reading, seen.share);
         let (overload, fleet, is_slow) = (&mut self.overload, seen.fleet, is_telling && now > excess / 2.0);
         let has_soared = !reading.has_utilization && seen.gauge > MAX_TRIAL * self.before[0];
         let is_long = seen.slow_for > 2.0 * time.horizon;
@@ -146,7 +143,7 @@ impl Trial {
             // No queue grows this fast once it is long, so the new replicas choke something that they share.
             _ if is_slow && has_soared && is_long => return self.end(Verdict::Futile(seen.share)),
             _ if seen.is_searching => self.follow_search(reading, seen),
-            _ if has_relapsed && self.elapsed >= reading.span => return self.end(Verdict::Futile(seen.share)),
+            _ if has_worsened && self.elapsed >= reading.span => return self.end(Verdict::Futile(seen.share)),
             Phase::Waiting if self.elapsed >= wait + reading.span / 2.0 => self.enter(Phase::Judging),
             Phase::Waiting => {
                 // Replicas that were new when it began may be cold, or may have found a queue, so they show no limit.
@@ -176,7 +173,7 @@ impl Trial {
     }
 
     /// Whether fewer replicas did better during a lull in this trial, so that the new ones make things worse.
-    fn has_relapsed(&mut self, reading: &Reading, share: f64) -> bool {
+    fn has_worsened(&mut self, reading: &Reading, share: f64) -> bool {
         let ([least, throughput], now) = (self.lull, reading.throughput());
         if share * STEP < self.overload.share && (share < least || throughput <= 0.0) {
             self.lull = [share, now];
