@@ -29,7 +29,7 @@ def spells(ticks: NDArray[np.bool_]) -> NDArray[np.intp]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", type=Path, help="the folder of public traces")
-    parser.add_argument("--seeds", type=int, nargs=2, default=[5000, 5300], metavar=("FROM", "TO"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=[7000, 7300], metavar=("FROM", "TO"))
     args = parser.parse_args()
 
     for scenario in (each for each in SCENARIOS if "database" in each.name):

@@ -26,7 +26,7 @@ def release(chance: Random) -> Scenario:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("traces", type=Path, help="the folder of public traces")
-    parser.add_argument("--seeds", type=int, nargs=2, default=[5000, 5300], metavar=("FROM", "TO"))
+    parser.add_argument("--seeds", type=int, nargs=2, default=[7000, 7300], metavar=("FROM", "TO"))
     args = parser.parse_args()
 
     rules, minutes = {"slo": slo, "hpa-70": BASELINES["hpa-70"]}, []

@@ -717,10 +717,6 @@ spec:
                   properties:
                     changes: {"description":"How often the modelled count changed.","minimum":0,"type":"integer"}
                     mostReplicaSeconds: {"description":"What would have run if a replica bears no more than real ones have been seen to.","minimum":0,"type":"integer"}
-                    presumedDemand:
-                      description: "The metrics that are taken for demand. The cost does not hold if one is a queue's length."
-                      items: {"type":"string"}
-                      type: "array"
                     realReplicaSeconds: {"description":"What ran.","minimum":0,"type":"integer"}
                     replicaSeconds: {"description":"What would have run.","minimum":0,"type":"integer"}
                     saturatedSeconds: {"description":"For how long the real fleet was full, and so hid some of the demand.","minimum":0,"type":"integer"}
