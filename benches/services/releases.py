@@ -20,7 +20,8 @@ def release(chance: Random) -> Scenario:
     """Requests become 2 to 20 times dearer, and nothing but timeouts bounds the queue."""
     dearer = 2 * 10 ** chance.random()
     service = Web(objective=0.25 * dearer, backlog=np.inf, patience=chance.choice([2, 10, 30, 60]))
-    return vary(Scenario("release", service, IN_FLIGHT, (Event(m.WORK, dearer, AFTERNOON, FOREVER),), most=2000), chance)
+    events = (Event(m.WORK, dearer, AFTERNOON, FOREVER),)
+    return vary(Scenario("release", service, IN_FLIGHT, events, most=2000), chance)
 
 
 def main() -> None:
