@@ -1,4 +1,4 @@
-"""How long most requests are slow after a release that makes them dearer: under `slo` with no utilization, and an HPA."""
+"""How long most requests are slow after a dearer release: under `slo` with no utilization, and under an HPA."""
 
 import argparse
 from pathlib import Path
