@@ -312,6 +312,14 @@ def test_a_share_that_was_taken_for_the_services_own_does_not_stall_a_search():
     assert max(d.desired for d in serve(controller, given_up.desired, queueing, 30, 444 * INTERVAL)) >= 100
 
 
+def test_frequent_readings_and_instant_replicas_do_not_make_a_search_run_away():
+    def hang(t, seen):
+        return seen | ({"late": seen["arrivals"], "in_flight": 30 * seen["arrivals"]} if t > HOUR else {})
+
+    run = only_in_flight(Host(interval=1, startup=0, initial=30, distort=hang), 15, HOUR + 45)
+    assert max(run.counts(HOUR, HOUR + 25)) <= 2 * 30 < max(run.counts()) <= 12 * 30
+
+
 @pytest.mark.parametrize("minutes", [2, 5, 20])
 def test_the_replicas_that_a_hang_was_searched_with_are_given_back(minutes):
     def hang(t, seen):

@@ -165,7 +165,7 @@ impl Learned {
         let kept = if falls_back { self.fallback.floor(reading) } else { 0.0 };
         let eased = if is_excused { libm::floor(reading.requested / STEP) } else { kept };
         let rescues = slow && (fleet.full || (fleet.may_be_full && self.trial.is_open(reading, excess)));
-        let reach = if rescues { f64::MAX } else { self.search.reach(reading) };
+        let reach = if rescues { f64::MAX } else { self.search.reach(reading, self.capacity.warm) };
         let rescue = if slow { reading.tried * (1.0 + excess * at_least(excess, 0.5)) } else { 0.0 };
         let rescue = at_most(rescue, at_most(reach, self.choke.reach(reading)));
         let step = if slow { STEP * self.capacity.limit.doubt(reading) } else { STEP };

@@ -6,8 +6,9 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::Reading;
-use super::constants::{INCIDENT_TIME, LEEWAY, NEARLY_FULL, RETRY_TIME, STEP};
+use super::constants::{INCIDENT_TIME, LEEWAY, MAX_TRIAL, NEARLY_FULL, RETRY_TIME, STEP};
 use crate::estimate::arithmetic::{DAY, at_least, at_most, follow, within};
+use crate::estimate::constants::SHORTEST_HORIZON;
 use crate::model::cell::Flag;
 
 #[repr(C)]
@@ -52,7 +53,9 @@ impl Search {
         self.in_flight = reading.in_flight.unwrap_or(0.0);
         let most = at_most(self.in_flight, most);
         let may_help = (self.has_drowned.get() || share * STEP > 1.0) && !reading.at_max;
-        self.reach = if may_help && most >= STEP * reading.serving { most } else { 0.0 };
+        // Readings may come so often that a burst, or a queue that new replicas are about to clear, spans several.
+        let has_lasted = self.slow_for >= SHORTEST_HORIZON / 2.0;
+        self.reach = if may_help && has_lasted && most >= STEP * reading.serving { most } else { 0.0 };
     }
 
     pub fn pause(&mut self) {
@@ -64,9 +67,12 @@ impl Search {
     }
 
     /// The most replicas to try now. A queue that drains fast has enough.
-    pub fn reach(&self, reading: &Reading) -> f64 {
+    ///
+    /// Replicas that start at once would double at each reading, so those that are `warm` set the pace.
+    pub fn reach(&self, reading: &Reading, warm: f64) -> f64 {
         let drained = self.in_flight - reading.in_flight.unwrap_or(0.0);
-        if drained > reading.accepted * reading.time.elapsed / 2.0 { 0.0 } else { self.reach }
+        let is_draining = drained > reading.accepted * reading.time.elapsed / 2.0;
+        if is_draining { 0.0 } else { at_most(self.reach, LEEWAY * MAX_TRIAL * warm) }
     }
 
     /// Where a fleet has served well and some requests still are, a dependency is the likelier cause.
