@@ -461,3 +461,14 @@ def test_requests_that_come_back_after_a_long_hang_are_served_within_a_horizon(g
     run = close_loop(slo(gauges=gauges, min=1), host, lambda t: 0 if 6 * HOUR <= t < 8 * HOUR else 200, 9 * HOUR)
     assert min(run.counts()) <= 2
     assert sum(run.slow[8 * HOUR // INTERVAL :]) * INTERVAL <= HORIZON
+
+
+def test_a_few_seconds_in_which_requests_stop_ending_do_not_shrink_a_fleet_that_has_just_grown():
+    piling = [(120, 20, 100), (140, 40, 162), (150, 50, 220), (160, 60, 283)]
+    stopping = [(120, 45, 298), (70, 30, 298), (27.5, 19, 298), (3.9, 3.9, 298)]
+    controller, counts = start(GAUGES["in_flight"], interval=1), [4]
+    for t, readings in enumerate([(100, 0, 0)] * 3 + piling + stopping):
+        metrics = dict(zip(["arrivals", "late", "in_flight"], readings, strict=True))
+        counts.append(controller.step(t_ms=t * 1000, replicas=counts[-1], metrics=metrics).desired)
+    assert counts == sorted(counts)
+    assert counts[-1] > 4

@@ -25,6 +25,7 @@ mod trial;
 use bytemuck::{Pod, Zeroable};
 
 use crate::estimate::arithmetic::{TINY, at_least, at_most, round_up, scrub, within};
+use crate::estimate::constants::SHORTEST_HORIZON;
 use crate::estimate::{Clock, Damping, Demand, Need};
 use crate::number::MAX_COUNT;
 use budget::Budget;
@@ -182,7 +183,10 @@ impl Learned {
                 (sizing.count, sizing.cause) = (floor, cause);
             }
         }
-        sizing.count = at_most(sizing.count, self.choke.retreat(reading, self.capacity.best));
+        // A few seconds of slow requests are too little to overrule the damping.
+        if self.search.slow_for >= SHORTEST_HORIZON / 4.0 {
+            sizing.count = at_most(sizing.count, self.choke.retreat(reading, self.capacity.best));
+        }
         if !reading.partial {
             self.learn(reading, fleet, demand);
         }

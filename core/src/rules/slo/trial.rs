@@ -7,6 +7,7 @@ use super::capacity::Fleet;
 use super::constants::{EVIDENCE, MAX_TRIAL, NEARLY_FULL, OVERLOAD, STEP};
 use super::limit::Overload;
 use crate::estimate::arithmetic::{at_least, at_most, follow, round_up};
+use crate::estimate::constants::SHORTEST_HORIZON;
 use crate::model::cell::{Count, Flag};
 
 /// Each phase but the first ends by the clock.
@@ -143,7 +144,9 @@ impl Trial {
             // No queue grows this fast once it is long, so the new replicas choke something that they share.
             _ if is_slow && has_soared && is_long => return self.end(Verdict::Futile(seen.share)),
             _ if seen.is_searching => self.follow_search(reading, seen),
-            _ if has_worsened && self.elapsed >= reading.span => return self.end(Verdict::Futile(seen.share)),
+            _ if has_worsened && self.elapsed >= at_least(reading.span, SHORTEST_HORIZON / 4.0) => {
+                return self.end(Verdict::Futile(seen.share));
+            }
             Phase::Waiting if self.elapsed >= wait + reading.span / 2.0 => self.enter(Phase::Judging),
             Phase::Waiting => {
                 // Replicas that were new when it began may be cold, or may have found a queue, so they show no limit.
