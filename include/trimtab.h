@@ -204,7 +204,8 @@
 // `drain` (milliseconds). The time in which to clear the backlog. Default for `concurrency`: the start-up time. A
 // shorter time answers a backlog sooner, and with more replicas.
 #define TRIMTAB_SET_DRAIN 163
-// `served` (text). The metric for work finished a second. With `backlog`, it can take the place of `rate`.
+// `served` (text). The metric for work finished a second. With `backlog`, it can take the place of `rate`. For `slo`,
+// it is the requests that succeeded, however late.
 #define TRIMTAB_SET_SERVED 164
 // `futile` (text). What growth that does not raise throughput leads to: `stop` (default) or only an `alert`. Stopping
 // spares a saturated dependency; only alerting never withholds replicas that might help.

@@ -17,7 +17,7 @@ DOWN_WINDOW = 5 * MINUTE // TICK
 def slo(scenario: Scenario) -> Rule:
     """What the guide to latency objectives leads a user to write."""
     monitoring = scenario.monitoring
-    metrics = {name: name for name in ("rate", "slow", *monitoring.gauges)}
+    metrics = {name: name for name in ("rate", "slow", "served", *monitoring.gauges)}
     policy = {
         "min": scenario.least,
         "max": scenario.most,

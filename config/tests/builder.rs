@@ -110,7 +110,7 @@ rules:
   - auto: {rate: r, backlog: b, capacity: 2, max_wait: 3s, loss: 1%, only: up, <<: *signal}
   - auto: {backlog: b, served: s, capacity: 2, max_wait: 3s, loss: 1%}
   - slo: {rate: r, slow: s, utilization: u, in_flight: f, budget: 1%, only: up, <<: *signal}
-  - slo: {rate: r, slow: s, in_flight: f, budget: 1%}
+  - slo: {rate: r, slow: s, in_flight: f, served: v, budget: 1%}
   - target: {metric: m, value: 2, warmup: 5s, across: p99.9, only: up, gain: 0.5, max_factor: 3, activation: 4, limit: 6,
              <<: *signal}
   - total: {metric: m, per_replica: 2, only: up, activation: 3, limit: 4, <<: *signal}
@@ -147,7 +147,7 @@ fn with_every_key() -> OwnedPolicy {
         signal!(Auto::new("r", 2.0, secs(3), 0.01).backlog("b").only(Only::Up)),
         Auto::from_backlog("b", "s", 2.0, secs(3), 0.01).into(),
         signal!(Slo::new("r", "s", "u", 0.01).in_flight("f").only(Only::Up)),
-        Slo::from_in_flight("r", "s", "f", 0.01).into(),
+        Slo::from_in_flight("r", "s", "f", 0.01).served("v").into(),
         signal!(target.max_factor(3.0).activation(4.0).limit(6.0)),
         signal!(Total::new("m", 2.0).only(Only::Up).activation(3.0).limit(4.0)),
         signal!(queue.futile(Futile::Alert)),

@@ -48,6 +48,7 @@ struct Gauge {
 pub struct Traffic {
     pub rate: f64,
     pub slow: f64,
+    pub served: f64,
     pub in_flight: f64,
     pub held: u32,
     pub is_partial: bool,
@@ -104,7 +105,7 @@ impl Gauge {
         if !is_partial {
             *self = gauge;
         }
-        Traffic { rate, slow, in_flight, held, is_partial }
+        Traffic { rate, slow, served: f64::from(traffic.served) / seconds, in_flight, held, is_partial }
     }
 }
 
@@ -117,7 +118,7 @@ mod tests {
         let (meter, mut gauge, interval) = (Meter::default(), Gauge::new(0), Duration::from_secs(2));
         meter.slots[0].start(19_000);
         meter.held.store(1, Relaxed);
-        let one = Traffic { rate: 0.5, slow: 0.0, in_flight: 1.0, held: 1, is_partial: true };
+        let one = Traffic { rate: 0.5, slow: 0.0, served: 0.0, in_flight: 1.0, held: 1, is_partial: true };
         assert_eq!(gauge.read(&meter, 20_000, interval, true), one);
         assert_eq!(gauge.read(&meter, 1_900_000, interval, true), one);
         meter.slow.store(1, Relaxed);

@@ -25,7 +25,8 @@ def truth(load, bound_s, *, counts_twice=False, in_flight=None):
     """Of one exporter. If its histogram has no status, a failure that is also slow counts twice."""
     faults = [(kind.seconds > bound_s) + (kind.status >= 500) for kind in load]
     slow = sum(kind.rate * (count if counts_twice else min(count, 1)) for kind, count in zip(load, faults, strict=True))
-    return {"rate": sum(kind.rate for kind in load), "slow": slow, "in_flight": in_flight or busy(load)}
+    rate, served = sum(kind.rate for kind in load), sum(kind.rate for kind in load if kind.status < 500)
+    return {"rate": rate, "slow": slow, "served": served, "in_flight": in_flight or busy(load)}
 
 
 def settles(read, expected):

@@ -217,6 +217,7 @@ def test_a_stream_is_in_flight_and_not_slow_and_a_failure_is_slow(daemon):
         assert door.status()["readings"] == {
             "rate": 0,
             "slow": 0,
+            "served": 0,
             "workers_needed": 0,
             "in_flight": pytest.approx(2, abs=0.1),
         }

@@ -106,6 +106,8 @@ def test_it_keeps_an_objective_through_a_release_that_triples_the_cost(daemon, s
         site.pages["/"] = balancer.page
         daemon.start({"web": web})
         wait_until(lambda: balancer.workers == policy["min"])
+        # A fleet that is first seen at a light load is trusted with more only over hours, and this day is short.
+        wait_until(lambda: daemon.status("web")["readings"].get("busy") == 0)
         began, due, released = time.monotonic(), 0.0, None
         while (due := due + chance.expovariate(max(rates[int(due / SECONDS * len(rates))], 1))) < SECONDS:
             time.sleep(max(began + due - time.monotonic(), 0))

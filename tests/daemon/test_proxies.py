@@ -132,6 +132,22 @@ def test_a_restart_of_a_proxy_and_a_long_silence_are_no_surge(daemon):
         assert daemon.replayed("web").desired[before:].max() == 1
 
 
+@either
+def test_served_counts_the_answers_that_are_no_failure(daemon, kind):
+    with kind(daemon) as fronts:
+        fronts.workload["objective"] = {"latency": "5s", "target": "99%"}
+        fronts.workload["metrics"] = {"slow": {"command": ["echo", "0"]}}
+        fronts.start({"min": 1, "max": 1, "interval": "500ms"})
+        wait_until(lambda: fronts.status()["ready"] == 1 and fronts.ask("/").status == 200)
+
+        def reads(code):
+            assert fronts.ask(f"/?code={code}").status == code
+            return fronts.status()["readings"]
+
+        wait_until(lambda: (seen := reads(500)).get("served") == 0 < seen["rate"])
+        wait_until(lambda: (seen := reads(404))["served"] == pytest.approx(seen["rate"], rel=0.2) != 0)
+
+
 def test_an_objective_grows_an_overloaded_fleet_from_its_first_request(daemon):
     with Nginxes(daemon, 3, objective=True) as fronts:
         fronts.start({"min": 0, "max": 12}, at_once=1)

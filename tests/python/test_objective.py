@@ -21,7 +21,7 @@ def changed(**spec):
 
 
 def test_its_policy_is_the_rule_that_the_daemon_writes():
-    names = {"rate": "rate", "slow": "slow", "in_flight": "in_flight", "utilization": "cpu"}
+    names = {"rate": "rate", "slow": "slow", "in_flight": "in_flight", "served": "served", "utilization": "cpu"}
     rule = {"slo": names | {"budget": 0.01, "lag": "15s", "averaged": "1m"}}
     assert trimtab.load(PATH) == trimtab.Policy.from_dict({"max": 40, "adopt_startup": True, "rules": [rule]})
 
@@ -78,9 +78,10 @@ def test_tune_keeps_the_objectives_budget_and_never_rewrites_the_objective():
 
 
 def test_any_rule_may_read_what_traffic_gives():
-    rules = [{"total": {"metric": name, "per_replica": 5}} for name in ("rate", "in_flight", "slow")]
+    names = "rate", "in_flight", "slow", "served"
+    rules = [{"total": {"metric": name, "per_replica": 5}} for name in names]
     signals = trimtab.simulate(changed(policy={"max": 40, "rules": rules}), DAY[:"1h"], **FLEET).signals
-    assert signals == {name: f"total {name}" for name in ("rate", "in_flight", "slow")} | {"cpu": "utilization"}
+    assert signals == {name: f"total {name}" for name in names} | {"cpu": "utilization"}
 
 
 def test_an_offer_has_the_objective_that_was_asked_for_and_no_query():

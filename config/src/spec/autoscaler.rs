@@ -140,7 +140,7 @@ struct Spec {
     #[serde(default)]
     mode: Mode,
     objective: Option<objective::Written>,
-    /// Where requests are counted. It gives the metrics rate, in_flight and, with an objective, slow.
+    /// Where requests are counted. It gives the metrics rate, in_flight and, with an objective, slow and served.
     traffic: Option<WrittenTraffic>,
     // It is translated from the tree, which has its lines, and its schema comes from the table of keys.
     #[serde(rename = "policy")]

@@ -21,6 +21,8 @@ pub struct Objective {
     pub budget: f64,
     /// The policy as it was written.
     policy: Node,
+    /// Whether there is a metric `served`.
+    pub(super) has_served: bool,
     /// Whether the fleet is woken when its traffic cannot be read, which may be because it is at zero.
     pub(super) wakes_when_blind: bool,
 }
@@ -71,7 +73,7 @@ impl Written {
         // Rounded, so that 99% gives the same policy as a budget of 0.01.
         let budget = ((1.0 - target) * 1e12).round() / 1e12;
         require(budget > 0.0, "target", problem)?;
-        Ok(Objective { latency, budget, policy: policy.clone(), wakes_when_blind: false })
+        Ok(Objective { latency, budget, policy: policy.clone(), has_served: false, wakes_when_blind: false })
     }
 }
 
@@ -81,6 +83,7 @@ impl Objective {
         let lacks = |key| self.policy.child(key).value == Value::Null;
         let text = |text: &str| Value::Text(text.into());
         let mut slo = ["rate", "slow", "in_flight"].map(|name| (name, text(name))).to_vec();
+        slo.extend(self.has_served.then(|| ("served", text("served"))));
         slo.extend(findings.has_cpu.then(|| ("utilization", text(CPU))));
         slo.push(("budget", Value::real(self.budget)));
         if let Some((lag, averaged)) = findings.timing {

@@ -46,13 +46,15 @@ pub enum Quantity {
     Rate,
     Slow,
     InFlight,
+    /// The requests that succeed, however late.
+    Served,
     /// The workers that a front door's standing queue calls for.
     Needed,
 }
 
 impl Quantity {
     pub const fn name(self) -> &'static str {
-        ["rate", "slow", "in_flight", "workers_needed"][self as usize]
+        ["rate", "slow", "in_flight", "served", "workers_needed"][self as usize]
     }
 }
 

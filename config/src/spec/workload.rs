@@ -93,7 +93,10 @@ impl Workload {
         let findings = Findings { timing: asks_server.then_some(USUAL_TIMING), has_cpu: metrics.contains_key(CPU) };
         let (mut policy, mut objective) = match aim {
             Aim::Policy(policy) => (policy, None),
-            Aim::Objective(objective) => (translate(&objective.policy(findings)).under("policy")?, Some(objective)),
+            Aim::Objective(mut objective) => {
+                objective.has_served = metrics.contains_key(Quantity::Served.name());
+                (translate(&objective.policy(findings)).under("policy")?, Some(objective))
+            }
         };
 
         let controller = Controller::on_heap(&policy.policy.as_policy()).map_err(Error::from).under("policy")?;
@@ -196,6 +199,7 @@ fn supply(
 ) -> Result<(), Error> {
     let quantities = [Quantity::Rate, Quantity::InFlight].into_iter().chain(latency.map(|_| Quantity::Slow));
     let is_fronted = traffic.as_ref().is_some_and(|traffic| traffic.is_fronted());
+    let quantities = quantities.chain(latency.filter(|_| traffic.is_some()).map(|_| Quantity::Served));
     let quantities = quantities.chain(latency.filter(|_| is_fronted).map(|_| Quantity::Needed));
     let mut lacking: Vec<_> = quantities.filter(|quantity| !metrics.contains_key(quantity.name())).collect();
     let mut uses_cpu = latency.is_some() && matches!(target, Target::Scale(_));

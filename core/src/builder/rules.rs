@@ -94,6 +94,7 @@ section! {
         slow = slow: &'a str,
         pub utilization = slo_utilization: &'a str,
         pub in_flight = in_flight: &'a str,
+        pub served = served: &'a str,
         pub max_age = max_age: Duration,
         pub lag = lag: Duration,
         pub averaged = averaged: Duration,

@@ -207,7 +207,8 @@ settings! {
     /// A shorter time answers a backlog sooner, and with more replicas.
     163 drain "drain" Millis in QUEUE | CONCURRENCY;
     /// The metric for work finished a second. With `backlog`, it can take the place of `rate`.
-    164 served "served" Metric in QUEUE | AUTO;
+    /// For `slo`, it is the requests that succeeded, however late.
+    164 served "served" Metric in QUEUE | AUTO | SLO;
     /// What growth that does not raise throughput leads to: `stop` (default) or only an `alert`.
     /// Stopping spares a saturated dependency; only alerting never withholds replicas that might help.
     165 futile "futile" Choice("stop|alert") in QUEUE;

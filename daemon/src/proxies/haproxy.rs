@@ -22,6 +22,9 @@ struct Row<'a> {
     scur: Option<u32>,
     stot: Option<u64>,
     qcur: Option<u32>,
+    hrsp_2xx: Option<u64>,
+    hrsp_3xx: Option<u64>,
+    hrsp_4xx: Option<u64>,
     status: &'a str,
     agent_status: &'a str,
     addr: &'a str,
@@ -46,7 +49,10 @@ pub fn read(
         match row.svname {
             _ if row.section != backend => {}
             "FRONTEND" => {}
-            "BACKEND" => whole = Some((requests, row.stot.unwrap_or(0))),
+            "BACKEND" => {
+                let served = [row.hrsp_2xx, row.hrsp_3xx, row.hrsp_4xx].into_iter().flatten();
+                whole = Some((requests, row.stot.unwrap_or(0), served.fold(0, u64::saturating_add)));
+            }
             _ => {
                 at_servers = at_servers.saturating_add(requests);
                 let port = row.addr.parse::<SocketAddr>().map_or(0, |address| address.port().into());
@@ -62,7 +68,8 @@ pub fn read(
             }
         }
     }
-    let (in_flight, arrived) = whole.ok_or_else(|| Fault::new(format!("the statistics have no backend {backend}")))?;
+    let (in_flight, arrived, served) =
+        whole.ok_or_else(|| Fault::new(format!("the statistics have no backend {backend}")))?;
     let time_us = now_us();
     // It has only the count at this moment, so the mean is that of the polls.
     let busy_us = before.map_or(0, |it| it.busy_us + (time_us - it.time_us) * u64::from(in_flight.min(1 << 24)));
@@ -74,7 +81,7 @@ pub fn read(
     let (id, held) =
         (BuildHasherDefault::<DefaultHasher>::default().hash_one(address), in_flight.saturating_sub(at_servers));
     Ok(Answer {
-        page: Page { id, time_us, arrived, busy_us, in_flight, held, ..Page::default() },
+        page: Page { id, time_us, arrived, served, busy_us, in_flight, held, ..Page::default() },
         detail: Detail { busy, in_use, flaw },
     })
 }

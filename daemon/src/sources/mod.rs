@@ -176,7 +176,7 @@ fn usable(value: f64) -> Result<f64, Fault> {
 /// Whether it is known to count events a second.
 pub fn gives_rate(source: &spec::Source) -> bool {
     match source {
-        spec::Source::Rate(_) | spec::Source::Traffic(Quantity::Rate) => true,
+        spec::Source::Rate(_) | spec::Source::Traffic(Quantity::Rate | Quantity::Served) => true,
         spec::Source::Scrape(_, series) => series.measure.is_rate(),
         spec::Source::Prometheus { query, .. } => prometheus::Outline::of(query).is_rate(),
         _ => false,

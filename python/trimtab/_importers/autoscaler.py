@@ -8,7 +8,7 @@ from .._kubernetes.objects import Object
 from .._native import expand_objective, is_autoscaler
 from .candidate import Candidate, Translation
 
-_OF_TRAFFIC = {"rate": "rate", "slow": "slow", "in_flight": "concurrency"}
+_OF_TRAFFIC = {"rate": "rate", "slow": "slow", "served": "served", "in_flight": "concurrency"}
 
 
 def find(documents: list[Document]) -> Iterator[Candidate]:

@@ -60,10 +60,13 @@ impl Plan {
             false => (Term::Time, rate(&scope.histogram("_sum"))),
         });
 
-        let (name, good) = (&scope.convention.histogram, Test::each(&scope.convention.failed, false));
+        let (name, good) = (&scope.convention.histogram, || Test::each(&scope.convention.failed, false));
+        if self.bound.is_some() && scope.has_status() {
+            queries.push((Term::Good, counts(&rate(&scope.select(&format!("{name}{suffix}"), good())))));
+        }
         match self.bound {
             Some(Ok(bound)) if self.is_native => {
-                let good = rate(&scope.select(name, good));
+                let good = rate(&scope.select(name, good()));
                 queries.push((
                     Term::InTime,
                     format!("histogram_fraction(-Inf, {bound}, {good}) * histogram_count({good})"),
@@ -71,7 +74,7 @@ impl Plan {
             }
             Some(Ok(bound)) => {
                 let (name, le) = (format!("{name}_bucket"), self.le(bound));
-                queries.push((Term::InTime, rate(&scope.select(&name, good.chain([le.clone()])))));
+                queries.push((Term::InTime, rate(&scope.select(&name, good().chain([le.clone()])))));
                 let covered = scope.select(&name, [le]);
                 let lacking = |offset: &str| format!("({all}{offset} unless ignoring (le) {covered}{offset})");
                 queries.push((Term::Uncovered, format!("count({} or {})", lacking(""), lacking(&earlier))));

@@ -16,11 +16,12 @@ const SKEW: f64 = 0.05;
 /// A few requests are in flight at any moment of any service.
 const FEW: f64 = 2.0;
 
-/// One number that is read. The first seven are a second's worth.
+/// One number that is read. The first eight are a second's worth.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Term {
-    /// What the histogram counts, and those that were fast and good.
+    /// What the histogram counts, those that were good, and those that were also fast.
     Requests,
+    Good,
     InTime,
     /// The time that they took, in the histogram's unit.
     Time,
@@ -53,8 +54,9 @@ pub enum Term {
 
 impl Term {
     pub const fn name(self) -> &'static str {
-        const NAMES: [&str; 18] = [
+        const NAMES: [&str; 19] = [
             "requests",
+            "good",
             "in_time",
             "time",
             "finished",
@@ -94,6 +96,7 @@ pub struct Measured {
     pub rate: Option<f64>,
     pub slow: Option<f64>,
     pub in_flight: Option<f64>,
+    pub served: Option<f64>,
     /// Requests are waiting and none has ended, so the others show less than there is.
     pub is_stuck: bool,
     /// Some requests were late and some failed, and nothing tells how many were both.
@@ -102,7 +105,7 @@ pub struct Measured {
 
 impl Measured {
     pub const fn get(&self, quantity: Quantity) -> Option<f64> {
-        [self.rate, self.slow, self.in_flight, None][quantity as usize]
+        [self.rate, self.slow, self.in_flight, self.served, None][quantity as usize]
     }
 }
 
@@ -161,7 +164,8 @@ impl Scope {
     /// The same selection, for one who reads the exporter's page.
     pub fn filters(&self) -> Result<Filters, Error> {
         let histogram = [(Term::Requests, "_count"), (Term::InTime, "_bucket"), (Term::Time, "_sum")];
-        let histogram = histogram.into_iter().map(|(term, suffix)| (term, self.whole_histogram(suffix)));
+        let histogram = histogram.into_iter().chain(self.has_status().then_some((Term::Good, "_count")));
+        let histogram = histogram.map(|(term, suffix)| (term, self.whole_histogram(suffix)));
         let others = self.others().map(|(term, name, own)| (term, selector(name, self.tests.iter().chain(&own))));
         let selectors = histogram.chain(others).map(|(term, text)| Ok((term, Selector::parse(&text)?)));
         let successes: Vec<_> = Test::each(&self.convention.failed, false).collect();
@@ -170,6 +174,11 @@ impl Scope {
             wanted: Selector::parse(&selector("any", &self.ignored))?,
             succeeded: Selector::parse(&selector("any", &successes))?,
         })
+    }
+
+    /// Whether the histogram's labels tell a failure.
+    pub(super) fn has_status(&self) -> bool {
+        !self.convention.failed.is_empty()
     }
 
     /// The labels by which a series may be left out.
@@ -235,6 +244,7 @@ impl Scope {
         // What the histogram omits is among the failures. A slow failure counts twice.
         let late = (counted - or_zero(Term::InTime)).max(0.0);
         let missed = (late + failures).min(finished);
+        let bad = if self.has_status() { (counted - or_zero(Term::Good)).max(0.0) } else { 0.0 };
 
         let gauge = get(Term::InFlight).map(|gauge| (gauge - or_zero(Term::Less) - or_zero(Term::Scrapes)).max(0.0));
         let waiting = get(Term::Waiting).or(gauge.filter(|_| self.convention.waiting.is_empty()));
@@ -255,6 +265,7 @@ impl Scope {
             slow: bound_s.filter(|_| or_zero(Term::Uncovered) == 0.0).map(|_| missed + backlog),
             // A count of 0 at one moment says less of a light load than the mean does.
             in_flight: gauge.filter(|&gauge| gauge > 0.0 || mean.is_none_or(|mean| mean >= 1.0)).or(mean),
+            served: Some((finished - bad - failures).max(0.0)),
             is_stuck: finished == 0.0 && waiting > Some(FEW) && !piles_up,
             may_overlap: !self.convention.may_time_failures
                 && bound_s.is_some()

@@ -5,6 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::Reading;
 use super::constants::{COST_MEMORY, EVIDENCE, LEEWAY, MAX_UNSEEN, MEMORY, NEARLY_FULL, NEARLY_IDLE, SAMPLES, STEP};
 use super::limit::Limit;
+use super::reading::highest_mean;
 use crate::estimate::arithmetic::{DAY, TINY, at_least, at_most, follow, within};
 
 #[repr(C)]
@@ -50,6 +51,11 @@ impl Capacity {
         self.readings <= 0.0
     }
 
+    /// Whether requests are in flight for over twice as long as those that were served well.
+    pub fn is_long(&self, reading: &Reading) -> bool {
+        !reading.has_utilization && !self.is_unproven() && reading.wait() > 2.0 * self.cost
+    }
+
     #[cfg_attr(target_os = "none", inline(never))]
     pub fn inspect(&self, reading: &Reading) -> Fleet {
         let (full, gauge) = (self.limit.is_reached(reading), reading.gauge);
@@ -61,7 +67,7 @@ impl Capacity {
                 // Idle replicas that are added raise the total, which must not call for more of them.
                 true => (at_most(gauge * reading.tried, if may_be_idle { self.work } else { total }), total),
                 // A count is within about three standard deviations of its mean.
-                false => (at_least(root - 3.0, 0.0) * root, (root + 3.0) * (root + 3.0)),
+                false => (at_least(root - 3.0, 0.0) * root, highest_mean(total)),
             }
         });
         let may_be_full = full || (gauge >= Some(NEARLY_FULL * self.limit.highest) && !may_be_idle);

@@ -13,6 +13,8 @@ pub const NEARLY_IDLE: f64 = 0.05;
 pub const OVERLOAD: f64 = 0.1;
 /// The ratio of a small step, such as the replicas on trial. Smaller differences may be noise.
 pub const STEP: f64 = 1.25;
+/// Two means within this ratio are the same.
+pub const SAME: f64 = 1.02;
 /// The ratio by which a belief may differ from what is seen.
 pub const LEEWAY: f64 = 1.5;
 /// The most that demand may be above the work that is seen, in a fleet with room. Fitted.

@@ -29,7 +29,9 @@ impl Learned {
         let is_unproven = self.capacity.is_unproven();
         let (is_searching, slow_for) = (self.search.is_on(), self.search.slow_for);
         let is_queueing = is_unproven && self.search.has_lengthened(reading);
-        let seen = &Seen { fleet, gauge, demand, share, own, is_unproven, is_searching, is_queueing, slow_for };
+        let goodput = &self.goodput;
+        let seen =
+            &Seen { fleet, gauge, demand, share, own, is_unproven, is_searching, is_queueing, goodput, slow_for };
         self.capacity.learn(reading, fleet, sure, is_slow);
         if is_choked {
             self.trial = bytemuck::Zeroable::zeroed();
@@ -39,6 +41,8 @@ impl Learned {
         } else if !self.trial.is_open(reading, excess) {
             match self.trial.advance(reading, seen) {
                 Some(Verdict::Eased) => self.capacity.remeasure(),
+                // Beside a large share of the service's own, noise can pass for a cure.
+                Some(Verdict::Recovered) if self.search.slow_for > 0.0 => {}
                 Some(Verdict::Recovered) => self.learn_from_cure(reading, fleet, share),
                 Some(Verdict::Futile(share)) => self.learn_from_failure(reading, share, is_unproven),
                 None => {}
@@ -48,6 +52,7 @@ impl Learned {
             // Overload may already have made some of the replicas unready.
             let replicas = at_least(at_most(self.capacity.warm, reading.requested), reading.serving);
             self.trial.begin(reading, seen, replicas, if is_slow { share } else { self.slowness.background });
+            self.trial.has_queued = Flag::new(is_slow && share > 0.25 && self.capacity.is_long(reading));
             self.trial.follows_shrinking = Flag::new(self.capacity.warm > LEEWAY * reading.requested);
         } else {
             self.slowness.wait(reading);
@@ -63,8 +68,12 @@ impl Learned {
         if reading.has_utilization || reading.accepted <= 0.0 {
             return false;
         }
-        let duration = (!self.capacity.is_unproven()).then_some(self.capacity.cost);
-        self.search.watch(reading, share, duration);
+        // Replicas that go take their queues with them, which is no cure while most requests are not served.
+        let served = reading.served.filter(|_| self.search.slow_for > 0.0).map_or(1.0, |it| it / reading.accepted);
+        let (share, is_well) = (at_least(share, 1.0 - served), is_well && served >= 0.5);
+        let is_long = self.capacity.is_long(reading);
+        self.search.watch(reading, share, is_long, self.capacity.is_unproven());
+        self.goodput.watch(reading, share, is_long);
         let finding = self.choke.watch(reading, share, is_well, self.search.slow_for, self.capacity.best);
         if self.choke.is_retreating.get() {
             self.search.pause();
@@ -108,7 +117,9 @@ impl Learned {
         if self.slowness.needs_trial(reading.budget) {
             self.slowness.widen(reading.budget);
         }
-        if overload.share > 0.5 && (overload.pinned.get() || fleet.level < NEARLY_FULL * overload.level) {
+        // A brief queue may be noise, which is what the budget is for.
+        let was_full = overload.share > 0.5 || (self.trial.has_queued.get() && self.budget.used(reading.budget) > 1.0);
+        if was_full && (overload.pinned.get() || fleet.level < NEARLY_FULL * overload.level) {
             let (trusted, scale) = (limit.full, if reading.has_utilization { 1.0 } else { self.capacity.cost });
             limit.confirm(reading, overload, overload.level * scale, fleet.level * scale);
             if limit.full * STEP < trusted {

@@ -5,11 +5,13 @@
 //! A step decides first and learns afterwards. The readings enter the decision only through sums with weights that
 //! earlier steps fixed, which is why more load never gives fewer replicas.
 
+mod backlog;
 mod budget;
 mod capacity;
 mod choke;
 mod constants;
 mod fallback;
+mod goodput;
 mod learning;
 mod limit;
 mod migrate;
@@ -28,11 +30,13 @@ use crate::estimate::arithmetic::{TINY, at_least, at_most, round_up, scrub, with
 use crate::estimate::constants::SHORTEST_HORIZON;
 use crate::estimate::{Clock, Damping, Demand, Need};
 use crate::number::MAX_COUNT;
+use backlog::Backlog;
 use budget::Budget;
 use capacity::{Capacity, Fleet};
 use choke::Choke;
 use constants::{IDLE_TIME, INCIDENT_TIME, LEEWAY, MEMORY, NEARLY_FULL, OUTLIER, STEP};
 use fallback::Fallback;
+use goodput::Goodput;
 use outset::Outset;
 use plans::Plans;
 use reading::Reading;
@@ -65,6 +69,8 @@ struct Learned {
     silence: Silence,
     fallback: Fallback,
     choke: Choke,
+    goodput: Goodput,
+    backlog: Backlog,
 }
 
 /// What one step comes to, in replicas.
@@ -83,6 +89,8 @@ enum Cause {
     Unlearned,
     Caution,
     Trial,
+    Goodput,
+    Surge,
     Overload,
 }
 
@@ -109,6 +117,7 @@ impl Learned {
     #[cfg(feature = "sim")]
     fn forget_replicas(&mut self) {
         (self.capacity, self.trial, self.search, self.outset, self.fallback, self.choke) = Zeroable::zeroed();
+        (self.goodput, self.backlog) = Zeroable::zeroed();
         self.clock.interrupt();
     }
 
@@ -175,7 +184,8 @@ impl Learned {
         let floors = [
             (if holds { reading.requested } else { eased }, Cause::Caution),
             (self.trial.floor(reading), Cause::Trial),
-            (round_up(at_least(rescue, surge)), Cause::Overload),
+            (self.goodput.floor(), Cause::Goodput),
+            (round_up(at_least(rescue, surge)), if slow || fleet.full { Cause::Overload } else { Cause::Surge }),
         ];
         let mut sizing = self.plan(reading, present, demand);
         for (floor, cause) in floors {

@@ -31,6 +31,8 @@ pub(super) struct Reading {
     /// The requests a second that the host let in, or 0.
     pub accepted: f64,
     pub slow: Option<f64>,
+    /// The requests a second that succeeded, however late.
+    pub served: Option<f64>,
     pub has_utilization: bool,
     /// A replica's utilization if the policy has that, and else its requests in flight.
     pub gauge: Option<f64>,
@@ -48,6 +50,11 @@ impl Reading {
     /// A replica's requests a second.
     pub fn throughput(&self) -> f64 {
         self.accepted / at_least(self.serving, 1.0)
+    }
+
+    /// The same without the replicas that have had no time to help.
+    pub fn tried_throughput(&self) -> f64 {
+        self.accepted / at_least(self.tried, 1.0)
     }
 
     /// The seconds that a request is in flight, by Little's law.

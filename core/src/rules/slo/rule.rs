@@ -20,6 +20,7 @@ pub(crate) struct Slo {
     slow: u8,
     utilization: Option<u8>,
     in_flight: Option<u8>,
+    served: Option<u8>,
     budget: f64,
 }
 
@@ -45,6 +46,8 @@ impl Details for Findings {
             Cause::Unlearned => "; it has no earlier reading to go by",
             Cause::Caution => "; it is not yet safe to shrink",
             Cause::Trial => "; trying whether more replicas cure slow requests",
+            Cause::Goodput => "; fewer replicas would serve fewer requests",
+            Cause::Surge => "; the load is more than these replicas are trusted with",
             Cause::Overload => "; the fleet is overloaded",
         });
         if self.capacity > 0.0 {
@@ -74,6 +77,9 @@ impl Slo {
         };
         let (rate, slow) = (take(arrivals), take(self.rate.of(self.slow).total(context)));
         let in_flight = self.in_flight.and_then(|metric| take(self.rate.of(metric).total(context)));
+        // The rule can do without it, so its absence holds nothing.
+        let served = self.served.and_then(|metric| self.rate.of(metric).total(context).ok());
+        let served = served.filter(|sample| !sample.partial).map(|sample| sample.value.min(1e18));
         let utilization = each.and_then(|each| take(each.map(|(sample, _)| sample)));
         let serving = match (each, arrivals) {
             (Some(Ok((_, fleet))), _) => fleet,
@@ -103,6 +109,7 @@ impl Slo {
             rate,
             accepted: rate.unwrap_or(0.0) * observation.admitted,
             slow,
+            served,
             has_utilization: self.utilization.is_some(),
             gauge: gauge.filter(|_| serving > 0.0),
             in_flight,
@@ -122,6 +129,7 @@ impl Proposer for Slo {
             slow: Signal::required(rule, key::slow, build)?.metric,
             utilization: rule.metric(key::slo_utilization),
             in_flight: rule.metric(key::in_flight),
+            served: rule.metric(key::served),
             budget: rule.required(key::budget, Section::number)?,
         };
         let has_gauge = slo.utilization.is_some() || slo.in_flight.is_some();
@@ -136,14 +144,15 @@ impl Proposer for Slo {
         let each = self.utilization.map(|metric| self.rate.of(metric).per_replica(context, Across::Mean));
         let each = each.map(|each| each.map(|each| (each.sample, each.fleet)));
         let Some(learned) = desk.state::<Learned>() else { return Ok(Ask::Silent) };
-        let (reading, blind) = &self.read(context, &learned.clock, each);
+        let (reading, blind) = &mut self.read(context, &learned.clock, each);
+        learned.backlog.count(reading);
         let (rate, utilization) = (reading.rate, reading.gauge.filter(|_| reading.has_utilization));
         let work = rate.unwrap_or(0.0).max(reading.in_flight.unwrap_or(0.0));
         // Without a count of the requests in flight, a busy replica may be serving a long one.
         let is_busy = work > 0.0 || (self.in_flight.is_none() && utilization > Some(learned.capacity.limit.full / 2.0));
-        if let (None, Some(blind)) = (rate.or(utilization), blind) {
+        if let (None, Some(blind)) = (rate.or(utilization), *blind) {
             desk.ballot.keep_awake_if(is_busy);
-            return Err(*blind);
+            return Err(blind);
         }
         let Sizing { count, present, expected, cause } = learned.step(reading);
         let count = if work > 0.0 || context.current > 0 { (count as u32).min(MAX_COUNT) } else { 0 };

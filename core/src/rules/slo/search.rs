@@ -29,8 +29,8 @@ pub(super) struct Search {
 }
 
 impl Search {
-    /// `share` of the requests are slow. One that is served well is in flight for `duration` seconds, if any has been.
-    pub fn watch(&mut self, reading: &Reading, share: f64, duration: Option<f64>) {
+    /// `share` of the requests are slow. They may last as `long` as in a queue, and none may have been served well yet.
+    pub fn watch(&mut self, reading: &Reading, share: f64, is_long: bool, is_unproven: bool) {
         let wait = reading.wait();
         follow(&mut self.cured_by, 0.0, reading.time.elapsed, INCIDENT_TIME);
         if share <= 0.5 && self.slow_for > 0.0 {
@@ -43,13 +43,12 @@ impl Search {
             return;
         }
         let waiting = (wait - self.first_wait) / at_least(self.slow_for, reading.time.elapsed);
-        let is_drowning =
-            share + at_least(waiting, 0.0) > NEARLY_FULL && duration.is_some_and(|usual| wait > 2.0 * usual);
+        let is_drowning = share + at_least(waiting, 0.0) > NEARLY_FULL && is_long;
         self.has_drowned = Flag::new(self.has_drowned.get() || is_drowning);
         self.slow_for += reading.time.elapsed;
 
         // No trial stops short of the fleet that has just been the cure.
-        let most = if self.due_in(reading, duration.is_none()) < 0.0 { f64::MAX } else { self.cured_by };
+        let most = if self.due_in(reading, is_unproven) < 0.0 { f64::MAX } else { self.cured_by };
         self.in_flight = reading.in_flight.unwrap_or(0.0);
         let most = at_most(self.in_flight, most);
         let may_help = (self.has_drowned.get() || share * STEP > 1.0) && !reading.at_max;

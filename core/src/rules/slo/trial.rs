@@ -5,6 +5,7 @@ use bytemuck::{Pod, Zeroable};
 use super::Reading;
 use super::capacity::Fleet;
 use super::constants::{EVIDENCE, MAX_TRIAL, NEARLY_FULL, OVERLOAD, STEP};
+use super::goodput::Goodput;
 use super::limit::Overload;
 use crate::estimate::arithmetic::{at_least, at_most, follow, round_up};
 use crate::estimate::constants::SHORTEST_HORIZON;
@@ -33,6 +34,7 @@ pub(super) enum Verdict {
 /// One whole reading. `share` of the requests were slow, and `own` is the share that is slow in any fleet.
 pub(super) struct Seen<'a> {
     pub fleet: &'a Fleet,
+    pub goodput: &'a Goodput,
     pub gauge: f64,
     pub demand: f64,
     pub share: f64,
@@ -69,6 +71,8 @@ pub(super) struct Trial {
     /// Whether it began without an overload, and just after the fleet had shrunk by much.
     is_slight: Flag,
     pub follows_shrinking: Flag,
+    /// Whether many requests were slow when it began, and lasted as in a queue.
+    pub has_queued: Flag,
     /// A replica's requests a second when most were last slow, or 0.
     pub too_many: f64,
     /// The slow share and a replica's requests a second at the deepest lull, or zeros.
@@ -121,7 +125,7 @@ impl Trial {
             }
         };
         if seen.share > 0.5 && (!seen.is_searching || self.too_many <= 0.0) {
-            self.too_many = reading.accepted / at_least(reading.tried, 1.0);
+            self.too_many = reading.tried_throughput();
         }
         let has_worsened = !reading.has_utilization && self.has_worsened(reading, seen.share);
         let (overload, fleet, is_slow) = (&mut self.overload, seen.fleet, is_telling && now > excess / 2.0);
@@ -143,6 +147,9 @@ impl Trial {
             }
             // No queue grows this fast once it is long, so the new replicas choke something that they share.
             _ if is_slow && has_soared && is_long => return self.end(Verdict::Futile(seen.share)),
+            _ if seen.goodput.is_flat() && (is_slow || seen.share > 0.5) => {
+                return self.end(Verdict::Futile(seen.share));
+            }
             _ if seen.is_searching => self.follow_search(reading, seen),
             _ if has_worsened && self.elapsed >= at_least(reading.span, SHORTEST_HORIZON / 4.0) => {
                 return self.end(Verdict::Futile(seen.share));
@@ -190,7 +197,7 @@ impl Trial {
             self.before = seen.figures(reading);
         }
         if reading.requested > self.replicas {
-            self.too_many = reading.accepted / at_least(reading.tried, 1.0);
+            self.too_many = reading.tried_throughput();
             self.overload.level = self.too_many;
         }
         (self.replicas, self.before[1]) = (at_least(self.replicas, reading.requested), seen.share);

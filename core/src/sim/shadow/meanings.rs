@@ -122,7 +122,9 @@ impl Meanings {
         self.totals |= metrics(&[metric.filter(|_| is_total || is_average)]);
 
         let in_flight = metric.filter(|_| matches!(kind, key::concurrency | key::knative));
-        let (rate, backlog, served) = (signal(key::rate)?, signal(key::backlog)?, signal(key::served)?);
+        // `slo`'s `served` differs between fleets only once requests fail, so it stays as it was read.
+        let served = signal(key::served)?.filter(|_| kind != key::slo);
+        let (rate, backlog) = (signal(key::rate)?, signal(key::backlog)?);
         self.rates |= metrics(&[rate]);
         // Without a queue, `slo`'s requests in flight are the same in any fleet, so they stay as they were read.
         let slow = signal(key::slow)?;

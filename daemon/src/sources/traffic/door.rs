@@ -29,6 +29,7 @@ impl Source for Metered {
                 }
                 Quantity::Rate => traffic.rate,
                 Quantity::Slow => traffic.slow,
+                Quantity::Served => traffic.served,
                 Quantity::InFlight => traffic.in_flight + round.fleet.map_or(0.0, |fleet| fleet.lent.into()),
             };
             Answer { is_partial: traffic.is_partial, ..Answer::new(Value::One(value), None) }

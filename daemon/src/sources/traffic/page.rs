@@ -68,6 +68,9 @@ impl<'a> Tally<'a> {
             self.part.values.insert(term, 1.0);
             return;
         }
+        if term == Term::Good && !passes(&self.filters.succeeded) {
+            return;
+        }
         let is_sign = matches!(term, Term::Requests | Term::Finished);
         if is_sign {
             self.part.values.insert(Term::Reporting, 1.0);

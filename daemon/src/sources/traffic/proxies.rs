@@ -28,6 +28,7 @@ impl Source for Polled {
                 Quantity::Needed => needed,
                 Quantity::Rate => traffic.rate,
                 Quantity::Slow => traffic.slow,
+                Quantity::Served => traffic.served,
                 Quantity::InFlight => traffic.in_flight,
             };
             Answer { is_partial: traffic.is_partial, ..Answer::new(Value::One(value), fault.clone()) }

@@ -456,6 +456,7 @@ spec:
                               max_age: {"description":"A reading older than this is stale.","minimum":0,"pattern":"^\\s*[-+]?\\.?[0-9]","x-kubernetes-preserve-unknown-fields":true}
                               only: {"description":"`up`: the rule proposes only to grow, and its absence does not block shrinking.","enum":["up"],"type":"string"}
                               rate: {"description":"The metric for arrivals a second, shed ones included.","x-kubernetes-preserve-unknown-fields":true}
+                              served: {"description":"The metric for work finished a second.","x-kubernetes-preserve-unknown-fields":true}
                               slow: {"description":"The metric for requests a second that missed the objective, failed or were shed.","x-kubernetes-preserve-unknown-fields":true}
                               utilization: {"description":"The metric for a replica's mean utilization, such as of its CPU, as a share.","x-kubernetes-preserve-unknown-fields":true}
                             type: "object"
@@ -605,7 +606,7 @@ spec:
                   type: "object"
                   x-kubernetes-preserve-unknown-fields: true
                 traffic:
-                  description: "Where requests are counted. It gives the metrics rate, in_flight and, with an objective, slow."
+                  description: "Where requests are counted. It gives the metrics rate, in_flight and, with an objective, slow and served."
                   maxProperties: 1
                   minProperties: 1
                   properties:
