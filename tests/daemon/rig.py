@@ -44,9 +44,10 @@ def free_port():
 
 
 def free_ports(count):
-    """The first of a run, below those that the system hands out."""
+    """The first of a run, below those that the system hands out. Tests that run at once draw from different ranges."""
+    lowest = 20_000 + 3_000 * (int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw")) % 4)
     while True:
-        first = random.SystemRandom().randrange(20_000, 32_000)
+        first = random.SystemRandom().randrange(lowest, lowest + 3_000 - count)
         with contextlib.suppress(OSError), contextlib.ExitStack() as stack:
             for port in range(first, first + count):
                 stack.enter_context(socket.create_server(("127.0.0.1", port)))

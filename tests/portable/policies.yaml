@@ -38,7 +38,7 @@ interval: 30s
 startup: 5m
 averaged: 1m
 rules:
-  - slo: {rate: arrivals, slow: late, in_flight: active, budget: 0.001}
+  - slo: {rate: arrivals, slow: late, in_flight: active, served: done, budget: 0.001}
 ---
 name: functions
 min: 0

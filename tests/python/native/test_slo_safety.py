@@ -96,6 +96,18 @@ def test_a_surge_is_answered_in_its_first_tick_and_as_well_as_by_total(gauges, f
     assert "the fleet is overloaded" in first.explain()
 
 
+@pytest.mark.parametrize("startup", [0, 1, 2])
+@pytest.mark.parametrize("dearer", [3, 4, 5])
+def test_replicas_that_start_at_once_do_not_go_on_doubling_while_a_queue_drains(startup, dearer):
+    def as_they_end(_, seen):
+        return seen | {"late": seen["finished"] * (seen["late"] > 0)}
+
+    host = Host(1, startup, DAY, 5, capacity=lambda t: CAPACITY / (dearer if t > 60 else 1), distort=as_they_end)
+    run = close_loop(slo(), host, lambda _: 4.5 * CAPACITY, 120)
+    assert not any(run.slow[90:])
+    assert max(run.counts()) <= 3 * 4.5 * dearer
+
+
 def test_a_load_that_is_served_well_is_not_called_an_overload():
     controller = start()
     *_, calm = serve(controller, 10, load_of(2), 10)

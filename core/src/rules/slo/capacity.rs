@@ -65,7 +65,10 @@ impl Capacity {
             let (total, root) = (gauge * reading.serving, libm::sqrt(gauge * reading.serving));
             match reading.has_utilization {
                 // Idle replicas that are added raise the total, which must not call for more of them.
-                true => (at_most(gauge * reading.tried, if may_be_idle { self.work } else { total }), total),
+                true => {
+                    let fresh = gauge * reading.tried * reading.fresh;
+                    (at_most(fresh, if may_be_idle { self.work } else { total }), total)
+                }
                 // A count is within about three standard deviations of its mean.
                 false => (at_least(root - 3.0, 0.0) * root, highest_mean(total)),
             }

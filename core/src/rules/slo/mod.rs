@@ -34,7 +34,7 @@ use backlog::Backlog;
 use budget::Budget;
 use capacity::{Capacity, Fleet};
 use choke::Choke;
-use constants::{IDLE_TIME, INCIDENT_TIME, LEEWAY, MEMORY, NEARLY_FULL, OUTLIER, STEP};
+use constants::{IDLE_TIME, INCIDENT_TIME, LEEWAY, MAX_TRIAL, MEMORY, NEARLY_FULL, OUTLIER, STEP};
 use fallback::Fallback;
 use goodput::Goodput;
 use outset::Outset;
@@ -175,7 +175,10 @@ impl Learned {
         let kept = if falls_back { self.fallback.floor(reading) } else { 0.0 };
         let eased = if is_excused { libm::floor(reading.requested / STEP) } else { kept };
         let rescues = slow && (fleet.full || (fleet.may_be_full && self.trial.is_open(reading, excess)));
-        let reach = if rescues { f64::MAX } else { self.search.reach(reading, self.capacity.warm) };
+        let reach = if rescues { f64::MAX } else { self.search.reach(reading) };
+        // Replicas that start at once would double at each reading, so those that are warm set the pace.
+        let pace = LEEWAY * MAX_TRIAL * at_least(self.capacity.warm, 1.0);
+        let reach = at_most(reach, if fleet.full { at_most(pace, 2.0 * reading.tried * reading.fresh) } else { pace });
         let rescue = if slow { reading.tried * (1.0 + excess * at_least(excess, 0.5)) } else { 0.0 };
         let rescue = at_most(rescue, at_most(reach, self.choke.reach(reading)));
         let step = if slow { STEP * self.capacity.limit.doubt(reading) } else { STEP };

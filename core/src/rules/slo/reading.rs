@@ -33,6 +33,8 @@ pub(super) struct Reading {
     pub slow: Option<f64>,
     /// The requests a second that succeeded, however late.
     pub served: Option<f64>,
+    /// The share of the work that is for new requests, and not for a queue that drains.
+    pub fresh: f64,
     pub has_utilization: bool,
     /// A replica's utilization if the policy has that, and else its requests in flight.
     pub gauge: Option<f64>,

@@ -110,6 +110,7 @@ impl Slo {
             accepted: rate.unwrap_or(0.0) * observation.admitted,
             slow,
             served,
+            fresh: 1.0,
             has_utilization: self.utilization.is_some(),
             gauge: gauge.filter(|_| serving > 0.0),
             in_flight,
@@ -145,7 +146,7 @@ impl Proposer for Slo {
         let each = each.map(|each| each.map(|each| (each.sample, each.fleet)));
         let Some(learned) = desk.state::<Learned>() else { return Ok(Ask::Silent) };
         let (reading, blind) = &mut self.read(context, &learned.clock, each);
-        learned.backlog.count(reading);
+        learned.backlog.correct(reading);
         let (rate, utilization) = (reading.rate, reading.gauge.filter(|_| reading.has_utilization));
         let work = rate.unwrap_or(0.0).max(reading.in_flight.unwrap_or(0.0));
         // Without a count of the requests in flight, a busy replica may be serving a long one.

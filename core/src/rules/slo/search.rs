@@ -6,7 +6,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::Reading;
-use super::constants::{INCIDENT_TIME, LEEWAY, MAX_TRIAL, NEARLY_FULL, RETRY_TIME, STEP};
+use super::constants::{INCIDENT_TIME, LEEWAY, NEARLY_FULL, RETRY_TIME, STEP};
 use crate::estimate::arithmetic::{DAY, at_least, at_most, follow, within};
 use crate::estimate::constants::SHORTEST_HORIZON;
 use crate::model::cell::Flag;
@@ -66,12 +66,10 @@ impl Search {
     }
 
     /// The most replicas to try now. A queue that drains fast has enough.
-    ///
-    /// Replicas that start at once would double at each reading, so those that are `warm` set the pace.
-    pub fn reach(&self, reading: &Reading, warm: f64) -> f64 {
+    pub fn reach(&self, reading: &Reading) -> f64 {
         let drained = self.in_flight - reading.in_flight.unwrap_or(0.0);
         let is_draining = drained > reading.accepted * reading.time.elapsed / 2.0;
-        if is_draining { 0.0 } else { at_most(self.reach, LEEWAY * MAX_TRIAL * warm) }
+        if is_draining { 0.0 } else { self.reach }
     }
 
     /// Where a fleet has served well and some requests still are, a dependency is the likelier cause.
