@@ -44,7 +44,7 @@ fn subject(name: &str, is_confined: bool) -> Subject {
 
 #[track_caller]
 fn assert_policy(workload: &Workload, top: &str, rule: &str) {
-    let rule = format!("slo: {{rate: rate, slow: slow, in_flight: in_flight, {rule}}}");
+    let rule = format!("slo: {{rate: rate, slow: slow, in_flight: in_flight, served: served, {rule}}}");
     assert_eq!(workload.policy, trimtab_config::read(format!("{{{top}, rules: [{rule}]}}").as_bytes()).unwrap());
 }
 
@@ -55,7 +55,7 @@ fn an_objective_is_the_policy_that_one_would_write_for_what_is_found() {
     let findings = Findings { timing: Some([60, 240].map(Duration::from_secs).into()), has_cpu: false };
     let adapted = workload.adapted(findings).unwrap();
     assert_policy(&adapted, top, "budget: 0.01, lag: 1m, averaged: 4m");
-    assert!(adapted.shown_metrics().eq(["in_flight", "rate", "slow"]) && adapted.adapted(findings).is_none());
+    assert!(adapted.shown_metrics().eq(["in_flight", "rate", "served", "slow"]) && adapted.adapted(findings).is_none());
 
     let stated = [("max: 40", "max: 40, startup: 5m, averaged: 2m"), ("istio", "vllm"), ("99%", "0.999")];
     let workload = autoscaler(&stated).unwrap();
