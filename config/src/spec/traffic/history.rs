@@ -97,8 +97,6 @@ impl History<'_> {
     /// The plan's own, in the order in which to ask.
     pub fn queries(plan: &Plan, step: Duration) -> Vec<(Term, String)> {
         let mut queries = plan.queries(Self::window(plan, step));
-        // A model's replicas fail only by overload, so it has no use for this.
-        queries.retain(|(term, _)| *term != Term::Good);
         queries.sort_by_key(|(term, _)| Self::FOLLOW_UPS.contains(term));
         // Over a range, `timestamp` takes Prometheus 2.42 thirty times as long as a rate. This is 0 unless a sample is late.
         let series = plan.scope.whole_histogram(if plan.is_native { "" } else { "_count" });
