@@ -73,7 +73,7 @@ def test_it_follows_a_step_in_load(here, shop):
     here.kubectl("apply", "-f", "-", stdin=CHECKOUT)
     eventually(lambda: served(daemon)["readings"]["rate"] == pytest.approx(150, rel=0.02))
     assert served(daemon)["readings"] == pytest.approx(
-        {"rate": 150, "slow": 0, "in_flight": 7.5, "cpu": 0.5}, rel=0.05, abs=0.01
+        {"rate": 150, "slow": 0, "served": 150, "in_flight": 7.5, "cpu": 0.5}, rel=0.05, abs=0.01
     )
     here.condition("checkout", "Ready", "Ready")
     eventually(lambda: here.status("checkout")["objective"]["achieved"])
@@ -127,7 +127,7 @@ def test_without_a_metrics_api_it_goes_by_requests_in_flight_and_a_restart_keeps
         daemon = here.start()
         here.decide("checkout")
         assert (sorted(served(daemon)["readings"]), served(daemon)["decision"]["alerts"]) == (
-            ["in_flight", "rate", "slow"],
+            ["in_flight", "rate", "served", "slow"],
             [],
         )
     finally:
